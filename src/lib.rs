@@ -1,0 +1,8 @@
+//! swarm runs many coding agents in parallel and merges only tested work.
+//!
+//! `docs/architecture.md` shows how the modules fit together.
+
+pub mod agent;
+pub mod error;
+pub mod plan;
+pub mod process;

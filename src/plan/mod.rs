@@ -1,0 +1,1 @@
+//! What the user wrote: the config, the plan and its scopes.
