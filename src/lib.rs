@@ -3,6 +3,8 @@
 //! `docs/architecture.md` shows how the modules fit together.
 
 pub mod agent;
+pub mod cli;
 pub mod error;
 pub mod plan;
 pub mod process;
+pub mod text;

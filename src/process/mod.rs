@@ -1,1 +1,14 @@
-//! Other programs.
+//! Other programs: short commands ([`run`]), and long jobs that leave nothing behind ([`Job`]).
+
+mod env;
+mod job;
+pub mod keeper;
+mod lines;
+pub mod platform;
+mod short;
+mod tree;
+
+pub use env::Env;
+pub use job::{Fence, Input, Job, Launcher, Output, Ran};
+pub use short::{run, spawn_detached};
+pub use tree::Owner;

@@ -1,0 +1,212 @@
+//! Agents, checks and other commands from the config: each runs under a [`keeper`].
+
+use std::ffi::OsStr;
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::io::AsyncWriteExt;
+use tokio::process::{Child, ChildStderr, ChildStdout};
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::lines::Lines;
+use super::{Env, Owner, keeper, platform, tree};
+use crate::text::{self, Tail};
+
+/// How much of a shell command's output is kept.
+const OUTPUT_BYTES: usize = 6000;
+
+/// How long output may still arrive after a job's exit, from a process that is not ours.
+const LAST_WORDS: Duration = Duration::from_secs(2);
+
+/// The only places that a job may write to. Each must exist when the job starts.
+#[derive(Debug, Clone, Default)]
+pub struct Fence {
+    pub writable: Vec<PathBuf>,
+}
+
+/// Where and how jobs run.
+#[derive(Clone)]
+pub struct Launcher {
+    /// The `swarm` binary.
+    pub keeper: PathBuf,
+    pub owner: Owner,
+    pub dir: PathBuf,
+    pub env: Env,
+    pub fence: Option<Fence>,
+}
+
+impl Launcher {
+    /// Starts `argv`. Its stdin closes when the [`Input`] is dropped and all is written.
+    pub fn start(&self, argv: &[impl AsRef<OsStr>]) -> Result<(Job, Input)> {
+        let (name, value) = self.owner.mark();
+        let mark = format!("{name}={value}");
+        let mut command = self.env.command(&self.keeper, &self.dir);
+        command.env(name, value).arg(keeper::SUBCOMMAND);
+        command.arg(std::process::id().to_string()).arg(&mark);
+        if let Some(fence) = &self.fence {
+            command.arg("--fence").args(&fence.writable);
+        }
+        command.arg("--").args(argv);
+        platform::own_session(&mut command);
+        let mut child = tokio::process::Command::from(command)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .with_context(|| format!("cannot start a command in {}", self.dir.display()))?;
+
+        let (sender, mut texts) = mpsc::unbounded_channel::<String>();
+        if let Some(mut stdin) = child.stdin.take() {
+            tokio::spawn(async move {
+                while let Some(text) = texts.recv().await
+                    && stdin.write_all(text.as_bytes()).await.is_ok()
+                {}
+            });
+        }
+        let job = Job {
+            stdout: Lines::new(child.stdout.take()),
+            stderr: Lines::new(child.stderr.take()),
+            child,
+            mark,
+            exit: None,
+            heard: Instant::now(),
+        };
+        Ok((job, Input(sender)))
+    }
+
+    /// Runs a shell command to its end, or for `limit`.
+    pub async fn shell(&self, command: &str, input: &str, limit: Duration) -> Result<Ran> {
+        let started = Instant::now();
+        // One stream keeps results and errors in the order in which they were printed.
+        let (mut job, stdin) = self.start(&["/bin/sh", "-c", &format!("exec 2>&1; {command}")])?;
+        stdin.send(input);
+        drop(stdin);
+        let mut output = Tail::new(OUTPUT_BYTES);
+        let code = timeout(limit, async {
+            loop {
+                match job.next().await {
+                    Output::Stdout(line) | Output::Stderr(line) => output.push(&line),
+                    Output::Exit(code) => break code,
+                }
+            }
+        });
+        Ok(Ran {
+            command: command.into(),
+            code: code.await.ok(),
+            took: started.elapsed(),
+            output: output.text(),
+        })
+    }
+}
+
+/// A shell command that has ended.
+#[derive(Debug, Clone)]
+pub struct Ran {
+    pub command: String,
+    /// `None` if it ran out of time.
+    pub code: Option<i32>,
+    /// The end of what it printed.
+    pub output: String,
+    pub took: Duration,
+}
+
+impl Ran {
+    pub fn passed(&self) -> bool {
+        self.code == Some(0)
+    }
+
+    /// How it failed on the first line, and its output below.
+    pub fn failure(&self) -> String {
+        let how = match self.code {
+            Some(code) => format!("failed with exit code {code}"),
+            None => format!("timed out after {}", text::duration(self.took)),
+        };
+        let command = text::one_line(&self.command, 200);
+        let failure = format!("`{command}` {how}\n{}", self.output);
+        failure.trim_end().into()
+    }
+}
+
+/// A job's stdin.
+pub struct Input(mpsc::UnboundedSender<String>);
+
+impl Input {
+    /// Never waits. What a job does not read is dropped.
+    pub fn send(&self, text: impl Into<String>) {
+        let _ = self.0.send(text.into());
+    }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Output {
+    Stdout(String),
+    Stderr(String),
+    /// The exit code, or 128 plus the signal. It comes last, and again if asked.
+    Exit(i32),
+}
+
+/// A running command. Dropping it ends the command and all its descendants.
+pub struct Job {
+    child: Child,
+    stdout: Lines<ChildStdout>,
+    stderr: Lines<ChildStderr>,
+    mark: String,
+    exit: Option<i32>,
+    heard: Instant,
+}
+
+impl Job {
+    /// The next line, or the exit. Safe to cancel.
+    pub async fn next(&mut self) -> Output {
+        loop {
+            // A job that prints without a break must not starve timers.
+            tokio::task::consume_budget().await;
+            let code = self.exit.unwrap_or_default();
+            if self.exit.is_some() && !self.stdout.is_open() && !self.stderr.is_open() {
+                return Output::Exit(code);
+            }
+            let line = tokio::select! {
+                line = self.stdout.read(), if self.stdout.is_open() => line.map(Output::Stdout),
+                line = self.stderr.read(), if self.stderr.is_open() => line.map(Output::Stderr),
+                status = self.child.wait(), if self.exit.is_none() => {
+                    self.exited(status.ok());
+                    None
+                }
+                () = sleep_until(self.heard + LAST_WORDS), if self.exit.is_some() => {
+                    return Output::Exit(code);
+                }
+            };
+            self.heard = Instant::now();
+            if let Some(line) = line {
+                return line;
+            }
+        }
+    }
+
+    /// When it last printed anything, even part of a line.
+    pub fn heard(&self) -> Instant {
+        self.heard
+    }
+
+    fn exited(&mut self, status: Option<std::process::ExitStatus>) {
+        let code = status.and_then(|status| status.code()).unwrap_or_else(|| {
+            // The keeper itself was killed, so its work is left to us.
+            let _ = tree::end(&self.mark, None);
+            128 + status.and_then(|status| status.signal()).unwrap_or(0)
+        });
+        self.exit = Some(code);
+    }
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        if self.exit.is_none() {
+            // What cannot be ended is reported by `Owner::end_all`, before its worktree is reused.
+            let _ = tree::end(&self.mark, self.child.id());
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! The process between swarm and each agent or check.
+//!
+//! It raises the fence, starts the job, and ends all that the job started once the job or the
+//! keeper's own parent is gone. So even a supervisor that is killed leaves nothing running.
+
+use std::ffi::OsString;
+use std::process::Command;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rustix::process::{Pid, WaitOptions, getppid, wait};
+
+use super::{Fence, platform, tree};
+
+/// The hidden subcommand that calls [`keep`].
+pub const SUBCOMMAND: &str = "__keep";
+
+/// The exit code of a job that could not be started, as in a shell.
+pub const CANNOT_START: u8 = 127;
+
+const PARENT_POLL: Duration = Duration::from_millis(500);
+
+/// Runs `argv` and returns its exit code, or 128 plus the signal that ended it.
+pub fn keep(parent: i32, mark: &str, fence: Option<Fence>, argv: Vec<OsString>) -> Result<u8> {
+    platform::adopt_orphans()?;
+    let argv = match fence {
+        Some(fence) => {
+            platform::enter_fence(&fence.writable, argv).context("cannot raise the fence")?
+        }
+        None => argv,
+    };
+    let (program, arguments) = argv.split_first().context("no command")?;
+    let child = Command::new(program).args(arguments).spawn();
+    let child = Pid::from_child(&child.with_context(|| format!("cannot start {program:?}"))?);
+    // While the job is being ended, its orphans must still have somewhere to go.
+    platform::ignore_termination();
+
+    let (sender, ended) = mpsc::channel();
+    thread::Builder::new().spawn(move || {
+        while let Ok(Some((pid, status))) = wait(WaitOptions::empty()) {
+            if pid == child {
+                let signal = status.terminating_signal().map(|signal| 128 + signal);
+                let has_children = wait(WaitOptions::NOHANG).is_ok();
+                let _ = sender.send((status.exit_status().or(signal), has_children));
+            }
+        }
+    })?;
+    let (code, has_children) = loop {
+        match ended.recv_timeout(PARENT_POLL) {
+            Ok(ending) => break ending,
+            Err(RecvTimeoutError::Timeout) if Pid::as_raw(getppid()) == parent => {}
+            Err(_) => break (None, true),
+        }
+    };
+    if has_children || !platform::ADOPTS_ORPHANS {
+        tree::end(mark, Some(std::process::id()))?;
+    }
+    Ok(code.and_then(|code| code.try_into().ok()).unwrap_or(1))
+}

@@ -1,0 +1,128 @@
+//! All that differs between Linux and macOS, and all system calls that need `unsafe`.
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+pub use system::*;
+
+/// Has `command` start a session of its own, without a terminal.
+pub(super) fn own_session(command: &mut Command) {
+    // SAFETY: `setsid` is async-signal-safe.
+    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+}
+
+/// Has `command` run as a grandchild whose parent exits at once.
+pub(super) fn orphan(command: &mut Command) {
+    own_session(command);
+    // SAFETY: `fork` and `_exit` are async-signal-safe.
+    unsafe {
+        command.pre_exec(|| match libc::fork() {
+            -1 => Err(io::Error::last_os_error()),
+            0 => Ok(()),
+            _ => libc::_exit(0),
+        })
+    };
+}
+
+pub(super) fn ignore_termination() {
+    // SAFETY: no handler is installed.
+    unsafe { libc::signal(libc::SIGTERM, libc::SIG_IGN) };
+}
+
+#[cfg(target_os = "linux")]
+mod system {
+    use std::ffi::OsString;
+    use std::path::PathBuf;
+
+    use anyhow::Result;
+    use landlock::{
+        ABI, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated,
+        RulesetCreatedAttr, path_beneath_rules,
+    };
+
+    /// Cache folders below the home folder that only this system has.
+    pub const CACHES: &[&str] = &[];
+
+    /// Keeps the machine awake while the command that follows runs.
+    pub const KEEP_AWAKE: &[&str] = &[
+        "systemd-inhibit",
+        "--what=idle:sleep",
+        "--who=swarm",
+        "--why=Agents are at work",
+    ];
+
+    /// The first version that can stop truncation: Linux 6.2.
+    const LANDLOCK: ABI = ABI::V3;
+
+    /// Makes orphaned descendants children of this process, so that none gets away.
+    pub fn adopt_orphans() -> Result<()> {
+        Ok(rustix::process::set_child_subreaper(Some(
+            rustix::process::getpid(),
+        ))?)
+    }
+
+    /// Whether every descendant stays below a process that called [`adopt_orphans`].
+    pub const ADOPTS_ORPHANS: bool = true;
+
+    pub fn has_fence() -> bool {
+        empty_fence().is_ok()
+    }
+
+    fn empty_fence() -> Result<RulesetCreated> {
+        // Without version 2 (Linux 5.19) no file could be moved between folders.
+        Ok(Ruleset::default()
+            .set_compatibility(CompatLevel::HardRequirement)
+            .handle_access(AccessFs::from_write(ABI::V2))?
+            .set_compatibility(CompatLevel::BestEffort)
+            .handle_access(AccessFs::from_write(LANDLOCK))?
+            .create()?)
+    }
+
+    /// Fences this thread, and returns the command that it should start.
+    pub fn enter_fence(writable: &[PathBuf], argv: Vec<OsString>) -> Result<Vec<OsString>> {
+        let rules = path_beneath_rules(writable, AccessFs::from_write(LANDLOCK));
+        empty_fence()?.add_rules(rules)?.restrict_self()?;
+        Ok(argv)
+    }
+}
+
+#[cfg(target_os = "macos")]
+mod system {
+    use std::ffi::OsString;
+    use std::path::{Path, PathBuf};
+
+    use anyhow::Result;
+
+    pub const CACHES: &[&str] = &["Library/Caches", "Library/pnpm/store"];
+
+    pub const KEEP_AWAKE: &[&str] = &["caffeinate", "-is"];
+
+    const SANDBOX: &str = "/usr/bin/sandbox-exec";
+
+    pub fn adopt_orphans() -> Result<()> {
+        Ok(())
+    }
+
+    pub const ADOPTS_ORPHANS: bool = false;
+
+    pub fn has_fence() -> bool {
+        Path::new(SANDBOX).exists()
+    }
+
+    pub fn enter_fence(writable: &[PathBuf], argv: Vec<OsString>) -> Result<Vec<OsString>> {
+        let mut command = vec![OsString::from(SANDBOX)];
+        let mut profile = String::from("(version 1)(allow default)(deny file-write*)");
+        // The sandbox compares real paths. As parameters, they need no quoting.
+        let paths = writable.iter().filter_map(|path| path.canonicalize().ok());
+        for (index, path) in paths.enumerate() {
+            profile += &format!("(allow file-write* (subpath (param \"P{index}\")))");
+            let mut parameter = OsString::from(format!("P{index}="));
+            parameter.push(path);
+            command.extend(["-D".into(), parameter]);
+        }
+        command.extend(["-p".into(), profile.into()]);
+        command.extend(argv);
+        Ok(command)
+    }
+}
