@@ -1,1 +1,195 @@
-//! One interface to every agent.
+//! One interface to every agent: a [`Request`] goes in, and [`Event`]s come out of a [`Run`].
+//!
+//! Each agent's module builds its command line, and reads what it prints. Nothing outside this
+//! module knows an agent's flags or formats. `docs/agents.md` says what each one is given.
+
+mod claude;
+mod command;
+mod event;
+mod failure;
+mod json;
+mod request;
+mod run;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Output;
+use std::time::Duration;
+
+use anyhow::Context;
+
+pub use claude::hook;
+pub use event::{Edit, Event, Fault, Outcome, Usage};
+pub use request::{Access, Hook, McpServer, Request};
+pub use run::Run;
+
+use crate::error::Problem;
+use crate::process::{self, Env, Launcher};
+use crate::text;
+use run::Setup;
+
+/// How long an agent may take over a question about itself.
+const QUESTION_TIME: Duration = Duration::from_secs(30);
+
+const BUILT_IN: [Agent; 3] = [Agent::Claude, Agent::OpenCode, Agent::Codex];
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Agent {
+    Claude,
+    OpenCode,
+    Codex,
+    /// Any program that takes a prompt on stdin and replies on stdout.
+    Command {
+        name: String,
+        argv: Vec<String>,
+    },
+}
+
+impl Agent {
+    /// The agent of that name. One under `custom` wins over a built-in one.
+    pub fn named(name: &str, custom: &BTreeMap<String, Vec<String>>) -> Result<Self, Problem> {
+        if let Some(argv) = custom.get(name) {
+            return Ok(Self::Command {
+                name: name.into(),
+                argv: argv.clone(),
+            });
+        }
+        let built_in = BUILT_IN.into_iter().find(|agent| agent.name() == name);
+        built_in.ok_or_else(|| {
+            let built_in = BUILT_IN;
+            let names = built_in.iter().map(Self::name);
+            let names = text::list(names.chain(custom.keys().map(String::as_str)), 20);
+            Problem::invalid(format!("there is no agent named {name:?}")).hint(format!(
+                "use one of {names}, or add it under `agents` in .swarm/config.yaml"
+            ))
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Claude => "claude",
+            Self::OpenCode => "opencode",
+            Self::Codex => "codex",
+            Self::Command { name, .. } => name,
+        }
+    }
+
+    /// Where its program is. If it is not installed, the hint is the command that installs it.
+    pub fn locate(&self, env: &Env, dir: &Path) -> Result<PathBuf, Problem> {
+        let name = self.name();
+        let package = match self {
+            Self::Claude => "@anthropic-ai/claude-code",
+            Self::OpenCode => "opencode-ai",
+            Self::Codex => "@openai/codex",
+            Self::Command { argv, .. } => return command::locate(name, argv, env, dir),
+        };
+        env.which(name, dir).ok_or_else(|| {
+            Problem::refused(format!("{name} is not installed, or not on PATH"))
+                .hint(format!("npm install -g {package}"))
+        })
+    }
+
+    /// Who pays, as a short phrase, if that is known. An error means that it is surely logged out.
+    pub fn account(&self, env: &Env, dir: &Path) -> Result<Option<String>, Problem> {
+        match self {
+            Self::Claude => claude::account(env, dir),
+            _ => Ok(None),
+        }
+    }
+
+    /// A `command` agent has none: it might take `--version` for a prompt.
+    pub fn version(&self, env: &Env, dir: &Path) -> Option<String> {
+        let output = self.ask(&["--version"], env, dir)?;
+        let printed = String::from_utf8_lossy(&output.stdout);
+        let is_version = |word: &&str| word.starts_with(|c: char| c.is_ascii_digit());
+        let version = printed.split_whitespace().find(is_version)?;
+        output.status.success().then(|| text::one_line(version, 40))
+    }
+
+    pub fn reports_cost(&self) -> bool {
+        matches!(self, Self::Claude | Self::OpenCode)
+    }
+
+    /// Whether it runs [`Request::hook`].
+    pub fn uses_hook(&self) -> bool {
+        matches!(self, Self::Claude)
+    }
+
+    /// What the fence must open for it. Folders that are missing are created.
+    pub fn state_paths(&self, env: &Env) -> Vec<PathBuf> {
+        match self {
+            Self::Claude => claude::state_paths(env),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Paths that the agent's own program may create or rewrite in a worktree.
+    pub fn litter(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Starts one run in `launcher.dir`. An agent that is not installed gives a run that ends at
+    /// once, as [`Fault::Missing`].
+    pub fn start(&self, launcher: &Launcher, request: &Request) -> anyhow::Result<Run> {
+        let program = match self.locate(&launcher.env, &launcher.dir) {
+            Ok(program) => program,
+            Err(problem) => return Ok(Run::ended(Outcome::unusable(Fault::Missing, problem))),
+        };
+        let setup = Setup::new(program, launcher, request)?;
+        let run = match self {
+            Self::Claude => claude::start(setup, request),
+            Self::Command { argv, .. } => command::start(setup, argv, request),
+            _ => Err(anyhow::anyhow!("it is not supported yet")),
+        };
+        run.with_context(|| format!("cannot start {}", self.name()))
+    }
+
+    /// The command that opens the agent's own interface on a conversation. Run it in `dir`.
+    pub fn interactive(
+        &self,
+        session: &str,
+        model: Option<&str>,
+        dir: &Path,
+    ) -> Option<Vec<String>> {
+        let (name, dir) = (self.name(), dir.to_string_lossy());
+        let argv = match self {
+            Self::Claude => vec![name, "--resume", session],
+            Self::OpenCode => vec![name, &dir, "--session", session],
+            Self::Codex => vec![name, "resume", "--cd", &dir, session],
+            Self::Command { .. } => return None,
+        };
+        let model = model.map(|model| format!("--model={model}"));
+        Some(argv.into_iter().map(String::from).chain(model).collect())
+    }
+
+    /// Asks a built-in agent's program about itself.
+    fn ask(&self, arguments: &[&str], env: &Env, dir: &Path) -> Option<Output> {
+        if matches!(self, Self::Command { .. }) {
+            return None;
+        }
+        let mut command = env.command(self.locate(env, dir).ok()?, dir);
+        command.args(arguments);
+        process::run(command, b"", QUESTION_TIME).ok()
+    }
+}
+
+/// The folder that `variable` names, or else `usual` below the home folder.
+fn folder(env: &Env, variable: &str, usual: &str) -> Option<PathBuf> {
+    env.path(variable)
+        .or_else(|| Some(env.path("HOME")?.join(usual)))
+}
+
+/// Those of `folders`, now created, and of `files` that exist below `root`.
+fn existing(root: Option<PathBuf>, folders: &[&str], files: &[&str]) -> Vec<PathBuf> {
+    use std::os::unix::fs::DirBuilderExt;
+
+    let Some(root) = root else { return Vec::new() };
+    let mut builder = std::fs::DirBuilder::new();
+    builder.recursive(true).mode(0o700);
+    for folder in folders {
+        // If the agent needs a folder that cannot be made, its own error will say so.
+        let _ = builder.create(root.join(folder));
+    }
+    let paths = folders.iter().chain(files).map(|name| root.join(name));
+    paths.filter(|path| path.exists()).collect()
+}

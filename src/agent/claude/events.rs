@@ -1,0 +1,269 @@
+//! Reads Claude Code's stream of JSON events, and answers its questions.
+//!
+//! Only its last event holds a cost, so after each model request it is asked for its totals.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::agent::failure::{self, ATTEMPTS, SHORT_WAIT};
+use crate::agent::json::Loose;
+use crate::agent::run::{Reader, Report};
+use crate::agent::{Access, Agent, Fault, Outcome, Request, Usage};
+use crate::text;
+
+/// The ids of our questions about usage: the one before the first request, and all later ones.
+const BASELINE: &str = "baseline";
+const TOTALS: &str = "totals";
+
+/// The input fields that say most about a tool call.
+const DETAILS: &[&str] = &[
+    "command",
+    "file_path",
+    "notebook_path",
+    "pattern",
+    "url",
+    "query",
+    "description",
+    "skill",
+];
+
+pub(in crate::agent) struct Events {
+    access: Access,
+    resumed: bool,
+    /// The conversation's totals, as far as they are reported.
+    counted: Usage,
+    /// The kind of API error that the latest message stood for.
+    error: String,
+    resets: Option<Timestamp>,
+    outcome: Option<Outcome>,
+}
+
+impl Events {
+    pub fn new(request: &Request) -> Self {
+        let resumed = request.session.is_some();
+        Self {
+            access: request.access,
+            resumed,
+            counted: if resumed {
+                request.spent
+            } else {
+                Usage::default()
+            },
+            error: String::new(),
+            resets: None,
+            outcome: None,
+        }
+    }
+
+    /// The first lines for its stdin.
+    pub fn opening(&self, prompt: &str) -> String {
+        let message = json!({ "type": "user", "message": { "role": "user", "content": prompt } });
+        match self.resumed {
+            // It forgets what a killed run used, so its totals may be below the caller's.
+            true => format!("{}\n{message}\n", ask_usage(BASELINE)),
+            false => format!("{message}\n"),
+        }
+    }
+
+    fn system(&mut self, event: &Value, report: &mut Report) {
+        match event["subtype"].text() {
+            "init" => {
+                report.session(event["session_id"].text());
+                for server in event["mcp_servers"].items() {
+                    if server["status"] == "failed" {
+                        report.notice(&format!("the MCP server {} did not start", server["name"]));
+                    }
+                }
+            }
+            "api_retry" => self.retry(event, report),
+            "compact_boundary" => {
+                report.notice("the conversation was compacted");
+                report.answers.push(ask_usage(TOTALS));
+            }
+            _ => {}
+        }
+    }
+
+    fn retry(&mut self, event: &Value, report: &mut Report) {
+        let wait = Duration::from_millis(event.sum(&["retry_delay_ms"]));
+        let status = event.sum(&["error_status"]);
+        let cause = match status {
+            0 => "no answer from the provider".into(),
+            _ => format!("HTTP {status} ({})", event["error"].text()),
+        };
+        if wait > SHORT_WAIT || event.sum(&["attempt"]) >= ATTEMPTS {
+            let named_wait = failure::after(wait).filter(|_| wait > SHORT_WAIT);
+            report.outcome = Agent::Claude.refusal(status, &cause, self.resets.or(named_wait));
+        }
+        if report.outcome.is_none() {
+            report.notice(&format!(
+                "{cause}; trying again in {}",
+                text::duration(wait)
+            ));
+        }
+    }
+
+    fn assistant(&mut self, event: &Value, report: &mut Report) {
+        let is_subagent = event["parent_tool_use_id"].is_string();
+        if is_subagent {
+            // A subagent's requests have no stream events.
+            report.answers.push(ask_usage(TOTALS));
+        } else {
+            self.error = event["error"].text().into();
+        }
+        for block in event["message"]["content"].items() {
+            match block["type"].text() {
+                "text" if event["error"].is_string() => report.notice(block["text"].text()),
+                "text" if !is_subagent => report.text(block["text"].text()),
+                "tool_use" => {
+                    let input = &block["input"];
+                    let new = input["new_string"].as_str().or(input["content"].as_str());
+                    let edit = new.filter(|_| input["file_path"].is_string());
+                    let edit = edit.map(|new| (input["old_string"].text(), new));
+                    report.tool(block["name"].text(), input.first_text(DETAILS), edit);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Claude Code waits for the answer to each of its requests.
+    fn answer(&self, event: &Value) -> String {
+        let (id, request) = (&event["request_id"], &event["request"]);
+        let response = if request["subtype"] == "can_use_tool" && self.access == Access::Write {
+            let allow = json!({ "behavior": "allow", "updatedInput": request["input"] });
+            json!({ "subtype": "success", "request_id": id, "response": allow })
+        } else {
+            json!({ "subtype": "error", "request_id": id, "error": "nobody is here to answer" })
+        };
+        json!({ "type": "control_response", "response": response }).to_string()
+    }
+
+    fn usage(&mut self, response: &Value, report: &mut Report) {
+        let session = &response["response"]["session"];
+        let total = totals(&session["total_cost_usd"], &session["model_usage"]);
+        match response["request_id"].text() {
+            BASELINE if session.is_object() => self.counted = total,
+            TOTALS => report.used(self.counted.advance_to(total)),
+            _ => {}
+        }
+    }
+
+    fn result(&self, event: &Value) -> Outcome {
+        if event["is_error"] == false && !event["terminal_reason"].text().starts_with("aborted") {
+            return Outcome::Replied {
+                text: event["result"].text().into(),
+                structured: event
+                    .get("structured_output")
+                    .filter(|v| !v.is_null())
+                    .cloned(),
+            };
+        }
+        let first_error = event["errors"][0].as_str();
+        let cause = first_error.unwrap_or(event.first_text(&["result", "terminal_reason"]));
+        // A conversation that has outgrown the model would fail the same way each time.
+        let too_long = matches!(
+            event["terminal_reason"].text(),
+            "prompt_too_long" | "blocking_limit"
+        );
+        let unknown = first_error.is_some_and(|error| {
+            error.starts_with("No conversation found") || error.contains("--resume")
+        });
+        let status = event.sum(&["api_error_status"]);
+        match self.error.as_str() {
+            _ if self.resumed && (unknown || too_long) => Outcome::SessionLost,
+            "rate_limit" => failure::rate_limited(cause, self.resets),
+            "authentication_failed" => Agent::Claude.fault(Fault::Auth, cause),
+            "billing_error" => Agent::Claude.fault(Fault::Billing, cause),
+            "model_not_found" => Agent::Claude.fault(Fault::Model, cause),
+            _ => Agent::Claude
+                .refusal(status, cause, self.resets)
+                .unwrap_or_else(|| failure::crashed(&format!("claude gave up: {cause}"))),
+        }
+    }
+}
+
+impl Reader for Events {
+    fn stdout(&mut self, line: &str, report: &mut Report) {
+        let Some(event) = report.parse(line) else {
+            return;
+        };
+        match event["type"].text() {
+            "system" => self.system(&event, report),
+            "assistant" => self.assistant(&event, report),
+            "user" => failed_tools(&event, report),
+            "stream_event" if event["event"]["type"] == "message_stop" => {
+                report.answers.push(ask_usage(TOTALS));
+            }
+            "control_request" => report.answers.push(self.answer(&event)),
+            "control_response" => self.usage(&event["response"], report),
+            "rate_limit_event" => {
+                let limit = &event["rate_limit_info"];
+                let resets = limit["resetsAt"]
+                    .as_i64()
+                    .filter(|_| limit["status"] == "rejected");
+                self.resets = resets.and_then(|second| Timestamp::from_second(second).ok());
+            }
+            "result" => {
+                let total = totals(&event["total_cost_usd"], &event["modelUsage"]);
+                report.used(self.counted.advance_to(total));
+                self.outcome = Some(self.result(&event));
+                // It saves the conversation's totals on its way out, so it is not ended.
+                report.hang_up = true;
+            }
+            _ => {}
+        }
+    }
+
+    fn stderr(&mut self, line: &str, report: &mut Report) {
+        if line.starts_with("error: unknown option") || line.starts_with("error: option") {
+            self.outcome = Some(Agent::Claude.fault(Fault::Config, line));
+        }
+        report.stray(line);
+    }
+
+    fn exit(&mut self, code: i32) -> Outcome {
+        self.outcome.take().unwrap_or_else(|| failure::exited(code))
+    }
+}
+
+fn failed_tools(event: &Value, report: &mut Report) {
+    for block in event["message"]["content"].items() {
+        if block["is_error"] == true {
+            let content = &block["content"];
+            let why = content.as_str().unwrap_or(content[0]["text"].text());
+            let why = why.trim_start_matches("<tool_use_error>");
+            report.tool_failed(why.trim_end_matches("</tool_use_error>"));
+        }
+    }
+}
+
+fn ask_usage(id: &str) -> String {
+    let request = json!({ "subtype": "get_usage", "skip_behaviors": true });
+    json!({ "type": "control_request", "request_id": id, "request": request }).to_string()
+}
+
+fn totals(cost: &Value, by_model: &Value) -> Usage {
+    let mut total = Usage {
+        cost_usd: cost.as_f64(),
+        ..Usage::default()
+    };
+    for model in by_model
+        .as_object()
+        .into_iter()
+        .flat_map(|models| models.values())
+    {
+        total += Usage {
+            input_tokens: model.sum(&[
+                "inputTokens",
+                "cacheReadInputTokens",
+                "cacheCreationInputTokens",
+            ]),
+            output_tokens: model.sum(&["outputTokens"]),
+            cost_usd: None,
+        };
+    }
+    total
+}

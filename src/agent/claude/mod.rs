@@ -1,0 +1,245 @@
+//! Claude Code, headless: its command line, its settings and its account.
+
+pub(super) mod events;
+pub mod hook;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::{Map, Value, json};
+
+use super::json::Loose;
+use super::run::Setup;
+use super::{Access, Agent, Hook, Request, Run, existing, folder};
+use crate::error::Problem;
+use crate::process::Env;
+use crate::text;
+
+/// What an enclosing Claude Code session sets. Other `CLAUDE_CODE_*` variables hold the login.
+const SESSION_VARIABLES: &[&str] = &[
+    "AI_AGENT",
+    "CLAUDECODE",
+    "CLAUDE_CODE_CHILD_NOTES_DIR",
+    "CLAUDE_CODE_CHILD_SESSION",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_EXECPATH",
+    "CLAUDE_CODE_MESSAGING_SOCKET",
+    "CLAUDE_CODE_MESSAGING_TOKEN",
+    "CLAUDE_CODE_PERSONS_COREDUMP_FILTER",
+    "CLAUDE_CODE_SESSION_ATTENDED",
+    "CLAUDE_CODE_SESSION_ID",
+    "CLAUDE_CODE_SSE_PORT",
+    "CLAUDE_CODE_STARTER_READS_FOLDER_SETTINGS",
+    "CLAUDE_EFFORT",
+    "CLAUDE_PID",
+    "CLAUDE_PROJECT_DIR",
+];
+
+/// Tools that wait for a person, leave the worktree, or go on after the turn has ended.
+const UNSUPERVISED_TOOLS: &str = "AskUserQuestion,EnterPlanMode,ExitPlanMode,EnterWorktree,\
+    ExitWorktree,CronCreate,CronDelete,CronList,ScheduleWakeup,Monitor,Workflow";
+
+/// The user's settings that a read-only run keeps: how to log in, and which model to use.
+const LOGIN_SETTINGS: &[&str] = &[
+    "apiKeyHelper",
+    "awsAuthRefresh",
+    "awsCredentialExport",
+    "gcpAuthRefresh",
+    "env",
+    "model",
+    "modelOverrides",
+];
+
+/// Variables that decide who pays, in the order in which Claude Code looks at them.
+const ACCOUNTS: &[(&str, &str)] = &[
+    ("CLAUDE_CODE_USE_BEDROCK", "Amazon Bedrock"),
+    ("CLAUDE_CODE_USE_VERTEX", "Google Vertex AI"),
+    ("CLAUDE_CODE_USE_FOUNDRY", "Microsoft Foundry"),
+    (
+        "ANTHROPIC_AUTH_TOKEN",
+        "the token in ANTHROPIC_AUTH_TOKEN, not a subscription",
+    ),
+    (
+        "ANTHROPIC_API_KEY",
+        "the API key in ANTHROPIC_API_KEY, not a subscription",
+    ),
+    (
+        "CLAUDE_CODE_OAUTH_TOKEN",
+        "the subscription in CLAUDE_CODE_OAUTH_TOKEN",
+    ),
+];
+
+pub(super) fn leave_session(env: &mut Env) {
+    env.remove_where(|name| SESSION_VARIABLES.contains(&name));
+}
+
+fn home(env: &Env) -> Option<PathBuf> {
+    folder(env, "CLAUDE_CONFIG_DIR", ".claude")
+}
+
+pub(super) fn state_paths(env: &Env) -> Vec<PathBuf> {
+    let folders = [
+        "projects",
+        "rm-guard",
+        "session-env",
+        "sessions",
+        "shell-snapshots",
+        "tasks",
+    ];
+    existing(home(env), &folders, &[".credentials.json"])
+}
+
+pub(super) fn account(env: &Env, dir: &Path) -> Result<Option<String>, Problem> {
+    let is_on = |name| {
+        env.get(name)
+            .is_some_and(|value| !matches!(value, "0" | "false"))
+    };
+    if let Some((_, account)) = ACCOUNTS.iter().find(|(name, _)| is_on(name)) {
+        return Ok(Some((*account).into()));
+    }
+    let output = Agent::Claude.ask(&["auth", "status"], env, dir);
+    let status = output.and_then(|output| serde_json::from_slice(&output.stdout).ok());
+    let status: Value = status.unwrap_or_default();
+    let account = match (
+        status["loggedIn"].as_bool(),
+        status["subscriptionType"].as_str(),
+    ) {
+        (None, _) => return Ok(None),
+        (Some(false), _) => return Err(Agent::Claude.logged_out()),
+        (_, Some(plan)) => format!("your Claude {plan} subscription"),
+        (_, None) => format!("Claude Code's own login ({})", status["authMethod"].text()),
+    };
+    Ok(Some(text::one_line(&account, 80)))
+}
+
+pub(super) fn start(mut setup: Setup, request: &Request) -> Result<Run> {
+    setup.args(["--print", "--verbose", "--strict-mcp-config"]);
+    setup.args(["--input-format=stream-json", "--output-format=stream-json"]);
+    // They mark the end of each model request, and show life during a long one.
+    setup.args(["--include-partial-messages"]);
+    // Otherwise a resumed conversation keeps its first brief.
+    setup.args(["--system-prompt-snapshot=off"]);
+    match request.access {
+        // No rule can allow writes under .claude/, and root may not bypass permissions. So it
+        // asks over stdin, and the reader says yes.
+        Access::Write => setup.args([
+            "--permission-mode=acceptEdits",
+            "--permission-prompt-tool=stdio",
+            &format!("--disallowedTools={UNSUPERVISED_TOOLS}"),
+        ]),
+        // With no allow rule from any source, the shell only runs commands that read.
+        Access::ReadOnly => setup.args([
+            "--permission-mode=dontAsk",
+            "--tools=Read,Grep,Glob,Bash",
+            "--setting-sources=",
+        ]),
+    }
+    setup.option("--resume", request.session.as_ref());
+    setup.option("--model", request.model.as_ref());
+    setup.option("--effort", request.variant.as_ref());
+    setup.option("--json-schema", request.schema.as_ref());
+    // It refuses a budget of zero.
+    setup.option(
+        "--max-budget-usd",
+        request.budget_usd.map(|usd| usd.max(0.0001)),
+    );
+
+    for (name, value) in variables(request) {
+        setup.launcher.env.set(name, value);
+    }
+    let settings = settings(&setup, request).to_string();
+    for (flag, name, content) in [
+        ("--settings", "settings.json", &settings),
+        ("--mcp-config", "mcp.json", &mcp_config(request).to_string()),
+        ("--append-system-prompt-file", "brief.md", &request.brief),
+    ] {
+        let file = setup.file(name, content)?;
+        setup.args([flag.into(), file]);
+    }
+    let events = events::Events::new(request);
+    setup.converse(&events.opening(&request.prompt), events)
+}
+
+/// Set in the environment and in our settings, where a project's settings cannot undo them.
+fn variables(request: &Request) -> Vec<(&'static str, String)> {
+    let fixed = [
+        // swarm counts the turns, and waits out rate limits.
+        ("CLAUDE_CODE_STOP_HOOK_BLOCK_CAP", "0"),
+        ("CLAUDE_CODE_RETRY_WATCHDOG", "0"),
+        // These two modes skip hooks.
+        ("CLAUDE_CODE_SIMPLE", "0"),
+        ("CLAUDE_CODE_SAFE_MODE", "0"),
+        // Work in the background would go on while the gate looks at the tree.
+        ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"),
+        ("DISABLE_AUTOUPDATER", "1"),
+    ];
+    let mut variables = Vec::from(fixed.map(|(name, value)| (name, value.to_owned())));
+    if let Some(time) = request.command_time {
+        let names = ["BASH_DEFAULT_TIMEOUT_MS", "BASH_MAX_TIMEOUT_MS"];
+        variables.extend(names.map(|name| (name, time.as_millis().to_string())));
+    }
+    variables
+}
+
+fn settings(setup: &Setup, request: &Request) -> Value {
+    let mut settings = match request.access {
+        Access::ReadOnly => login_settings(&setup.launcher.env),
+        Access::Write => Map::new(),
+    };
+    let env = settings.remove("env").filter(Value::is_object);
+    let mut settings = Value::Object(settings);
+    settings["env"] = env.unwrap_or_default();
+    for (name, value) in variables(request) {
+        settings["env"][name] = value.into();
+    }
+    let servers = request
+        .mcp
+        .iter()
+        .map(|server| format!("mcp__{}", server.name));
+    let shell = (request.access == Access::Write).then(|| "Bash".to_owned());
+    settings["permissions"] = json!({ "allow": servers.chain(shell).collect::<Vec<_>>() });
+    if setup.launcher.fence.is_some() {
+        // Its own sandbox cannot start inside the fence.
+        settings["sandbox"] = json!({ "enabled": false });
+    }
+    if let Some(hook) = &request.hook {
+        settings["disableAllHooks"] = false.into();
+        settings["hooks"] = hooks(hook);
+    }
+    settings
+}
+
+fn login_settings(env: &Env) -> Map<String, Value> {
+    let file = home(env).and_then(|home| fs_err::read(home.join("settings.json")).ok());
+    let settings = file.and_then(|file| serde_json::from_slice(&file).ok());
+    let mut settings: Map<String, Value> = settings.unwrap_or_default();
+    settings.retain(|key, _| LOGIN_SETTINGS.contains(&key.as_str()));
+    settings
+}
+
+fn hooks(hook: &Hook) -> Value {
+    let run = json!([{
+        "type": "command",
+        "command": hook.program.to_string_lossy(),
+        "args": [hook.folder.to_string_lossy()],
+        // Its timers overflow at 2^31 milliseconds.
+        "timeout": hook.timeout.as_secs().clamp(1, 2_000_000),
+    }]);
+    json!({
+        "Stop": [{ "hooks": run }],
+        "PreToolUse": [{ "matcher": hook::EDITING_TOOLS.join("|"), "hooks": run }],
+        "PostToolUse": [{ "hooks": run }],
+        "PostToolUseFailure": [{ "hooks": run }],
+    })
+}
+
+fn mcp_config(request: &Request) -> Value {
+    let servers = request.mcp.iter().filter_map(|server| {
+        let (command, args) = server.argv.split_first()?;
+        Some((
+            server.name.clone(),
+            json!({ "command": command, "args": args }),
+        ))
+    });
+    json!({ "mcpServers": servers.collect::<Map<_, _>>() })
+}

@@ -1,0 +1,70 @@
+//! What an agent is asked to do.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::Usage;
+
+#[derive(Default, Clone)]
+pub struct Request {
+    /// Standing instructions, in the part of the conversation that survives compaction. They may
+    /// change between runs of one session.
+    pub brief: String,
+    /// This turn's message.
+    pub prompt: String,
+    pub access: Access,
+    pub model: Option<String>,
+    /// The model's variant, or how hard it thinks.
+    pub variant: Option<String>,
+    /// The conversation to resume.
+    pub session: Option<String>,
+    /// What that conversation had used before, for agents whose figures are cumulative.
+    pub spent: Usage,
+    /// A backstop for this run, where the agent has one.
+    pub budget_usd: Option<f64>,
+    /// The JSON Schema of the reply. The caller still has to validate what comes back.
+    pub schema: Option<Value>,
+    pub hook: Option<Hook>,
+    pub mcp: Vec<McpServer>,
+    /// The agent's own limit on one shell command.
+    pub command_time: Option<Duration>,
+    /// A private folder outside the worktree, for settings and prompt files.
+    pub scratch: PathBuf,
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    #[default]
+    ReadOnly,
+    Write,
+}
+
+/// `program folder` is run before an edit, after each tool and when the agent wants to stop.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Hook {
+    pub program: PathBuf,
+    pub folder: PathBuf,
+    pub timeout: Duration,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct McpServer {
+    pub name: String,
+    pub argv: Vec<String>,
+}
+
+impl Request {
+    /// The prompt for an agent that has no way of its own to ask for structured output.
+    pub(super) fn prompt_with_schema(&self) -> String {
+        match &self.schema {
+            None => self.prompt.clone(),
+            Some(schema) => format!(
+                "{}\n\nEnd your final reply with one JSON value that matches this JSON Schema, \
+                 and write nothing after it:\n{schema}\n",
+                self.prompt
+            ),
+        }
+    }
+}

@@ -1,0 +1,332 @@
+//! A running agent: its process on one side, and a [`Reader`] that makes events of its output.
+
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+use tempfile::TempDir;
+use tokio::time::{Instant, timeout};
+
+use super::{Edit, Event, Fault, Outcome, Request, Usage, failure, json};
+use crate::error::Problem;
+use crate::process::{Input, Job, Launcher, Output, keeper};
+use crate::text::{self, Tail};
+
+/// How much of a final reply is kept.
+pub(super) const REPLY_BYTES: usize = 1 << 20;
+/// How much of any other text goes into an event.
+const TEXT_BYTES: usize = 16 << 10;
+const LAST_OUTPUT_BYTES: usize = 2000;
+const DETAIL_WIDTH: usize = 300;
+
+/// Understands one agent's output. It does no I/O, so tests can feed it anything.
+pub(super) trait Reader: Send {
+    fn stdout(&mut self, line: &str, report: &mut Report);
+
+    fn stderr(&mut self, line: &str, report: &mut Report) {
+        report.stray(line);
+    }
+
+    /// How the run went, now that the process has exited.
+    fn exit(&mut self, code: i32) -> Outcome;
+}
+
+/// What a reader makes of the lines that it is given.
+pub(super) struct Report {
+    pub events: VecDeque<Event>,
+    /// Lines for the agent's stdin.
+    pub answers: Vec<String>,
+    /// Set when the agent's stdin should close.
+    pub hang_up: bool,
+    /// Set to end the agent without waiting for it.
+    pub outcome: Option<Outcome>,
+    /// Output that was no event, which may explain a crash.
+    pub last_output: Tail,
+    session: Option<String>,
+    dir: PathBuf,
+}
+
+impl Report {
+    pub fn new(dir: &Path) -> Self {
+        Self {
+            events: VecDeque::new(),
+            answers: Vec::new(),
+            hang_up: false,
+            outcome: None,
+            last_output: Tail::new(LAST_OUTPUT_BYTES),
+            session: None,
+            dir: dir.into(),
+        }
+    }
+
+    /// The JSON event on `line`. Other output is passed on, and a broken event is dropped.
+    pub fn parse(&mut self, line: &str) -> Option<Value> {
+        if !line.starts_with('{') {
+            self.stray(line);
+            return None;
+        }
+        serde_json::from_str(line).ok()
+    }
+
+    pub fn session(&mut self, id: &str) {
+        if !id.is_empty() && self.session.as_deref() != Some(id) {
+            self.session = Some(id.into());
+            self.events.push_back(Event::Session(id.into()));
+        }
+    }
+
+    pub fn text(&mut self, text: &str) {
+        self.events.push_back(Event::Text(bounded(text)));
+    }
+
+    /// `detail` may be an absolute path, and `edit` holds the old text and the new.
+    pub fn tool(&mut self, name: &str, detail: &str, edit: Option<(&str, &str)>) {
+        let relative = Path::new(detail).strip_prefix(&self.dir).ok();
+        let detail = relative.and_then(Path::to_str).unwrap_or(detail);
+        self.events.push_back(Event::Tool {
+            name: text::one_line(name, DETAIL_WIDTH),
+            detail: text::one_line(detail, DETAIL_WIDTH),
+            edit: edit.map(|(old, new)| Edit {
+                old: bounded(old),
+                new: bounded(new),
+            }),
+        });
+    }
+
+    pub fn tool_failed(&mut self, why: &str) {
+        self.events.push_back(Event::ToolFailed(bounded(why)));
+    }
+
+    pub fn notice(&mut self, text: &str) {
+        if !text.trim().is_empty() {
+            self.events.push_back(Event::Notice(bounded(text)));
+        }
+    }
+
+    /// A line that is no event.
+    pub fn stray(&mut self, line: &str) {
+        self.last_output.push(line);
+        self.notice(line);
+    }
+
+    pub fn used(&mut self, usage: Usage) {
+        if usage != Usage::default() {
+            self.events.push_back(Event::Used(usage));
+        }
+    }
+}
+
+fn bounded(text: &str) -> String {
+    text::head(text, TEXT_BYTES).into_owned()
+}
+
+/// The end of `reply`. A line that is cut is marked, so that its rest cannot pass for a whole one.
+pub(super) fn end_of(reply: &str) -> String {
+    match reply.split_at(reply.ceil_char_boundary(reply.len().saturating_sub(REPLY_BYTES))) {
+        ("", all) => all.into(),
+        (_, end) => format!("…{end}"),
+    }
+}
+
+/// A run that is being put together.
+pub(super) struct Setup {
+    pub launcher: Launcher,
+    pub argv: Vec<OsString>,
+    /// This run's own, since runs may share a scratch folder.
+    files: TempDir,
+    wants_json: bool,
+}
+
+impl Setup {
+    pub fn new(program: PathBuf, launcher: &Launcher, request: &Request) -> Result<Self> {
+        let scratch = std::path::absolute(&request.scratch).context("no scratch folder")?;
+        fs_err::create_dir_all(&scratch)?;
+        let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+        let mut files = tempfile::Builder::new();
+        let mut launcher = launcher.clone();
+        super::claude::leave_session(&mut launcher.env);
+        Ok(Self {
+            launcher,
+            argv: vec![program.into()],
+            files: files
+                .prefix("run-")
+                .permissions(private)
+                .tempdir_in(scratch)?,
+            wants_json: request.schema.is_some(),
+        })
+    }
+
+    pub fn args(&mut self, arguments: impl IntoIterator<Item = impl Into<OsString>>) {
+        self.argv.extend(arguments.into_iter().map(Into::into));
+    }
+
+    /// Adds `flag=value` as one word, so that no value can pass for a flag.
+    pub fn option(&mut self, flag: &str, value: Option<impl std::fmt::Display>) {
+        self.args(value.map(|value| format!("{flag}={value}")));
+    }
+
+    /// Writes a file that lasts as long as the run.
+    pub fn file(&self, name: &str, content: &str) -> Result<PathBuf> {
+        let path = self.files.path().join(name);
+        fs_err::write(&path, content)?;
+        Ok(path)
+    }
+
+    /// Starts the agent with `input` on its stdin, which then closes.
+    pub fn start(self, input: &str, reader: impl Reader + 'static) -> Result<Run> {
+        let mut run = self.converse(input, reader)?;
+        if let State::Running(process) = &mut run.state {
+            process.input = None;
+        }
+        Ok(run)
+    }
+
+    /// Starts the agent with `input` on its stdin, which stays open for the reader's answers.
+    pub fn converse(self, input: &str, reader: impl Reader + 'static) -> Result<Run> {
+        let (job, stdin) = self.launcher.start(&self.argv)?;
+        stdin.send(input);
+        let process = Process {
+            job,
+            input: Some(stdin),
+            reader: Box::new(reader),
+            wants_json: self.wants_json,
+            _files: self.files,
+        };
+        Ok(Run {
+            report: Report::new(&self.launcher.dir),
+            state: State::Running(Box::new(process)),
+        })
+    }
+}
+
+/// One run of an agent. Dropping it ends the agent and all that it started.
+pub struct Run {
+    state: State,
+    report: Report,
+}
+
+enum State {
+    Running(Box<Process>),
+    Ended(Outcome),
+}
+
+struct Process {
+    job: Job,
+    input: Option<Input>,
+    reader: Box<dyn Reader>,
+    wants_json: bool,
+    _files: TempDir,
+}
+
+impl Run {
+    pub(super) fn ended(outcome: Outcome) -> Self {
+        Self {
+            state: State::Ended(outcome),
+            report: Report::new(Path::new("")),
+        }
+    }
+
+    /// The next event. `Ended` comes last, and again if asked. Safe to cancel.
+    ///
+    /// Keep calling it: an agent may be waiting for an answer that is only sent from here.
+    pub async fn next(&mut self) -> Event {
+        loop {
+            if let Some(event) = self.report.events.pop_front() {
+                return event;
+            }
+            match &mut self.state {
+                State::Ended(outcome) => return Event::Ended(outcome.clone()),
+                State::Running(process) => {
+                    let output = process.job.next().await;
+                    if let Some(outcome) = process.take(output, &mut self.report) {
+                        self.state = State::Ended(outcome);
+                    }
+                }
+            }
+        }
+    }
+
+    /// The last sign of life.
+    pub fn heard(&self) -> Instant {
+        match &self.state {
+            State::Running(process) => process.job.heard(),
+            State::Ended(_) => Instant::now(),
+        }
+    }
+
+    /// Runs to the end. Silence for `idle` is a crash. `on_event` sees every event, `Ended` too.
+    pub async fn finish(mut self, idle: Duration, mut on_event: impl FnMut(&Event)) -> Outcome {
+        loop {
+            let patience = idle.saturating_sub(self.heard().elapsed());
+            let event = match timeout(patience, self.next()).await {
+                Ok(event) => event,
+                Err(_) if self.heard().elapsed() < idle => continue,
+                Err(_) => {
+                    let how = format!("the agent was silent for {}", text::duration(idle));
+                    Event::Ended(with_last_output(failure::crashed(&how), &self.report))
+                }
+            };
+            on_event(&event);
+            if let Event::Ended(outcome) = event {
+                return outcome;
+            }
+        }
+    }
+}
+
+impl Process {
+    /// Hands `output` to the reader, and returns the outcome if that ended the run.
+    fn take(&mut self, output: Output, report: &mut Report) -> Option<Outcome> {
+        match output {
+            Output::Stdout(line) => self.reader.stdout(&line, report),
+            Output::Stderr(line) => self.reader.stderr(&line, report),
+            Output::Exit(code) => {
+                report.outcome =
+                    cannot_start(code, report).or_else(|| Some(self.reader.exit(code)));
+            }
+        }
+        for answer in report.answers.drain(..) {
+            if let Some(input) = &self.input {
+                input.send(answer + "\n");
+            }
+        }
+        if report.hang_up {
+            self.input = None;
+        }
+        let mut outcome = report.outcome.take()?;
+        if let Outcome::Replied { text, structured } = &mut outcome {
+            *text = end_of(text);
+            if self.wants_json && structured.is_none() {
+                *structured = json::in_reply(text);
+            }
+        }
+        Some(with_last_output(outcome, report))
+    }
+}
+
+/// The keeper's own failure. A script that misses one of its commands exits with the same code.
+fn cannot_start(code: i32, report: &Report) -> Option<Outcome> {
+    let output = report.last_output.text();
+    let cause = output.strip_prefix("swarm: cannot ")?;
+    let problem = Problem::refused(format!("cannot {cause}"));
+    let (fault, fix) = match cause.starts_with("start") {
+        true => (
+            Fault::Missing,
+            "check that it runs from a shell, and its #! line",
+        ),
+        false => (Fault::Config, "swarm doctor"),
+    };
+    (code == i32::from(keeper::CANNOT_START)).then(|| Outcome::unusable(fault, problem.hint(fix)))
+}
+
+fn with_last_output(mut outcome: Outcome, report: &Report) -> Outcome {
+    if let Outcome::Crashed { message } = &mut outcome {
+        *message = format!("{message}\n{}", report.last_output.text())
+            .trim_end()
+            .into();
+    }
+    outcome
+}
