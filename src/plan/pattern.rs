@@ -1,0 +1,363 @@
+//! Path patterns: what the user may write, and which paths that means.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::path::Path;
+use std::sync::OnceLock;
+
+use globset::{Glob, GlobBuilder, GlobMatcher};
+use serde::{Deserialize, Serialize};
+
+use super::source::quoted;
+use super::witness;
+use crate::error::Problem;
+
+const MAX_LENGTH: usize = 1024;
+const MAX_WILDCARDS: usize = 12;
+const MAX_ALTERNATIVES: usize = 32;
+const WILDCARDS: [char; 2] = ['*', '?'];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Entry {
+    File,
+    Folder,
+}
+
+/// The files of the base, which decide whether a bare name is a file or a folder.
+pub trait Tree {
+    fn entry(&self, path: &str) -> Option<Entry>;
+}
+
+impl<F: Fn(&str) -> Option<Entry>> Tree for F {
+    fn entry(&self, path: &str) -> Option<Entry> {
+        self(path)
+    }
+}
+
+/// A set of paths, relative to the repository root.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Pattern {
+    text: String,
+    /// One for each alternative of `{a,b}`.
+    forms: Vec<Form>,
+    #[serde(skip)]
+    matchers: OnceLock<Vec<GlobMatcher>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Form {
+    File(String),
+    /// All below this path.
+    Folder(String),
+    /// A new name without an extension, which may become either.
+    FileOrFolder(String),
+    /// Holds `*`, `?` or a whole segment of `**`. All else is literal.
+    Wild(String),
+}
+
+impl Pattern {
+    pub fn parse(text: &str, tree: &dyn Tree) -> Result<Pattern, Problem> {
+        let text = text.trim();
+        check_place(text)?;
+        let path = segments(text).collect::<Vec<_>>().join("/");
+        // What exists is meant as it is, whatever characters it holds.
+        if !path.is_empty() && tree.entry(&path).is_some() {
+            return Ok(Self::of(literal_form(path, false, tree)));
+        }
+        check_spelling(text)?;
+        let forms = alternatives(text)?.into_iter().map(|one| form(&one, tree));
+        Ok(
+            match <[Form; 1]>::try_from(forms.collect::<Result<Vec<_>, _>>()?) {
+                Ok([form]) => Self::of(form),
+                Err(forms) => Self::new(text.trim_start_matches("./").to_owned(), forms),
+            },
+        )
+    }
+
+    /// Exactly this path, whatever characters it holds.
+    pub fn file(path: &str) -> Pattern {
+        Self::of(Form::File(path.to_owned()))
+    }
+
+    fn of(form: Form) -> Self {
+        let text = match &form {
+            Form::Folder(path) => format!("{path}/"),
+            Form::File(text) | Form::FileOrFolder(text) | Form::Wild(text) => text.clone(),
+        };
+        Self::new(text, vec![form])
+    }
+
+    fn new(text: String, forms: Vec<Form>) -> Self {
+        Self {
+            text,
+            forms,
+            matchers: OnceLock::new(),
+        }
+    }
+
+    pub fn matches(&self, path: &str) -> bool {
+        let is_below = |folder: &str| {
+            path.strip_prefix(folder)
+                .is_some_and(|rest| rest.starts_with('/'))
+        };
+        let by_name = |form: &Form| match form {
+            Form::File(file) => file == path,
+            Form::Folder(folder) => is_below(folder),
+            Form::FileOrFolder(name) => name == path || is_below(name),
+            Form::Wild(_) => false,
+        };
+        self.forms.iter().any(by_name) || self.matchers().iter().any(|glob| glob.is_match(path))
+    }
+
+    fn matchers(&self) -> &[GlobMatcher] {
+        self.matchers.get_or_init(|| {
+            let wild = self
+                .forms
+                .iter()
+                .filter(|form| matches!(form, Form::Wild(_)));
+            wild.flat_map(Form::globs)
+                .map(|glob| glob.compile_matcher())
+                .collect()
+        })
+    }
+
+    /// Whether the pattern spells out this very file, without wildcards.
+    pub fn names(&self, path: &str) -> bool {
+        let names = |form: &Form| matches!(form, Form::File(name) | Form::FileOrFolder(name) if name == path);
+        self.forms.iter().any(names)
+    }
+
+    /// The file or folder, if the pattern has no wildcards.
+    pub fn literal(&self) -> Option<&str> {
+        match self.forms.as_slice() {
+            [Form::File(path) | Form::Folder(path) | Form::FileOrFolder(path)] => Some(path),
+            _ => None,
+        }
+    }
+
+    /// A path, existing or not, that both patterns match.
+    ///
+    /// Two patterns too intricate to compare count as overlapping, and the answer is then this
+    /// pattern's own text.
+    pub fn overlap(&self, other: &Pattern) -> Option<String> {
+        witness::find(self, other, &[]).unwrap_or_else(|_| Some(self.text.clone()))
+    }
+
+    pub(super) fn forms(&self) -> &[Form] {
+        &self.forms
+    }
+}
+
+impl Form {
+    pub fn text(&self) -> &str {
+        let (Form::File(text) | Form::Folder(text) | Form::FileOrFolder(text) | Form::Wild(text)) =
+            self;
+        text
+    }
+
+    /// Globs that together match the same paths.
+    pub fn globs(&self) -> Vec<Glob> {
+        let mut glob = String::new();
+        for c in self.text().chars() {
+            let is_wildcard = WILDCARDS.contains(&c) && matches!(self, Form::Wild(_));
+            if "*?[]{}\\".contains(c) && !is_wildcard {
+                glob.push('\\');
+            }
+            glob.push(c);
+        }
+        let below = format!("{glob}/**");
+        let texts = match self {
+            Form::File(_) | Form::Wild(_) => vec![glob],
+            Form::Folder(_) => vec![below],
+            Form::FileOrFolder(_) => vec![glob, below],
+        };
+        // With every bracket and brace escaped, globset has nothing left to refuse.
+        let build = |text: &String| {
+            GlobBuilder::new(text)
+                .literal_separator(true)
+                .backslash_escape(true)
+                .build()
+                .ok()
+        };
+        texts.iter().filter_map(build).collect()
+    }
+}
+
+fn segments(text: &str) -> impl Iterator<Item = &str> {
+    text.split('/')
+        .filter(|segment| !matches!(*segment, "" | "."))
+}
+
+fn refusal(text: &str, why: &str, hint: &str) -> Problem {
+    Problem::invalid(format!("{} {why}", quoted(text))).hint(hint)
+}
+
+fn check_place(text: &str) -> Result<(), Problem> {
+    const FROM_THE_ROOT: &str = "Write paths from the repository root, such as `src/app.rs`.";
+    let (why, hint) = if text.is_empty() {
+        ("is an empty pattern".into(), FROM_THE_ROOT)
+    } else if text.len() > MAX_LENGTH {
+        (
+            format!("is longer than the limit of {MAX_LENGTH} bytes"),
+            "Name its folder instead.",
+        )
+    } else if text.starts_with('/') {
+        ("is an absolute path".into(), FROM_THE_ROOT)
+    } else if text.starts_with("~/")
+        || text.starts_with("$HOME/")
+        || segments(text).any(|segment| segment == "..")
+    {
+        ("leads outside the repository".into(), FROM_THE_ROOT)
+    } else if segments(text).any(|segment| segment.eq_ignore_ascii_case(".git")) {
+        (
+            "is inside git's own folder".into(),
+            "Leave it out: no task can change it.",
+        )
+    } else {
+        return Ok(());
+    };
+    Err(refusal(text, &why, hint))
+}
+
+/// Refuses what could be a file's name, but far more likely is a slip.
+fn check_spelling(text: &str) -> Result<(), Problem> {
+    let (why, hint) = if text.contains('\\') {
+        (
+            "holds a backslash",
+            "Separate folders with `/`. Brackets need no escape.",
+        )
+    } else if text.starts_with('!') {
+        (
+            "starts with `!`, but patterns cannot be negated",
+            "List what a task must leave alone under `never`.",
+        )
+    } else if text.contains(char::is_control) || looks_like_several(text) {
+        (
+            "looks like several patterns, or one with a remark",
+            "Write a list with one pattern in each entry. For a space in a name, write `?`.",
+        )
+    } else if text.starts_with(['“', '‘', '`']) {
+        (
+            "is in quotes that YAML does not know",
+            "Use straight quotes: \"src/**\"",
+        )
+    } else {
+        return Ok(());
+    };
+    Err(refusal(text, why, hint))
+}
+
+/// `docs/User guide.md` is one path. `a.rs b.rs`, `src/ tests/` and `a, b` are not.
+fn looks_like_several(text: &str) -> bool {
+    let ends_a_pattern = |word: &str| {
+        let extension = Path::new(word)
+            .extension()
+            .and_then(|extension| extension.to_str());
+        word.ends_with(['/', ';'])
+            || word.ends_with("**")
+            || word.ends_with(',') && !text.contains('{')
+            || extension.is_some_and(|extension| extension.starts_with(char::is_lowercase))
+    };
+    text.split(' ').rev().skip(1).any(ends_a_pattern)
+}
+
+/// Writes out each `{a,b}`. As in a shell, braces without a comma are literal.
+fn alternatives(text: &str) -> Result<Vec<String>, Problem> {
+    let mut done = Vec::new();
+    let mut pending = vec![text.to_owned()];
+    while let Some(next) = pending.pop() {
+        match innermost_choice(&next) {
+            Some((before, choices, after)) => {
+                pending.extend(
+                    choices
+                        .rsplit(',')
+                        .map(|choice| format!("{before}{}{after}", choice.trim())),
+                );
+            }
+            None => done.push(next),
+        }
+        if done.len() + pending.len() > MAX_ALTERNATIVES {
+            let why = format!("has more than {MAX_ALTERNATIVES} alternatives");
+            return Err(refusal(text, &why, "Use `*`, or several patterns."));
+        }
+    }
+    Ok(done)
+}
+
+fn innermost_choice(text: &str) -> Option<(&str, &str, &str)> {
+    text.rmatch_indices('{').find_map(|(at, _)| {
+        let (before, rest) = text.split_at(at);
+        let (choices, after) = rest.strip_prefix('{')?.split_once('}')?;
+        choices.contains(',').then_some((before, choices, after))
+    })
+}
+
+fn form(text: &str, tree: &dyn Tree) -> Result<Form, Problem> {
+    check_place(text)?;
+    let is_folder = text.ends_with('/') || text.ends_with("/.");
+    let mut parts: Vec<String> = Vec::new();
+    for segment in segments(text) {
+        match segment.strip_prefix("**") {
+            Some("") => parts.push("**".into()),
+            // `src/**.rs` plainly means every such file below `src`.
+            Some(rest) if !rest.starts_with('*') && !rest.contains("**") => {
+                parts.extend(["**".into(), format!("*{rest}")])
+            }
+            _ if segment.contains("**") => {
+                return Err(refusal(
+                    text,
+                    "has `**` inside a name",
+                    "Write `*` for part of a name, and `/**/` to cross folders.",
+                ));
+            }
+            _ => parts.push(segment.into()),
+        }
+    }
+    if !parts.is_empty() && !text.contains(WILDCARDS) {
+        return Ok(literal_form(parts.join("/"), is_folder, tree));
+    }
+    if is_folder || parts.is_empty() {
+        parts.push("**".into());
+    }
+    parts.dedup_by(|a, b| a == "**" && b == "**");
+    let glob = parts.join("/");
+    if glob.replace("**", "*").matches(WILDCARDS).count() > MAX_WILDCARDS {
+        return Err(refusal(
+            text,
+            &format!("has more than {MAX_WILDCARDS} wildcards"),
+            "Use a simpler pattern.",
+        ));
+    }
+    Ok(Form::Wild(glob))
+}
+
+fn literal_form(path: String, is_folder: bool, tree: &dyn Tree) -> Form {
+    match tree.entry(&path) {
+        Some(Entry::File) => Form::File(path),
+        Some(Entry::Folder) => Form::Folder(path),
+        None if is_folder => Form::Folder(path),
+        None if Path::new(&path).extension().is_some() => Form::File(path),
+        None => Form::FileOrFolder(path),
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(&self.text)
+    }
+}
+
+impl PartialEq for Pattern {
+    fn eq(&self, other: &Self) -> bool {
+        self.forms == other.forms
+    }
+}
+
+impl Eq for Pattern {}
+
+impl Hash for Pattern {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.forms.hash(state);
+    }
+}

@@ -1,0 +1,213 @@
+//! Reads plan.yaml into a checked [`Plan`].
+
+use super::config::Config;
+use super::needs::Graph;
+use super::pattern::{Pattern, Tree};
+use super::reader::{Placed, Reader, unplaced};
+use super::slug::Slug;
+use super::source::{Mistake, Source, Span, quoted};
+use super::task::{Plan, Scope, Task};
+use super::yaml::{self, Node, Value};
+use super::{keys, overlap, units};
+use crate::error::Problem;
+
+/// The overlap test compares every two of these.
+const MAX_WRITABLE_PATTERNS: usize = 10_000;
+
+/// A task with the places of those parts that are checked against other tasks.
+pub(super) struct Written {
+    /// Its `needs` are filled in by [`Graph`].
+    pub task: Task,
+    pub slug_span: Span,
+    pub needs: Vec<Placed<Slug>>,
+    /// In step with [`Scope::writable`].
+    pub writable_spans: Vec<Span>,
+}
+
+impl Plan {
+    /// Reads and checks a plan. The error lists every mistake with its line.
+    pub fn parse(source: &Source, config: &Config, tree: &dyn Tree) -> Result<Plan, Problem> {
+        let root = yaml::parse(source)?;
+        if has_no_tasks(&root) {
+            return Err(Problem::invalid(format!("{} has no tasks yet", source.name)).hint(
+                "Write them under `tasks:`, each with a `slug`, a `goal` and a `scope`. Then run `swarm spec`.",
+            ));
+        }
+        let mut reader = Reader::new(source, tree);
+        let fields = reader.fields(&root, "the plan", keys::PLAN);
+        let mission = fields.get("mission").and_then(|node| reader.prose(node));
+        let base = fields
+            .get("base")
+            .and_then(|node| reader.parsed(node, branch_name));
+        let questions = unplaced(reader.list(fields.get("questions"), Reader::prose));
+        let secrets = unplaced(reader.names(fields.get("secrets"), units::variable_name));
+        let tasks = fields
+            .get("tasks")
+            .map(|node| read_tasks(&mut reader, node, config));
+        reader.finish()?;
+        Ok(Plan {
+            mission: mission.unwrap_or_default(),
+            base,
+            tasks: tasks.unwrap_or_default(),
+            questions,
+            secrets,
+        })
+    }
+}
+
+fn has_no_tasks(root: &Node) -> bool {
+    let Value::Map(pairs) = &root.value else {
+        return root.is_empty();
+    };
+    let is_tasks = |key: &Node| {
+        key.as_text()
+            .is_some_and(|name| name.eq_ignore_ascii_case("tasks"))
+    };
+    pairs
+        .iter()
+        .any(|(key, value)| is_tasks(key) && value.items().next().is_none())
+}
+
+fn branch_name(text: &str) -> Result<String, Problem> {
+    if text.starts_with('-') || text.contains(|c: char| c.is_whitespace() || c.is_control()) {
+        return Err(
+            Problem::invalid(format!("{} is not the name of a branch", quoted(text))).hint(
+                "Name a local branch, or leave `base` out to use the one that is checked out.",
+            ),
+        );
+    }
+    Ok(text.to_owned())
+}
+
+fn read_tasks(reader: &mut Reader, node: &Node, config: &Config) -> Vec<Task> {
+    if matches!(&node.value, Value::Map(pairs) if pairs.iter().all(|(key, _)| key.as_text() != Some("slug")))
+    {
+        reader.note(
+            Mistake::new(&node.span, "`tasks` must be a list")
+                .hint("Start each task with `- slug: NAME`."),
+        );
+        return Vec::new();
+    }
+    let mut written =
+        unplaced(reader.list(Some(node), |reader, node| read_task(reader, node, config)));
+    // Without every slug, a correct need would be reported as unknown.
+    if written.len() < node.items().count() {
+        return Vec::new();
+    }
+    let writable = written.iter().flat_map(|one| one.task.scope.writable());
+    if writable.map(|pattern| pattern.forms().len()).sum::<usize>() > MAX_WRITABLE_PATTERNS {
+        let message = format!(
+            "the tasks have more than {MAX_WRITABLE_PATTERNS} patterns under `create` and `modify`"
+        );
+        reader.note(Mistake::new(&node.span, message).hint("Name folders instead of their files."));
+        return Vec::new();
+    }
+    let Some(graph) = Graph::resolve(reader, &mut written) else {
+        return Vec::new();
+    };
+    overlap::check(reader, &written, &graph, config);
+    graph.in_order(written)
+}
+
+fn read_task(reader: &mut Reader, node: &Node, config: &Config) -> Option<Written> {
+    let fields = reader.fields(node, "a task", keys::TASK);
+    let slug = fields
+        .get("slug")
+        .and_then(|node| Some((reader.parsed(node, str::parse)?, node.span.clone())));
+    let goal = fields.get("goal").and_then(|node| reader.prose(node));
+    let (scope, writable_spans) = fields
+        .get("scope")
+        .map(|node| read_scope(reader, node))
+        .unwrap_or_default();
+    let acceptance = unplaced(reader.list(fields.get("acceptance"), Reader::prose));
+    let check = fields.get("check").and_then(|node| reader.text(node));
+    let needs = reader.names(fields.get("needs"), str::parse);
+    let agent = fields
+        .get("agent")
+        .and_then(|node| reader.parsed(node, |name| config.known_agent(name)));
+    let model = fields.get("model").and_then(|node| reader.text(node));
+    let fixes_base = fields
+        .get("fixes_base")
+        .and_then(|node| reader.parsed(node, units::flag));
+    let (slug, slug_span) = slug?;
+    let task = Task {
+        slug,
+        goal: goal.unwrap_or_default(),
+        scope,
+        acceptance,
+        check,
+        needs: Vec::new(),
+        agent,
+        model,
+        fixes_base: fixes_base.unwrap_or(false),
+    };
+    Some(Written {
+        task,
+        slug_span,
+        needs,
+        writable_spans,
+    })
+}
+
+fn read_scope(reader: &mut Reader, node: &Node) -> (Scope, Vec<Span>) {
+    const EXAMPLE: &str =
+        "Say what it may write, such as `scope: { create: [src/auth/], modify: [src/app.rs] }`.";
+    if !matches!(node.value, Value::Map(_)) {
+        reader.note(
+            Mistake::new(
+                &node.span,
+                "a scope lists its patterns under `create` and `modify`",
+            )
+            .hint(EXAMPLE),
+        );
+        return Default::default();
+    }
+    let before = reader.mistake_count();
+    let fields = reader.fields(node, "a scope", keys::SCOPE);
+    let [create, modify, read, never] =
+        ["create", "modify", "read", "never"].map(|key| reader.patterns(fields.get(key)));
+    let spans: Vec<Span> = create
+        .iter()
+        .chain(&modify)
+        .map(|pattern| pattern.span.clone())
+        .collect();
+    if spans.is_empty() && reader.mistake_count() == before {
+        reader.note(Mistake::new(&node.span, "this task may write nothing").hint(EXAMPLE));
+    }
+    for pattern in create.iter().chain(&modify) {
+        if let Some(forbidding) = never
+            .iter()
+            .find(|never| contradicts(&never.value, &pattern.value))
+        {
+            let message = format!(
+                "the task may write {}, but `never` forbids it",
+                quoted(&pattern.value.to_string())
+            );
+            let hint =
+                "`never` wins, so narrow it. What a scope does not list is off limits anyway.";
+            reader.note(
+                Mistake::new(&pattern.span, message)
+                    .related(&forbidding.span)
+                    .hint(hint),
+            );
+        }
+    }
+    let [create, modify, read, never] = [create, modify, read, never].map(unplaced);
+    (
+        Scope {
+            create,
+            modify,
+            read,
+            never,
+        },
+        spans,
+    )
+}
+
+/// Whether `never` plainly takes back all that `writable` gives.
+fn contradicts(never: &Pattern, writable: &Pattern) -> bool {
+    never == writable
+        || writable
+            .literal()
+            .is_some_and(|path| writable.names(path) && never.matches(path))
+}

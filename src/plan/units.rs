@@ -1,0 +1,133 @@
+//! Durations, times of day, sizes, money, counts and flags, as people type them.
+
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use jiff::civil::Time;
+use jiff::{Span, SpanRelativeTo};
+
+use super::source::quoted;
+use crate::error::Problem;
+
+/// Keeps every sum of a clock and a duration far from overflow.
+const LONGEST: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+
+fn not_a(what: &str, text: &str, hint: &str) -> Problem {
+    Problem::invalid(format!("{} is not {what}", quoted(text))).hint(hint)
+}
+
+/// Reads `90s`, `15m`, `1h30m`, `2d` or `10 minutes`. A bare number is seconds.
+pub fn parse_duration(text: &str) -> Result<Duration, Problem> {
+    let text = text.trim();
+    let duration = match text.parse::<f64>() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => with_units(text),
+    };
+    duration
+        .filter(|duration| *duration <= LONGEST)
+        .ok_or_else(|| {
+            not_a(
+                "a duration of up to 365 days",
+                text,
+                "Write it like 90s, 15m, 1h30m or 2d.",
+            )
+        })
+}
+
+fn with_units(text: &str) -> Option<Duration> {
+    let span: Span = text.to_lowercase().parse().ok()?;
+    span.to_duration(SpanRelativeTo::days_are_24_hours())
+        .ok()?
+        .try_into()
+        .ok()
+}
+
+/// A duration in a file, where `15` could as well be minutes.
+pub(super) fn time_limit(text: &str) -> Result<Duration, Problem> {
+    let duration = parse_duration(text)?;
+    if duration.is_zero() {
+        return Err(not_a(
+            "a time limit",
+            text,
+            "Every wait has a limit. For a long one, write 7d.",
+        ));
+    }
+    if text.parse::<f64>().is_ok() {
+        return Err(Problem::invalid(format!("{} has no unit", quoted(text)))
+            .hint(format!("Write {text}s, {text}m or {text}h.")));
+    }
+    Ok(duration)
+}
+
+/// Reads `7:00`, `19:30`, `7am` or `7:30 PM`.
+pub fn parse_time_of_day(text: &str) -> Result<Time, Problem> {
+    let compact = text.to_uppercase().replace(char::is_whitespace, "");
+    let formats: &[&str] = if compact.ends_with('M') {
+        &["%I:%M:%S%p", "%I:%M%p", "%I%p"]
+    } else {
+        &["%H:%M:%S", "%H:%M"]
+    };
+    let time = formats
+        .iter()
+        .find_map(|format| Time::strptime(format, &compact).ok());
+    time.ok_or_else(|| not_a("a time of day", text, "Write it like 07:00, 19:30 or 7am."))
+}
+
+pub(super) fn size(text: &str) -> Result<u64, Problem> {
+    let has_unit = text.ends_with(char::is_alphabetic) || text == "0";
+    let size = text.parse::<ByteSize>().ok().filter(|_| has_unit);
+    size.map(|size| size.as_u64())
+        .ok_or_else(|| not_a("a size with a unit", text, "Write it like 500MB or 2GB."))
+}
+
+pub(super) fn dollars(text: &str) -> Result<f64, Problem> {
+    let number = text.trim_matches(['$', ' ']).trim_end_matches("USD").trim();
+    let amount = number
+        .parse()
+        .ok()
+        .filter(|amount: &f64| amount.is_finite() && *amount > 0.0);
+    amount.ok_or_else(|| {
+        not_a(
+            "an amount of US dollars above 0",
+            text,
+            "Write it like 25 or 7.50. For no cap, leave the key out.",
+        )
+    })
+}
+
+pub(super) fn count<T: TryFrom<u32>>(text: &str) -> Result<T, Problem> {
+    const MOST: u32 = 1_000_000;
+    let number = text
+        .parse()
+        .ok()
+        .filter(|number| (1..=MOST).contains(number));
+    number
+        .and_then(|number| T::try_from(number).ok())
+        .ok_or_else(|| {
+            not_a(
+                &format!("a whole number from 1 to {MOST}"),
+                text,
+                "Write digits only, such as 8.",
+            )
+        })
+}
+
+pub(super) fn flag(text: &str) -> Result<bool, Problem> {
+    match text.to_lowercase().as_str() {
+        "true" | "yes" | "on" | "1" => Ok(true),
+        "false" | "no" | "off" | "0" => Ok(false),
+        _ => Err(not_a("true or false", text, "Write true or false.")),
+    }
+}
+
+pub(super) fn variable_name(text: &str) -> Result<String, Problem> {
+    let starts_well = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
+    if starts_well && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+        return Ok(text.to_owned());
+    }
+    Err(not_a(
+        "the name of an environment variable",
+        text,
+        "Give only a name, such as API_KEY.",
+    ))
+}

@@ -1,0 +1,179 @@
+//! Finds a path that two patterns match and some others do not, or proves that there is none.
+//!
+//! It walks the automata of the very regexes that globset matches with, breadth first, so the
+//! answer is exact and holds for files that do not exist yet.
+
+use std::collections::{BTreeSet, HashSet, VecDeque};
+
+use regex_automata::hybrid::LazyStateID;
+use regex_automata::hybrid::dfa::{Cache, DFA};
+use regex_automata::nfa::thompson;
+use regex_automata::util::{start, syntax};
+use regex_automata::{Anchored, MatchKind};
+
+use super::pattern::{Form, Pattern};
+use super::shape::Shape;
+
+const MAX_STATES: usize = 20_000;
+
+/// The search would take more time or memory than any real pattern needs.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct TooIntricate;
+
+pub(super) fn find(
+    a: &Pattern,
+    b: &Pattern,
+    except: &[&Pattern],
+) -> Result<Option<String>, TooIntricate> {
+    let qualifies = |path: &str| {
+        a.matches(path) && b.matches(path) && !except.iter().any(|other| other.matches(path))
+    };
+    if !Shape::of(a).may_meet(&Shape::of(b)) {
+        return Ok(None);
+    }
+    for side in [a, b] {
+        if let [Form::File(path)] = side.forms() {
+            return Ok(qualifies(path).then(|| path.clone()));
+        }
+    }
+    let Some(shortest) = search(a, b, except)? else {
+        return Ok(None);
+    };
+    // The shortest path for `*.rs` is `.rs`, which reads like a slip.
+    let fuller = match shortest.rsplit_once('/') {
+        Some((folder, name)) => format!("{folder}/x{name}"),
+        None => format!("x{shortest}"),
+    };
+    let is_bare_ending = shortest
+        .rsplit('/')
+        .next()
+        .is_some_and(|name| name.starts_with(['.', '_', '-']));
+    Ok(Some(if is_bare_ending && qualifies(&fuller) {
+        fuller
+    } else {
+        shortest
+    }))
+}
+
+fn search(a: &Pattern, b: &Pattern, except: &[&Pattern]) -> Result<Option<String>, TooIntricate> {
+    let alphabet = alphabet([a, b].iter().chain(except).copied());
+    let (mut a, mut b, mut except) = (
+        Automaton::new(&[a])?,
+        Automaton::new(&[b])?,
+        Automaton::new(except)?,
+    );
+    let start = (a.start()?, b.start()?, except.start()?, Name::START);
+    let mut seen = HashSet::from([start]);
+    let mut queue = VecDeque::from([(start, String::new())]);
+    while let Some(((in_a, in_b, in_except, name), path)) = queue.pop_front() {
+        if name.is_legal() && a.accepts(in_a)? && b.accepts(in_b)? && !except.accepts(in_except)? {
+            return Ok(Some(path));
+        }
+        for &c in &alphabet {
+            let Some(name) = name.after(c) else { continue };
+            let (in_a, in_b) = (a.step(in_a, c)?, b.step(in_b, c)?);
+            if in_a.is_dead() || in_b.is_dead() {
+                continue;
+            }
+            let next = (in_a, in_b, except.step(in_except, c)?, name);
+            if seen.insert(next) {
+                queue.push_back((next, format!("{path}{c}")));
+            }
+        }
+        if seen.len() > MAX_STATES {
+            return Err(TooIntricate);
+        }
+    }
+    Ok(None)
+}
+
+/// The characters that the patterns mention, and one to stand for all the rest.
+fn alphabet<'a>(patterns: impl Iterator<Item = &'a Pattern>) -> Vec<char> {
+    let forms = patterns.flat_map(Pattern::forms);
+    let mut used: BTreeSet<char> = forms.flat_map(|form| form.text().chars()).collect();
+    used.extend(['x', '/']);
+    let others = ('a'..='z').chain('0'..='9').chain('!'..=char::MAX);
+    let other = others.into_iter().find(|c| !used.contains(c));
+    // Letters come first, to make the path pleasant to read.
+    let mut alphabet: Vec<char> = used.into_iter().chain(other).collect();
+    alphabet.sort_by_key(|&c| (c != 'x', !c.is_alphanumeric()));
+    alphabet
+}
+
+/// The last name of a path, as far as it matters for whether git could hold the path.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Name {
+    /// So far it is the start of `..` or `.git`.
+    Suspect(&'static str),
+    Ordinary,
+}
+
+impl Name {
+    const START: Name = Name::Suspect("");
+
+    fn is_legal(self) -> bool {
+        !matches!(self, Name::Suspect("" | "." | ".." | ".git"))
+    }
+
+    fn after(self, c: char) -> Option<Name> {
+        Some(match (self, c) {
+            (_, '/') => return self.is_legal().then_some(Name::START),
+            (Name::Suspect(""), '.') => Name::Suspect("."),
+            (Name::Suspect("."), '.') => Name::Suspect(".."),
+            (Name::Suspect("."), 'g') => Name::Suspect(".g"),
+            (Name::Suspect(".g"), 'i') => Name::Suspect(".gi"),
+            (Name::Suspect(".gi"), 't') => Name::Suspect(".git"),
+            _ => Name::Ordinary,
+        })
+    }
+}
+
+/// Accepts what any of its patterns match.
+struct Automaton {
+    dfa: DFA,
+    cache: Cache,
+}
+
+impl Automaton {
+    fn new(patterns: &[&Pattern]) -> Result<Self, TooIntricate> {
+        let globs: Vec<_> = patterns
+            .iter()
+            .flat_map(|pattern| pattern.forms())
+            .flat_map(Form::globs)
+            .collect();
+        let regexes: Vec<&str> = globs.iter().map(|glob| glob.regex()).collect();
+        // Clearing a full cache would void the states in the search's queue, so it is an error.
+        let config = DFA::config()
+            .match_kind(MatchKind::All)
+            .cache_capacity(16 << 20)
+            .minimum_cache_clear_count(Some(0));
+        let dfa = DFA::builder()
+            .configure(config)
+            .syntax(syntax::Config::new().utf8(false).dot_matches_new_line(true))
+            .thompson(thompson::Config::new().utf8(false))
+            .build_many(&regexes)
+            .map_err(|_| TooIntricate)?;
+        let cache = dfa.create_cache();
+        Ok(Self { dfa, cache })
+    }
+
+    fn start(&mut self) -> Result<LazyStateID, TooIntricate> {
+        let anchored = start::Config::new().anchored(Anchored::Yes);
+        self.dfa
+            .start_state(&mut self.cache, &anchored)
+            .map_err(|_| TooIntricate)
+    }
+
+    fn step(&mut self, from: LazyStateID, c: char) -> Result<LazyStateID, TooIntricate> {
+        let next = |state, byte| self.dfa.next_state(&mut self.cache, state, byte);
+        c.encode_utf8(&mut [0; 4])
+            .bytes()
+            .try_fold(from, next)
+            .map_err(|_| TooIntricate)
+    }
+
+    fn accepts(&mut self, state: LazyStateID) -> Result<bool, TooIntricate> {
+        let end = self.dfa.next_eoi_state(&mut self.cache, state);
+        end.map(|end| end.is_match()).map_err(|_| TooIntricate)
+    }
+}
