@@ -5,6 +5,9 @@
 pub mod agent;
 pub mod cli;
 pub mod error;
+pub mod git;
 pub mod plan;
 pub mod process;
+pub mod runner;
+pub mod store;
 pub mod text;

@@ -1,7 +1,9 @@
-//! All that differs between Linux and macOS, and all system calls that need `unsafe`.
+//! All that differs between Linux and macOS, and the system calls that need `unsafe`.
 
+use std::ffi::CString;
 use std::io;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 
 pub use system::*;
@@ -28,6 +30,15 @@ pub(super) fn orphan(command: &mut Command) {
 pub(super) fn ignore_termination() {
     // SAFETY: no handler is installed.
     unsafe { libc::signal(libc::SIGTERM, libc::SIG_IGN) };
+}
+
+pub fn make_fifo(path: &Path) -> io::Result<()> {
+    let path = CString::new(path.as_os_str().as_encoded_bytes())?;
+    // SAFETY: `path` is a C string that outlives the call.
+    match unsafe { libc::mkfifo(path.as_ptr(), 0o600) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
 }
 
 #[cfg(target_os = "linux")]

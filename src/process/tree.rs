@@ -12,6 +12,8 @@ use sysinfo::{
     Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, Signal, System, UpdateKind,
 };
 
+use super::Env;
+
 /// How long a process gets to end by itself, and then to die.
 const GRACE: Duration = Duration::from_secs(3);
 const GIVE_UP: Duration = Duration::from_secs(20);
@@ -31,6 +33,11 @@ impl Owner {
     /// Ends every job of this owner.
     pub fn end_all(&self) -> Result<()> {
         end(&format!("{}=", self.0), None)
+    }
+
+    /// Marks whatever runs with `env` as this owner's.
+    pub fn adopt(&self, env: &mut Env) {
+        env.set(&self.0, "");
     }
 
     /// The variable that marks one new job. It has the owner in its name, so marks nest.

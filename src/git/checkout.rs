@@ -1,0 +1,153 @@
+//! The state of one checkout's files, and merges that happen in it.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::command::failure;
+use super::{Git, Oid};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum DirtKind {
+    /// Tracked, and not as in `HEAD`.
+    Changed,
+    Untracked,
+    Ignored,
+}
+
+/// A path that is not as in `HEAD`. A whole folder ends in `/`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Dirt {
+    pub kind: DirtKind,
+    pub path: String,
+}
+
+impl Git {
+    pub fn head(&self) -> Result<Oid> {
+        self.call("rev-parse --verify HEAD").oid()
+    }
+
+    /// Every changed and untracked file, whatever the user's `status` settings hide.
+    pub fn dirt(&self) -> Result<Vec<Dirt>> {
+        self.status(&["--untracked-files=all"])
+    }
+
+    /// Ignored paths too, with a new folder as one entry.
+    pub fn dirt_by_folder(&self) -> Result<Vec<Dirt>> {
+        self.status(&["--untracked-files=normal", "--ignored=matching"])
+    }
+
+    fn status(&self, options: &[&str]) -> Result<Vec<Dirt>> {
+        let call = self.call("status --porcelain -z --no-renames --ignore-submodules=none");
+        let entries = call.args(options).fields()?;
+        let entries = entries.iter().filter_map(|entry| entry.split_at_checked(3));
+        let dirt = entries.map(|(code, path)| Dirt {
+            kind: match code {
+                "?? " => DirtKind::Untracked,
+                "!! " => DirtKind::Ignored,
+                _ => DirtKind::Changed,
+            },
+            path: path.into(),
+        });
+        Ok(dirt.collect())
+    }
+
+    /// The ignored files at or below each of `paths`. An empty path is the whole checkout.
+    pub fn ignored_files<'a>(&self, paths: impl Iterator<Item = &'a str>) -> Result<Vec<PathBuf>> {
+        let call = self.call("ls-files -z --others --ignored --exclude-standard --");
+        call.args(paths.map(|path| format!(":(top,literal){path}")))
+            .paths()
+    }
+
+    /// The untracked files that the patterns in `file` match, as in a `.gitignore`.
+    pub fn files_listed_in(&self, file: &str) -> Result<Vec<PathBuf>> {
+        self.call("ls-files -z --others --ignored --exclude-from")
+            .arg(file)
+            .paths()
+    }
+
+    pub fn is_ignored(&self, path: &str) -> Result<bool> {
+        self.call("check-ignore -q --").arg(path).succeeds()
+    }
+
+    /// The merge, rebase or the like that is half done here.
+    pub fn operation_in_progress(&self) -> Result<Option<&'static str>> {
+        use git2::RepositoryState as State;
+        Ok(match super::Repo::open(self.dir())?.state() {
+            State::Clean | State::Bisect => None,
+            State::Merge => Some("merge"),
+            State::Revert | State::RevertSequence => Some("revert"),
+            State::CherryPick | State::CherryPickSequence => Some("cherry-pick"),
+            State::ApplyMailbox => Some("am"),
+            _ => Some("rebase"),
+        })
+    }
+
+    /// Starts a merge of `commit` and stops before committing. Returns the conflicted files.
+    pub fn begin_merge(&self, commit: &Oid) -> Result<Vec<String>> {
+        // A resolution that git remembers was made for other changes.
+        let git = self.with_setting("rerere.enabled", "false");
+        let call = git.call("merge -q --no-ff --no-commit --no-autostash --no-verify-signatures");
+        let output = call.arg(commit).output()?;
+        let conflicts = match output.status.success() {
+            true => return Ok(Vec::new()),
+            false => self
+                .call("diff-files -z --name-only --diff-filter=U")
+                .fields()?,
+        };
+        match conflicts.is_empty() {
+            true => Err(failure("merge", &output)),
+            false => Ok(conflicts),
+        }
+    }
+
+    /// Settles a conflict with our side of the file, or with theirs if we deleted it.
+    pub fn take_one_side(&self, path: &str) -> Result<()> {
+        let path = format!(":(literal){path}");
+        if !self.call("checkout --ours --").arg(&path).succeeds()? {
+            self.call("checkout --theirs --").arg(&path).run()?;
+        }
+        Ok(())
+    }
+
+    /// Commits the merge, with the hooks that `git merge` runs. `settled` are added first.
+    pub fn finish_merge(&self, message: &str, settled: &[String], sign: bool) -> Result<Oid> {
+        if !settled.is_empty() {
+            let paths = settled.iter().map(|path| format!(":(literal){path}"));
+            self.call("add --all --force --").args(paths).run()?;
+        }
+        let draft = self.git_path("MERGE_MSG")?;
+        fs_err::write(&draft, format!("{}\n", message.trim_end()))?;
+        // `git commit` would run pre-commit instead, on everyone's work at once.
+        self.hook("pre-merge-commit").run()?;
+        self.hook("prepare-commit-msg")
+            .arg(&draft)
+            .arg("merge")
+            .run()?;
+        self.hook("commit-msg").arg(&draft).run()?;
+        let message = String::from_utf8_lossy(&fs_err::read(&draft)?).into_owned();
+        let ours = self.head()?;
+        let theirs = self.call("rev-parse --verify MERGE_HEAD").oid()?;
+        let tree = self.call("write-tree").oid()?;
+        let merge = self.commit_tree(&tree, &[&ours, &theirs], &message, sign)?;
+        self.call("update-ref HEAD").args([&merge, &ours]).run()?;
+        self.call("merge --quit").run()?;
+        Ok(merge)
+    }
+
+    pub fn hook(&self, name: &'static str) -> super::command::Call<'_> {
+        self.call("hook run --ignore-missing")
+            .named(name)
+            .args([name, "--"])
+    }
+
+    /// Moves the checked-out branch forward. It refuses if that would touch a change of the
+    /// user's, an untracked file or an ignored one.
+    pub fn fast_forward(&self, to: &Oid) -> Result<()> {
+        // The other options undo what `branch.<name>.mergeOptions` may set.
+        let call = self.call("merge -q --ff-only --no-overwrite-ignore --no-autostash");
+        call.args(["--no-squash", "--commit", "--no-verify-signatures"])
+            .arg(to)
+            .run()
+    }
+}

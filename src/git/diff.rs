@@ -1,0 +1,110 @@
+//! What differs between two commits or trees.
+
+use std::fmt;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{Git, Oid};
+use crate::text;
+
+/// The first and last line of a conflict. The middle one is also a Markdown underline.
+const MARKERS: [&str; 2] = ["<<<<<<<", ">>>>>>>"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ChangeKind {
+    Added,
+    Modified,
+    Deleted,
+}
+
+/// One changed path. A rename is a deletion and an addition, so that scopes see both ends.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Change {
+    pub kind: ChangeKind,
+    pub path: String,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DiffStat {
+    pub files: usize,
+    pub added: usize,
+    pub removed: usize,
+}
+
+impl fmt::Display for DiffStat {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let files = text::count(self.files, "file");
+        write!(formatter, "{files}, +{} -{}", self.added, self.removed)
+    }
+}
+
+impl Git {
+    pub fn changes(&self, from: &Oid, to: &Oid) -> Result<Vec<Change>> {
+        let call = self.call("diff-tree -r -z --no-renames --ignore-submodules=none --name-status");
+        let fields = call.args([from, to]).fields()?;
+        let changes = fields.as_chunks().0.iter().map(|[status, path]| Change {
+            kind: match status.as_str() {
+                "A" => ChangeKind::Added,
+                "D" => ChangeKind::Deleted,
+                _ => ChangeKind::Modified,
+            },
+            path: path.clone(),
+        });
+        Ok(changes.collect())
+    }
+
+    pub fn diff_stat(&self, from: &Oid, to: &Oid) -> Result<DiffStat> {
+        let call = self.call("diff-tree -r -M --numstat");
+        let mut stat = DiffStat::default();
+        for line in call.args([from, to]).text()?.lines() {
+            // A binary file has dashes.
+            let mut numbers = line.split('\t').map(|number| number.parse().unwrap_or(0));
+            stat.files += 1;
+            stat.added += numbers.next().unwrap_or(0);
+            stat.removed += numbers.next().unwrap_or(0);
+        }
+        Ok(stat)
+    }
+
+    /// git's own table of changed files, for at most `most` of them.
+    pub fn diff_table(&self, from: &Oid, to: &Oid, most: usize) -> Result<String> {
+        let git = self.with_setting("core.quotePath", "false");
+        let call = git
+            .call("diff-tree -r -M")
+            .arg(format!("--stat=76,50,{most}"));
+        Ok(text::plain(&call.args([from, to]).text()?))
+    }
+
+    /// The text of a file in a commit or tree. Empty if there is none.
+    pub fn file_text(&self, commit: &Oid, path: &str) -> Result<String> {
+        let output = self
+            .call("cat-file blob")
+            .arg(format!("{commit}:{path}"))
+            .output()?;
+        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+
+    /// The files that have more conflict markers in `to` than in `from`.
+    pub fn new_conflict_markers(&self, from: &Oid, to: &Oid) -> Result<Vec<String>> {
+        let markers = |commit, path: &str| -> Result<usize> {
+            let text = self.file_text(commit, path)?;
+            let first_words = text.lines().filter_map(|line| line.split(' ').next());
+            Ok(first_words.filter(|word| MARKERS.contains(word)).count())
+        };
+        let call = self.call("diff-tree -r -z -M --name-only");
+        let call = call.arg(format!("-G^({})", MARKERS.join("|")));
+        let mut files = Vec::new();
+        for path in call.args([from, to]).fields()? {
+            // git's own way to say that a file holds such lines on purpose.
+            let size = self
+                .call("check-attr conflict-marker-size --")
+                .arg(&path)
+                .text()?;
+            if size.ends_with("unspecified") && markers(to, &path)? > markers(from, &path)? {
+                files.push(path);
+            }
+        }
+        Ok(files)
+    }
+}

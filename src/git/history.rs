@@ -1,0 +1,125 @@
+//! Makes commits and moves refs, without touching any checkout.
+
+use std::fmt::Write;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::command::failure;
+use super::{Git, Oid};
+
+/// A key that has not signed by now is waiting for a passphrase or a touch.
+const SIGNING_TIME: Duration = Duration::from_secs(60);
+
+/// The result of a merge in memory. Conflicted files hold markers in `tree`.
+pub struct Merged {
+    pub tree: Oid,
+    pub conflicts: Vec<String>,
+}
+
+/// A change to the ref with this full name.
+pub enum RefEdit<'a> {
+    /// Whatever it points at now.
+    Set(&'a str, &'a Oid),
+    /// Only if it does not exist.
+    Create(&'a str, &'a Oid),
+    Move {
+        name: &'a str,
+        from: &'a Oid,
+        to: &'a Oid,
+    },
+    /// Only if it still points at this.
+    Delete(&'a str, &'a Oid),
+}
+
+impl Git {
+    /// Applies all of `edits` or none.
+    pub fn edit_refs(&self, why: &str, edits: &[RefEdit]) -> Result<()> {
+        let mut script = String::from("start\n");
+        for edit in edits {
+            match edit {
+                RefEdit::Set(name, to) => writeln!(script, "update {name} {to}"),
+                RefEdit::Create(name, to) => writeln!(script, "create {name} {to}"),
+                RefEdit::Move { name, from, to } => writeln!(script, "update {name} {to} {from}"),
+                RefEdit::Delete(name, from) => writeln!(script, "delete {name} {from}"),
+            }?;
+        }
+        let call = self
+            .call("update-ref --stdin -m")
+            .arg(format!("swarm: {why}"));
+        call.input(script + "commit\n").run()
+    }
+
+    /// Whether [`Self::merge_in_memory`] follows the attributes of the tree that it merges into,
+    /// as `git merge` does. Older gits take them from the checkout.
+    pub fn merges_faithfully_in_memory(&self) -> Result<bool> {
+        Ok(self.version()? >= (2, 43))
+    }
+
+    pub fn merge_in_memory(&self, onto: &Oid, commit: &Oid) -> Result<Merged> {
+        let git = self.with_variable("GIT_ATTR_SOURCE", onto);
+        let git = if self.merges_faithfully_in_memory()? {
+            &git
+        } else {
+            self
+        };
+        let call = git.call("merge-tree --write-tree --name-only --no-messages -z");
+        let output = call.args([onto, commit]).output()?;
+        let text = String::from_utf8_lossy(&output.stdout);
+        let mut fields = text.split('\0').filter(|field| !field.is_empty());
+        // Exit 1 means a conflict, but also a bad argument.
+        let tree = fields.next().and_then(|id| Oid::parse(id).ok());
+        let tree = tree.ok_or_else(|| failure("merge-tree", &output))?;
+        let mut conflicts: Vec<String> = fields.map(Into::into).collect();
+        if conflicts.is_empty() && !output.status.success() {
+            // Some conflicts over renamed folders name no file.
+            conflicts.push("a renamed folder".into());
+        }
+        Ok(Merged { tree, conflicts })
+    }
+
+    pub fn signs_commits(&self) -> Result<bool> {
+        let setting = self.call("config --type=bool commit.gpgSign").output()?;
+        Ok(setting.stdout.starts_with(b"true"))
+    }
+
+    /// A commit by the user. `commit-tree` ignores `commit.gpgSign`, hence `sign`.
+    pub fn commit_tree(
+        &self,
+        tree: &Oid,
+        parents: &[&Oid],
+        message: &str,
+        sign: bool,
+    ) -> Result<Oid> {
+        let hurried = self.with_limit(self.limit().min(SIGNING_TIME));
+        let mut call = hurried.call("commit-tree").args(sign.then_some("-S"));
+        for parent in parents {
+            call = call.arg("-p").arg(parent);
+        }
+        call.arg(tree)
+            .input(format!("{}\n", message.trim_end()))
+            .oid()
+    }
+
+    /// A commit for swarm's own books, which needs no identity and never reaches a branch.
+    pub fn private_commit(&self, tree: &Oid, parents: &[&Oid], message: &str) -> Result<Oid> {
+        let git = self.with_setting("user.name", "swarm");
+        let git = git.with_setting("user.email", "swarm@localhost");
+        git.commit_tree(tree, parents, message, false)
+    }
+
+    /// Whether git knows who the user is, without guessing from the machine's name.
+    pub fn has_identity(&self) -> Result<bool> {
+        let git = self.with_setting("user.useConfigOnly", "true");
+        let known = |variable| git.call("var").arg(variable).succeeds();
+        Ok(known("GIT_AUTHOR_IDENT")? && known("GIT_COMMITTER_IDENT")?)
+    }
+
+    /// Whether a hook in `hooks` has a say in a merge commit.
+    pub fn has_merge_hooks(hooks: &Path) -> bool {
+        let names = ["pre-merge-commit", "prepare-commit-msg", "commit-msg"];
+        let executable = |name| rustix::fs::access(hooks.join(name), rustix::fs::Access::EXEC_OK);
+        names.into_iter().any(|name| executable(name).is_ok())
+    }
+}

@@ -1,0 +1,60 @@
+//! git. The library reads refs and commits; the program does all that changes files or history,
+//! since only it runs filters, hooks, signing and merge drivers.
+
+mod checkout;
+mod command;
+mod diff;
+mod history;
+mod repo;
+mod save;
+mod submodule;
+mod worktree;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+pub use checkout::{Dirt, DirtKind};
+pub use command::{Git, forget_repository};
+pub use diff::{Change, ChangeKind, DiffStat};
+pub use history::{Merged, RefEdit};
+pub use repo::{Repo, branch_ref};
+pub use save::Saved;
+
+/// The full id of a commit or tree: 40 digits, or 64 with SHA-256.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Oid(String);
+
+impl Oid {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn short(&self) -> &str {
+        self.0.get(..8).unwrap_or(&self.0)
+    }
+
+    fn parse(text: &str) -> anyhow::Result<Self> {
+        let valid = text.len() >= 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        anyhow::ensure!(valid, "git printed {text:?} where an object id belongs");
+        Ok(Self(text.into()))
+    }
+}
+
+impl From<git2::Oid> for Oid {
+    fn from(id: git2::Oid) -> Self {
+        Self(id.to_string())
+    }
+}
+
+impl fmt::Display for Oid {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl AsRef<std::ffi::OsStr> for Oid {
+    fn as_ref(&self) -> &std::ffi::OsStr {
+        self.0.as_ref()
+    }
+}

@@ -1,0 +1,168 @@
+//! Questions about refs and commits, answered without starting a program.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Once;
+
+use anyhow::{Context, Result};
+use git2::{ErrorCode, Repository};
+
+use super::Oid;
+use crate::error::Problem;
+
+pub fn branch_ref(branch: &str) -> String {
+    format!("refs/heads/{branch}")
+}
+
+pub struct Repo(Repository);
+
+impl Repo {
+    /// The repository that `dir` is in.
+    pub fn discover(dir: &Path) -> Result<Self> {
+        accept_extensions();
+        match Repository::discover(dir) {
+            Ok(repository) => Ok(Self(repository)),
+            Err(error) if error.code() == ErrorCode::NotFound => {
+                let dir = dir.display();
+                let problem = Problem::refused(format!("{dir} is not in a git repository"));
+                Err(problem
+                    .hint("git init && git add -A && git commit -m Start")
+                    .into())
+            }
+            Err(error) => anyhow::bail!("cannot open the repository: {}", error.message()),
+        }
+    }
+
+    /// The repository whose checkout or git folder is exactly `dir`.
+    pub fn open(dir: &Path) -> Result<Self> {
+        accept_extensions();
+        let repository = Repository::open(dir);
+        Ok(Self(repository.with_context(|| {
+            format!("cannot open {}", dir.display())
+        })?))
+    }
+
+    /// The git folder that all worktrees share.
+    pub fn common_dir(&self) -> Result<PathBuf> {
+        Ok(fs_err::canonicalize(self.0.commondir())?)
+    }
+
+    /// The git folder of this worktree alone.
+    pub fn git_dir(&self) -> Result<PathBuf> {
+        Ok(fs_err::canonicalize(self.0.path())?)
+    }
+
+    /// The top of the checkout. A bare repository has none.
+    pub fn checkout(&self) -> Result<Option<PathBuf>> {
+        Ok(self.0.workdir().map(fs_err::canonicalize).transpose()?)
+    }
+
+    /// The branch that is checked out, even if it has no commit yet.
+    pub fn current_branch(&self) -> Result<Option<String>> {
+        let head = self.0.find_reference("HEAD")?;
+        let name = head.symbolic_target_bytes().map(String::from_utf8_lossy);
+        Ok(name.and_then(|name| name.strip_prefix("refs/heads/").map(Into::into)))
+    }
+
+    pub(super) fn state(&self) -> git2::RepositoryState {
+        self.0.state()
+    }
+
+    /// What the ref with this full name points at.
+    pub fn resolve(&self, name: &str) -> Result<Option<Oid>> {
+        match self.0.refname_to_id(name) {
+            Ok(id) => Ok(Some(id.into())),
+            Err(e) if matches!(e.code(), ErrorCode::NotFound | ErrorCode::InvalidSpec) => Ok(None),
+            Err(error) => Err(error).with_context(|| format!("cannot read {name}")),
+        }
+    }
+
+    pub fn tip(&self, branch: &str) -> Result<Option<Oid>> {
+        self.resolve(&branch_ref(branch))
+    }
+
+    pub fn branches(&self) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        for reference in self.0.references_glob("refs/heads/*")? {
+            let name = String::from_utf8_lossy(reference?.name_bytes()).into_owned();
+            names.extend(name.strip_prefix("refs/heads/").map(Into::into));
+        }
+        Ok(names)
+    }
+
+    fn id(&self, id: &Oid) -> Result<git2::Oid> {
+        Ok(git2::Oid::from_str_ext(
+            id.as_str(),
+            self.0.object_format(),
+        )?)
+    }
+
+    pub fn tree_of(&self, commit: &Oid) -> Result<Oid> {
+        Ok(self.0.find_commit(self.id(commit)?)?.tree_id().into())
+    }
+
+    pub fn parents(&self, commit: &Oid) -> Result<Vec<Oid>> {
+        let commit = self.0.find_commit(self.id(commit)?)?;
+        Ok(commit.parent_ids().map(Into::into).collect())
+    }
+
+    /// Whether `path` is a folder in `commit`, if it is there at all.
+    pub fn is_folder(&self, commit: &Oid, path: &str) -> Option<bool> {
+        let tree = self
+            .0
+            .find_commit(self.id(commit).ok()?)
+            .ok()?
+            .tree()
+            .ok()?;
+        let entry = tree.get_path(Path::new(path)).ok()?;
+        Some(entry.kind() != Some(git2::ObjectType::Blob))
+    }
+
+    pub fn merge_base(&self, one: &Oid, other: &Oid) -> Result<Option<Oid>> {
+        match self.0.merge_base(self.id(one)?, self.id(other)?) {
+            Ok(id) => Ok(Some(id.into())),
+            Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// Whether `commit` is `tip` or in its history.
+    pub fn holds(&self, tip: &Oid, commit: &Oid) -> Result<bool> {
+        Ok(tip == commit || self.merge_base(tip, commit)?.as_ref() == Some(commit))
+    }
+
+    /// The commits in `tip` that are not in `base`.
+    pub fn commits_since(&self, base: &Oid, tip: &Oid) -> Result<HashSet<Oid>> {
+        let mut walk = self.0.revwalk()?;
+        walk.push(self.id(tip)?)?;
+        walk.hide(self.id(base)?)?;
+        walk.map(|id| Ok(id?.into())).collect()
+    }
+
+    /// Those of `commits` that no other holds, in their order.
+    pub fn independent(&self, commits: impl IntoIterator<Item = Oid>) -> Result<Vec<Oid>> {
+        let mut tips: Vec<Oid> = Vec::new();
+        'commits: for commit in commits {
+            let mut kept = Vec::new();
+            for tip in &tips {
+                match self.merge_base(tip, &commit)? {
+                    Some(base) if base == commit => continue 'commits,
+                    Some(base) if base == *tip => {}
+                    _ => kept.push(tip.clone()),
+                }
+            }
+            kept.push(commit);
+            tips = kept;
+        }
+        Ok(tips)
+    }
+}
+
+/// The library refuses these by default. Neither changes how refs and commits are read.
+fn accept_extensions() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        // SAFETY: no repository is opened before this has run.
+        let _ = unsafe { git2::opts::set_extensions(&["partialclone", "compatobjectformat"]) };
+    });
+}

@@ -1,0 +1,228 @@
+//! One repository's tmux session, with a titled pane for each task.
+//!
+//! The session is known by an option that holds the repository's id, never by its name, so a
+//! session of anyone else's is never touched.
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use tmux_interface::{
+    KillSession, ListPanes, NewSession, NewWindow, RespawnPane, SelectLayout, SelectPane,
+    SetOption, SplitWindow, TmuxCommand,
+};
+
+use crate::process::{self, Env};
+
+const SESSION: &str = "swarm";
+
+/// As many as can still be read on a laptop.
+const PANES_PER_WINDOW: usize = 4;
+
+const TIME_LIMIT: Duration = Duration::from_secs(20);
+
+const OWNER_OPTION: &str = "@swarm-repository";
+const TASK_OPTION: &str = "@swarm-task";
+
+#[derive(Clone)]
+pub struct Tmux {
+    program: PathBuf,
+    env: Env,
+    repository: String,
+}
+
+struct Pane {
+    id: String,
+    window: String,
+    session: String,
+    repository: String,
+    task: String,
+    session_name: String,
+}
+
+impl Tmux {
+    /// `None` if tmux is not installed. `repository` is the id that marks the session.
+    pub fn find(env: &Env, repository: &str) -> Option<Self> {
+        Some(Self {
+            program: env.which("tmux", Path::new("/"))?,
+            env: env.clone(),
+            repository: repository.into(),
+        })
+    }
+
+    /// The name of this repository's session.
+    pub fn session(&self) -> Option<String> {
+        self.own_panes().pop().map(|pane| pane.session_name)
+    }
+
+    pub fn end_session(&self) -> Result<()> {
+        if let Some(pane) = self.own_panes().first() {
+            self.run([KillSession::new().target_session(&pane.session).build()])?;
+        }
+        Ok(())
+    }
+
+    /// Runs `argv` in the task's pane, and returns the session's name. `label` goes into that
+    /// name if `swarm` is taken. With several words, tmux starts no shell.
+    pub fn start(&self, task: &str, argv: &[String], label: &str) -> Result<String> {
+        let panes = self.own_panes();
+        let Some(last) = panes.last() else {
+            return self.start_session(task, argv, label);
+        };
+        let pane = match panes.iter().find(|pane| pane.task == task) {
+            Some(pane) => {
+                let respawn = RespawnPane::new().kill().target_pane(&pane.id);
+                self.run([running(respawn.build(), argv)])?;
+                pane.id.clone()
+            }
+            None => match self.split(&panes, argv) {
+                Some(pane) => pane,
+                None => self.add_window(&last.session, task, argv)?,
+            },
+        };
+        self.label(&pane, task)?;
+        Ok(last.session_name.clone())
+    }
+
+    fn start_session(&self, task: &str, argv: &[String], label: &str) -> Result<String> {
+        let safe = |c: char| if c.is_ascii_alphanumeric() { c } else { '-' };
+        let second = format!("{SESSION}-{}", label.chars().map(safe).collect::<String>());
+        let third = format!("{second}-{}", self.repository);
+        let mut failure = anyhow::anyhow!("no name was tried");
+        // tmux refuses a name that is taken, which also settles a race with another swarm.
+        for name in [SESSION.to_owned(), second, third] {
+            let (window, target) = (window_name(task), format!("={name}:"));
+            let session = NewSession::new()
+                .detached()
+                .session_name(&name)
+                .window_name(&window);
+            let session = session.width(200).height(50).print().format("#{pane_id}");
+            let option = |name, value| {
+                SetOption::new()
+                    .target_pane(&target)
+                    .option(name)
+                    .value(value)
+            };
+            let mut commands = vec![
+                running(session.build(), argv),
+                option(OWNER_OPTION, self.repository.as_str()).build(),
+                option("destroy-unattached", "off").build(),
+            ];
+            commands.extend(window_options(&target));
+            match self.run(commands) {
+                Ok(pane) => return self.label(&pane, task).map(|()| name),
+                Err(error) => failure = error,
+            }
+        }
+        Err(failure)
+    }
+
+    /// A new pane in the last window of workers, if that has room.
+    fn split(&self, panes: &[Pane], argv: &[String]) -> Option<String> {
+        let window = &panes.iter().rfind(|pane| !pane.task.is_empty())?.window;
+        let neighbours: Vec<_> = panes.iter().filter(|pane| pane.window == *window).collect();
+        if neighbours.len() >= PANES_PER_WINDOW {
+            return None;
+        }
+        let split = SplitWindow::new()
+            .detached()
+            .target_pane(&neighbours.last()?.id);
+        let split = running(split.print().format("#{pane_id}").build(), argv);
+        let tile = SelectLayout::new().target_pane(window).layout_name("tiled");
+        self.run([split, tile.build()]).ok()
+    }
+
+    fn add_window(&self, session: &str, task: &str, argv: &[String]) -> Result<String> {
+        let (name, last) = (window_name(task), format!("{session}:{{end}}"));
+        let window = NewWindow::new().detached().after().target_window(&last);
+        let window = window.window_name(&name).print().format("#{pane_id}");
+        let commands = [running(window.build(), argv)];
+        self.run(commands.into_iter().chain(window_options(&last)))
+    }
+
+    fn label(&self, pane: &str, task: &str) -> Result<()> {
+        let option = SetOption::new()
+            .pane()
+            .target_pane(pane)
+            .option(TASK_OPTION);
+        let title = SelectPane::new().target_pane(pane).title(task);
+        self.run([option.value(task).build(), title.build()])
+            .map(drop)
+    }
+
+    /// None if no server is running.
+    fn own_panes(&self) -> Vec<Pane> {
+        let format = format!(
+            "#{{pane_id}} #{{window_id}} #{{session_id}} #{{{OWNER_OPTION}}} #{{{TASK_OPTION}}} #{{session_name}}"
+        );
+        let listing = self.run([ListPanes::new().all().format(format).build()]);
+        let listing = listing.unwrap_or_default();
+        let panes = listing.lines().filter_map(|line| {
+            let mut words = line.splitn(6, ' ').map(str::to_owned);
+            Some(Pane {
+                id: words.next()?,
+                window: words.next()?,
+                session: words.next()?,
+                repository: words.next()?,
+                task: words.next()?,
+                session_name: words.next()?,
+            })
+        });
+        panes
+            .filter(|pane| pane.repository == self.repository)
+            .collect()
+    }
+
+    /// Runs the commands in one go, before tmux notices that a new pane's program has ended.
+    fn run<'a>(&self, commands: impl IntoIterator<Item = TmuxCommand<'a>>) -> Result<String> {
+        let home = self.env.path("HOME").filter(|home| home.is_dir());
+        let mut tmux = self.env.command(&self.program, &home.unwrap_or("/".into()));
+        tmux.arg("-u");
+        for (index, command) in commands.into_iter().enumerate() {
+            tmux.args((index > 0).then_some(";"));
+            tmux.args(
+                command
+                    .to_vec()
+                    .iter()
+                    .map(|word| escape(word).into_owned()),
+            );
+        }
+        let output = process::run(tmux, b"", TIME_LIMIT).context("cannot run tmux")?;
+        let said = String::from_utf8_lossy(&output.stderr);
+        ensure!(output.status.success(), "tmux failed: {}", said.trim());
+        Ok(String::from_utf8_lossy(&output.stdout).trim_end().into())
+    }
+}
+
+fn window_name(first_task: &str) -> String {
+    format!("{first_task}…")
+}
+
+fn running<'a>(mut command: TmuxCommand<'a>, argv: &'a [String]) -> TmuxCommand<'a> {
+    for word in argv {
+        command.push_param(word);
+    }
+    command
+}
+
+/// Set on swarm's own windows only, so the user's tmux stays as it is.
+fn window_options(window: &str) -> impl Iterator<Item = TmuxCommand<'_>> {
+    let options = [
+        ("remain-on-exit", "on"),
+        ("pane-border-status", "top"),
+        ("pane-border-format", " #{pane_title} "),
+    ];
+    options.into_iter().map(move |(name, value)| {
+        let option = SetOption::new().window().target_pane(window);
+        option.option(name).value(value).build()
+    })
+}
+
+/// tmux ends a command at an argument that ends in `;`.
+fn escape(word: &str) -> Cow<'_, str> {
+    match word.strip_suffix(';') {
+        Some(start) => format!("{start}\\;").into(),
+        None => word.into(),
+    }
+}

@@ -1,0 +1,152 @@
+//! Versioned JSON, replaced whole so that no reader ever sees half of it.
+
+use std::io::{self, Write};
+use std::marker::PhantomData;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
+
+use crate::error::Problem;
+use crate::text::quote_path;
+
+/// The format of everything under `swarm/` in the git folder.
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    version: u32,
+    data: T,
+}
+
+/// A file that holds one `T`.
+pub struct JsonFile<T> {
+    path: PathBuf,
+    holds: PhantomData<fn() -> T>,
+}
+
+impl<T: Serialize + DeserializeOwned> JsonFile<T> {
+    pub fn new(path: PathBuf) -> Self {
+        Self {
+            path,
+            holds: PhantomData,
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// `None` if there is no file. One that cannot be understood is an error, never "empty".
+    pub fn read(&self) -> Result<Option<T>> {
+        let Some(bytes) = optional(fs_err::read(&self.path))? else {
+            return Ok(None);
+        };
+        let cause = match serde_json::from_slice::<Versioned<T>>(&bytes) {
+            Ok(file) if file.version == VERSION => return Ok(Some(file.data)),
+            Ok(file) => format!("unknown version {}", file.version),
+            Err(error) => error.to_string(),
+        };
+        let path = self.path.display();
+        let problem = match serde_json::from_slice::<Versioned<Option<IgnoredAny>>>(&bytes) {
+            Ok(file) if file.version > VERSION => {
+                Problem::refused(format!("{path} was written by a newer swarm"))
+                    .hint("update swarm; this version leaves the file as it is")
+            }
+            _ => Problem::refused(format!("{path} is damaged: {cause}")).hint(format!(
+                "branches, worktrees and refs/swarm/ still hold the work. Restore the file, or set it aside: mv {0} {0}.damaged",
+                quote_path(&self.path)
+            )),
+        };
+        Err(problem.into())
+    }
+
+    pub fn read_or_default(&self) -> Result<T>
+    where
+        T: Default,
+    {
+        Ok(self.read()?.unwrap_or_default())
+    }
+
+    pub fn write(&self, data: &T) -> Result<()> {
+        let version = VERSION;
+        let bytes = serde_json::to_vec(&Versioned { version, data })?;
+        write_atomically(&self.path, &bytes)
+    }
+
+    /// Reads, changes and writes. The caller holds the file's lock.
+    pub fn update<R>(&self, change: impl FnOnce(&mut T) -> R) -> Result<R>
+    where
+        T: Default,
+    {
+        let mut data = self.read_or_default()?;
+        let result = change(&mut data);
+        self.write(&data)?;
+        Ok(result)
+    }
+
+    pub fn remove(&self) -> Result<()> {
+        Ok(optional(fs_err::remove_file(&self.path)).map(drop)?)
+    }
+}
+
+/// Replaces `path` with a file that only the user can read.
+pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || -> io::Result<()> {
+        let folder = make_parent(path)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(bytes)?;
+        file.as_file().sync_data()?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn make_private_dir(path: &Path) -> io::Result<()> {
+    let mut folders = std::fs::DirBuilder::new();
+    folders.recursive(true).mode(0o700).create(path)
+}
+
+pub(super) fn make_parent(path: &Path) -> io::Result<&Path> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    make_private_dir(folder)?;
+    Ok(folder)
+}
+
+/// Turns "no such file" into `None`.
+pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// A hash in hex that is the same in every release.
+pub fn digest(bytes: impl AsRef<[u8]>) -> Result<String> {
+    Ok(git2::Oid::hash_object(git2::ObjectType::Blob, bytes.as_ref())?.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_newer_or_damaged_file_is_named_and_left_alone() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = JsonFile::<Vec<u32>>::new(folder.path().join("state.json"));
+        for (text, cause) in [
+            (r#"{"version":2,"data":[1]}"#, "newer swarm"),
+            (r#"{"version":2,"other":true}"#, "newer swarm"),
+            (r#"{"version":1,"data":[1"#, "damaged"),
+            ("", "damaged"),
+        ] {
+            std::fs::write(file.path(), text).unwrap();
+            let error = file.update(|numbers| numbers.push(2)).unwrap_err();
+            assert!(error.to_string().contains(cause), "{error}");
+            assert_eq!(std::fs::read_to_string(file.path()).unwrap(), text);
+        }
+    }
+}

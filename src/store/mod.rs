@@ -1,0 +1,11 @@
+//! Files that survive a crash at any moment: snapshots, logs, locks and bells.
+
+mod bell;
+mod file;
+mod lock;
+mod log;
+
+pub use bell::Bell;
+pub use file::{JsonFile, digest, make_private_dir, optional, write_atomically};
+pub use lock::{Lock, LockFile};
+pub use log::{Follower, Log, LogWriter};
