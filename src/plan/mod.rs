@@ -5,6 +5,8 @@
 
 mod config;
 mod config_file;
+pub mod draft;
+mod emit;
 mod keys;
 mod needs;
 mod overlap;
@@ -15,15 +17,18 @@ mod schema;
 mod shape;
 mod slug;
 mod source;
+pub mod stack;
 mod task;
 mod units;
 mod witness;
 mod yaml;
 
 pub use config::{BUILT_IN_AGENTS, Config, Delegate, Limits, Reviewer, Shared, Tier, Tiers};
+pub use draft::{Proposal, ScopeDraft, TaskDraft, append_tasks, proposal_schema, skeleton};
 pub use pattern::{Entry, Pattern, Tree};
 pub use schema::{config_schema, plan_schema};
 pub use slug::Slug;
 pub use source::Source;
+pub use stack::{Stack, detect};
 pub use task::{Plan, Scope, Task};
 pub use units::{parse_duration, parse_time_of_day};

@@ -56,16 +56,10 @@ impl Plan {
 }
 
 fn has_no_tasks(root: &Node) -> bool {
-    let Value::Map(pairs) = &root.value else {
-        return root.is_empty();
-    };
-    let is_tasks = |key: &Node| {
-        key.as_text()
-            .is_some_and(|name| name.eq_ignore_ascii_case("tasks"))
-    };
-    pairs
-        .iter()
-        .any(|(key, value)| is_tasks(key) && value.items().next().is_none())
+    root.is_empty()
+        || root
+            .pair("tasks")
+            .is_some_and(|(_, tasks)| tasks.items().next().is_none())
 }
 
 fn branch_name(text: &str) -> Result<String, Problem> {
@@ -80,8 +74,7 @@ fn branch_name(text: &str) -> Result<String, Problem> {
 }
 
 fn read_tasks(reader: &mut Reader, node: &Node, config: &Config) -> Vec<Task> {
-    if matches!(&node.value, Value::Map(pairs) if pairs.iter().all(|(key, _)| key.as_text() != Some("slug")))
-    {
+    if matches!(node.value, Value::Map(_)) && node.pair("slug").is_none() {
         reader.note(
             Mistake::new(&node.span, "`tasks` must be a list")
                 .hint("Start each task with `- slug: NAME`."),

@@ -60,6 +60,17 @@ impl Node {
         matches!(self.value, Value::Empty)
     }
 
+    /// The key and the value that a map has under this name.
+    pub fn pair(&self, name: &str) -> Option<&(Node, Node)> {
+        let Value::Map(pairs) = &self.value else {
+            return None;
+        };
+        pairs.iter().find(|(key, _)| {
+            key.as_text()
+                .is_some_and(|key| key.eq_ignore_ascii_case(name))
+        })
+    }
+
     /// The entries of a list. One value stands for a list of one, and empty entries are left out.
     pub fn items(&self) -> impl Iterator<Item = &Node> {
         let items = match &self.value {

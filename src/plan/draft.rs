@@ -1,0 +1,343 @@
+//! Plans that swarm writes: the planner's proposal, the skeleton, and tasks added later.
+//!
+//! A draft is unchecked. It becomes text, and that text goes through [`super::Plan::parse`].
+
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value as Json, json};
+
+use super::emit::Lines;
+use super::source::Source;
+use super::yaml::{self, Node, Value};
+use crate::error::Problem;
+
+const HEADER: &str = "\
+Edit this plan freely, then check it with `swarm spec`.
+A task may write what `create` and `modify` match. Two tasks may write the same file only if one
+`needs` the other. In patterns, `*` stays inside a folder and `**` crosses folders.";
+
+const SAMPLE_TASKS: &str = r#"- slug: auth                    # names the branch and the worktree
+  goal: Users can sign up and log in.
+  scope:
+    create: [src/auth/]
+    modify: [src/app.rs]
+    read: [src/db.rs]           # optional, like all that follows
+    never: ["**/*.sql"]         # quote a pattern that starts with *
+  acceptance:
+    - A wrong password gives 401.
+  check: cargo test auth        # on top of the project's check
+
+- slug: admin
+  goal: Admins see a list of users.
+  needs: [auth]                 # starts from auth's finished work
+  scope:
+    create: [src/admin/]"#;
+
+/// What the planner answers.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Proposal {
+    #[serde(deserialize_with = "null_as_default")]
+    pub tasks: Vec<TaskDraft>,
+    #[serde(deserialize_with = "null_as_default")]
+    pub questions: Vec<String>,
+    #[serde(deserialize_with = "null_as_default")]
+    pub secrets: Vec<String>,
+    /// Notes for AGENT.md.
+    #[serde(deserialize_with = "null_as_default")]
+    pub context: String,
+    /// For the config of a project that has no stack yet, like `setup`.
+    #[serde(deserialize_with = "blank_as_none")]
+    pub check: Option<String>,
+    #[serde(deserialize_with = "blank_as_none")]
+    pub setup: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TaskDraft {
+    pub slug: String,
+    pub goal: String,
+    #[serde(deserialize_with = "null_as_default")]
+    pub scope: ScopeDraft,
+    #[serde(deserialize_with = "null_as_default")]
+    pub acceptance: Vec<String>,
+    #[serde(deserialize_with = "blank_as_none")]
+    pub check: Option<String>,
+    #[serde(deserialize_with = "null_as_default")]
+    pub needs: Vec<String>,
+    #[serde(deserialize_with = "null_as_default")]
+    pub fixes_base: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ScopeDraft {
+    #[serde(deserialize_with = "null_as_default")]
+    pub create: Vec<String>,
+    #[serde(deserialize_with = "null_as_default")]
+    pub modify: Vec<String>,
+    #[serde(deserialize_with = "null_as_default")]
+    pub read: Vec<String>,
+    #[serde(deserialize_with = "null_as_default")]
+    pub never: Vec<String>,
+}
+
+fn null_as_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    from: D,
+) -> Result<T, D::Error> {
+    Ok(Option::deserialize(from)?.unwrap_or_default())
+}
+
+fn blank_as_none<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    Ok(Option::<String>::deserialize(from)?.filter(|text| !text.trim().is_empty()))
+}
+
+/// The schema of a [`Proposal`], in the strict form that every agent's structured output accepts.
+pub fn proposal_schema() -> Json {
+    let text = |about: &str| json!({ "type": "string", "description": about });
+    let optional = |about: &str| json!({ "type": ["string", "null"], "description": about });
+    let texts = |about: &str| json!({ "type": "array", "items": { "type": "string" }, "description": about });
+    let scope = strict_object([
+        (
+            "create",
+            texts(
+                "New files and folders. One pattern each, relative to the repository root: `dir/` is all below it, `*` stays inside a folder, `**` crosses folders.",
+            ),
+        ),
+        (
+            "modify",
+            texts("Existing files that the task may change or delete."),
+        ),
+        ("read", texts("Files to read first.")),
+        (
+            "never",
+            texts("Exceptions to `create` and `modify`: files that must not change."),
+        ),
+    ]);
+    let task = strict_object([
+        (
+            "slug",
+            text("A short unique name: lowercase letters, digits and `-`."),
+        ),
+        (
+            "goal",
+            text("What is true once the task is done, for a worker who knows nothing else."),
+        ),
+        ("scope", scope),
+        (
+            "acceptance",
+            texts("Criteria that can be observed, one each."),
+        ),
+        (
+            "check",
+            optional("A shell command that fails now and passes once the task is done."),
+        ),
+        (
+            "needs",
+            texts(
+                "Slugs of the tasks whose work this one starts from. Two tasks may write the same file only if one needs the other.",
+            ),
+        ),
+        (
+            "fixes_base",
+            json!({ "type": "boolean", "description": "True for at most one task: the one that scaffolds the project or makes its failing check pass. It runs before all others." }),
+        ),
+    ]);
+    strict_object([
+        ("tasks", json!({ "type": "array", "items": task })),
+        (
+            "questions",
+            texts("What the mission leaves open and the user should settle before launch."),
+        ),
+        (
+            "secrets",
+            texts("Names, never values, of environment variables that the work needs."),
+        ),
+        (
+            "context",
+            text("Markdown notes on the project that every worker should read."),
+        ),
+        (
+            "check",
+            optional(
+                "Only for a project without a check: the shell command that will run all its tests.",
+            ),
+        ),
+        (
+            "setup",
+            optional(
+                "Only for a project without a stack: the shell command that will install its dependencies.",
+            ),
+        ),
+    ])
+}
+
+fn strict_object<const N: usize>(properties: [(&str, Json); N]) -> Json {
+    let properties: Map<String, Json> = properties
+        .map(|(name, schema)| (name.to_owned(), schema))
+        .into_iter()
+        .collect();
+    let required: Vec<&String> = properties.keys().collect();
+    json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false })
+}
+
+impl Proposal {
+    /// The text of plan.yaml. Each text reads back the same, apart from the space around it and
+    /// the CR of a CRLF.
+    pub fn to_yaml(&self, mission: &str) -> String {
+        let mut lines = opening(mission);
+        if !self.questions.is_empty() {
+            lines.comment(
+                "Put your answers into the mission or the goals, and delete what is settled.",
+            );
+            lines.list("questions", &self.questions);
+            lines.line("");
+        }
+        if !self.secrets.is_empty() {
+            lines.comment("Set these environment variables before `swarm launch`.");
+            lines.short_list("secrets", &self.secrets);
+            lines.line("");
+        }
+        lines.line("tasks:");
+        lines.nested("  ", &task_list(&self.tasks));
+        lines.finish()
+    }
+}
+
+/// A plan whose tasks the user has yet to write.
+pub fn skeleton(mission: &str) -> String {
+    let mut sample = Lines::default();
+    sample.comment(SAMPLE_TASKS);
+    let mut lines = opening(mission);
+    lines.line("tasks:");
+    lines.nested("  ", &sample.finish());
+    lines.finish()
+}
+
+fn opening(mission: &str) -> Lines {
+    let mut lines = Lines::default();
+    lines.comment(HEADER);
+    lines.text("mission", mission);
+    lines.line("");
+    lines
+}
+
+fn task_list(tasks: &[TaskDraft]) -> String {
+    tasks
+        .iter()
+        .map(TaskDraft::to_yaml)
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+impl TaskDraft {
+    fn to_yaml(&self) -> String {
+        let mut scope = Lines::default();
+        scope.short_list("create", &self.scope.create);
+        scope.short_list("modify", &self.scope.modify);
+        scope.short_list("read", &self.scope.read);
+        scope.short_list("never", &self.scope.never);
+        let mut task = Lines::default();
+        task.text("slug", &self.slug);
+        task.text("goal", &self.goal);
+        if self.fixes_base {
+            task.line("fixes_base: true");
+        }
+        task.short_list("needs", &self.needs);
+        task.section("scope", scope);
+        task.list("acceptance", &self.acceptance);
+        if let Some(check) = &self.check {
+            task.text("check", check);
+        }
+        let mut entry = Lines::default();
+        entry.entry(task);
+        entry.finish()
+    }
+}
+
+/// The plan's text with `tasks` added after the others. Every byte that the user wrote stays.
+pub fn append_tasks(source: &Source, tasks: &[TaskDraft]) -> Result<String, Problem> {
+    let count = |root: &Node| {
+        root.pair("tasks")
+            .map_or(0, |(_, list)| list.items().count())
+    };
+    let root = yaml::parse(source)?;
+    let extended = insertion(&source.text, &root, tasks).and_then(|(at, addition)| {
+        let (before, after) = source.text.split_at_checked(at)?;
+        let line_end = if source.text.contains("\r\n") {
+            "\r\n"
+        } else {
+            "\n"
+        };
+        Some(Source::new(
+            &source.name,
+            [before, &addition.replace('\n', line_end), after].concat(),
+        ))
+    });
+    let is_sound = |extended: &Source| {
+        yaml::parse(extended).is_ok_and(|new| count(&new) == count(&root) + tasks.len())
+    };
+    extended
+        .filter(is_sound)
+        .map(|extended| extended.text)
+        .ok_or_else(|| {
+            Problem::invalid(format!(
+                "cannot add tasks to {} as it is laid out",
+                source.name
+            ))
+            .hint(format!(
+                "Add them to the list under `tasks:` yourself:\n{}",
+                task_list(tasks)
+            ))
+        })
+}
+
+/// Where to insert what.
+fn insertion(text: &str, root: &Node, tasks: &[TaskDraft]) -> Option<(usize, String)> {
+    let (key, list) = root.pair("tasks")?;
+    if text.get(list.span.clone())?.starts_with('[') {
+        let entries: Vec<String> = tasks.iter().map(|task| json!(task).to_string()).collect();
+        return Some(match list.items().last() {
+            Some(last) => (
+                last.span.end,
+                entries.iter().flat_map(|entry| [", ", entry]).collect(),
+            ),
+            None => (list.span.start + 1, entries.join(", ")),
+        });
+    }
+    let Value::Map(pairs) = &root.value else {
+        return None;
+    };
+    let next_key = pairs
+        .iter()
+        .map(|(other, _)| other.span.start)
+        .find(|&start| start > key.span.start);
+    let section = text.get(key.span.start..next_key.unwrap_or(text.len()))?;
+    let indentation_of = |line: &str| line.len() - line.trim_start().len();
+    let first_entry = section
+        .lines()
+        .find(|line| line.trim_start().starts_with('-'));
+    let indentation = first_entry.map_or(2, indentation_of);
+    // Blank lines and outer comments at the end lead up to what follows the list.
+    let is_trailing = |line: &&str| {
+        matches!(line.trim(), "" | "---" | "...") && indentation_of(line) == 0
+            || line.trim().is_empty()
+            || line.trim_start().starts_with('#') && indentation_of(line) <= indentation
+    };
+    let trailing: usize = section
+        .split_inclusive('\n')
+        .rev()
+        .take_while(is_trailing)
+        .map(str::len)
+        .sum();
+    let at = key.span.start + section.len() - trailing;
+    let mut addition = Lines::default();
+    if !text.get(..at)?.ends_with('\n') {
+        addition.line("");
+    }
+    if first_entry.is_some() {
+        addition.line("");
+    }
+    addition.nested(&" ".repeat(indentation), &task_list(tasks));
+    Some((at, addition.finish()))
+}

@@ -1,0 +1,124 @@
+//! Writes values as YAML that is pleasant to edit, and that reads back as the same text.
+//!
+//! A serializer cannot place comments or add to a file that a person laid out, so lines are put
+//! together here.
+
+use serde_saphyr::DoubleQuoted;
+
+const WIDTH: usize = 100;
+
+/// Lines of YAML.
+#[derive(Default)]
+pub(super) struct Lines(String);
+
+impl Lines {
+    pub fn line(&mut self, line: &str) {
+        self.0 += line;
+        self.0.push('\n');
+    }
+
+    pub fn comment(&mut self, text: &str) {
+        for line in text.lines() {
+            self.line(format!("# {}", line.replace(is_special, " ")).trim_end());
+        }
+    }
+
+    pub fn text(&mut self, key: &str, text: &str) {
+        self.value(&format!("{key}:"), text);
+    }
+
+    fn value(&mut self, lead: &str, text: &str) {
+        let text = text.trim().replace("\r\n", "\n");
+        if text.contains('\n') && !text.contains(|c| is_special(c) && !matches!(c, '\n' | '\t')) {
+            self.line(&format!("{lead} |"));
+            self.nested("  ", &format!("{text}\n"));
+        } else {
+            self.line(&format!("{lead} {}", scalar(&text)));
+        }
+    }
+
+    /// A list with an entry a line. An empty one is left out.
+    pub fn list(&mut self, key: &str, items: &[String]) {
+        let mut entries = Lines::default();
+        items.iter().for_each(|item| entries.value("-", item));
+        self.section(key, entries);
+    }
+
+    /// A list of names or patterns, on one line if it fits.
+    pub fn short_list(&mut self, key: &str, items: &[String]) {
+        let entry = |item: &String| {
+            if item.contains([',', '[', ']', '{', '}', '?', ':']) {
+                quote(item)
+            } else {
+                scalar(item)
+            }
+        };
+        let line = format!(
+            "{key}: [{}]",
+            items.iter().map(entry).collect::<Vec<_>>().join(", ")
+        );
+        if items.is_empty() || line.len() > WIDTH - 10 {
+            self.list(key, items);
+        } else {
+            self.line(&line);
+        }
+    }
+
+    /// An empty section is left out.
+    pub fn section(&mut self, key: &str, body: Lines) {
+        if !body.0.is_empty() {
+            self.line(&format!("{key}:"));
+            self.nested("  ", &body.0);
+        }
+    }
+
+    /// A map as an entry of a list.
+    pub fn entry(&mut self, body: Lines) {
+        let mut indented = Lines::default();
+        indented.nested("  ", &body.0);
+        self.0 += &indented.0.replacen("  ", "- ", 1);
+    }
+
+    pub fn nested(&mut self, indentation: &str, text: &str) {
+        for line in text.lines() {
+            self.0 += if line.is_empty() { "" } else { indentation };
+            self.line(line);
+        }
+    }
+
+    pub fn finish(self) -> String {
+        self.0
+    }
+}
+
+/// Characters that YAML takes only as escapes.
+fn is_special(c: char) -> bool {
+    c.is_control()
+        || matches!(
+            c,
+            '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        )
+}
+
+fn scalar(text: &str) -> String {
+    let is_plain = text.starts_with(|c: char| c.is_alphanumeric() || "./_$(".contains(c))
+        && !text.ends_with([':', ' '])
+        && !text.contains(": ")
+        && !text.contains(" #")
+        && !text.contains(is_special)
+        && !text.eq_ignore_ascii_case("null");
+    if is_plain {
+        text.to_owned()
+    } else {
+        quote(text)
+    }
+}
+
+fn quote(text: &str) -> String {
+    if text.contains(['"', '\\']) && !text.contains(is_special) {
+        return format!("'{}'", text.replace('\'', "''"));
+    }
+    // Writing a string into a string cannot fail.
+    let quoted = serde_saphyr::to_string(&DoubleQuoted(text)).unwrap_or_default();
+    quoted.trim_end().to_owned()
+}

@@ -1,0 +1,153 @@
+//! A folder of the user's checkout, seen as a fresh worktree would hold it.
+
+use std::io::Read;
+use std::path::Path;
+
+use walkdir::WalkDir;
+
+use super::shell_word;
+
+/// Enough for any manifest. A longer file is judged by its start.
+const MAX_READ: u64 = 1 << 20;
+const MAX_ENTRIES_WALKED: usize = 50_000;
+const NEVER_ENTERED: &[&str] = &[
+    "node_modules",
+    "target",
+    "vendor",
+    "third_party",
+    "venv",
+    "dist",
+    "build",
+];
+/// A manifest in these is a sample, not a part of the project.
+const SAMPLES: &[&str] = &[
+    "bench",
+    "benches",
+    "benchmarks",
+    "doc",
+    "docs",
+    "example",
+    "examples",
+    "fixtures",
+    "fuzz",
+    "samples",
+    "templates",
+    "test",
+    "testdata",
+    "tests",
+];
+
+#[derive(Clone)]
+pub(super) struct Folder<'a> {
+    root: &'a Path,
+    is_ignored: &'a dyn Fn(&str) -> bool,
+    /// Empty, or ends in `/`.
+    prefix: String,
+}
+
+impl<'a> Folder<'a> {
+    pub fn root(root: &'a Path, is_ignored: &'a dyn Fn(&str) -> bool) -> Self {
+        Self {
+            root,
+            is_ignored,
+            prefix: String::new(),
+        }
+    }
+
+    /// The path from the repository root.
+    pub fn path_of(&self, name: &str) -> String {
+        format!("{}{name}", self.prefix)
+    }
+
+    pub fn contains(&self, other: &Folder) -> bool {
+        other.prefix.starts_with(&self.prefix)
+    }
+
+    pub fn ignores(&self, name: &str) -> bool {
+        (self.is_ignored)(&self.path_of(name))
+    }
+
+    pub fn exists(&self, name: &str) -> bool {
+        self.root.join(self.path_of(name)).is_file()
+    }
+
+    /// Whether a worktree will hold this file.
+    pub fn has(&self, name: &str) -> bool {
+        self.exists(name) && !self.ignores(name)
+    }
+
+    /// The file's text, or nothing if it cannot be read: a guess is all that depends on it.
+    pub fn read(&self, name: &str) -> String {
+        let mut bytes = Vec::new();
+        if self.exists(name) {
+            let file = std::fs::File::open(self.root.join(self.path_of(name)));
+            file.and_then(|file| file.take(MAX_READ).read_to_end(&mut bytes))
+                .ok();
+        }
+        String::from_utf8_lossy(&bytes)
+            .trim_start_matches('\u{feff}')
+            .to_owned()
+    }
+
+    /// The command as it is run from the repository root.
+    pub fn run_here(&self, command: &str) -> String {
+        Folder::root(self.root, self.is_ignored).run_in(self, command)
+    }
+
+    /// The command for a folder below, as it is run from this one.
+    pub fn run_in(&self, below: &Folder, command: &str) -> String {
+        match below
+            .prefix
+            .strip_prefix(&self.prefix)
+            .and_then(|path| path.strip_suffix('/'))
+        {
+            // `./` keeps a name from being read as an option, or looked up in CDPATH.
+            Some(folder) => format!("(cd ./{} && {command})", shell_word(folder)),
+            None => command.to_owned(),
+        }
+    }
+
+    /// This folder and those below it where a project may start, each before its own subfolders.
+    pub fn project_folders(&self) -> Vec<Folder<'a>> {
+        let below = self.walk(2, SAMPLES).filter(|path| path.ends_with('/'));
+        let below = below.map(|path| Folder {
+            prefix: self.path_of(&path),
+            ..*self
+        });
+        std::iter::once(self.clone()).chain(below).collect()
+    }
+
+    /// Whether some file below has a name that `wanted` accepts.
+    pub fn holds(&self, wanted: impl Fn(&str) -> bool) -> bool {
+        self.walk(6, &[])
+            .any(|path| path.rsplit('/').next().is_some_and(&wanted) && !self.ignores(&path))
+    }
+
+    /// Paths relative to this folder. A folder's ends in `/`.
+    fn walk(&self, depth: usize, skipped: &[&str]) -> impl Iterator<Item = String> {
+        let start = self.root.join(&self.prefix);
+        let walk = WalkDir::new(&start)
+            .min_depth(1)
+            .max_depth(depth)
+            .sort_by_file_name();
+        let mut entries = walk.into_iter();
+        let next = move || loop {
+            let Ok(entry) = entries.next()? else { continue };
+            let path = entry.path().strip_prefix(&start).ok()?.to_string_lossy();
+            if !entry.file_type().is_dir() {
+                return Some(path.into_owned());
+            }
+            let name = entry.file_name().to_string_lossy();
+            let path = format!("{path}/");
+            let is_foreign = name.starts_with('.')
+                || NEVER_ENTERED.contains(&&*name)
+                || skipped.contains(&&*name);
+            // A submodule's files are not in a fresh worktree.
+            if !is_foreign && !self.ignores(&path) && !entry.path().join(".git").exists() {
+                return Some(path);
+            }
+            entries.skip_current_dir();
+        };
+        std::iter::from_fn(next).take(MAX_ENTRIES_WALKED)
+    }
+}

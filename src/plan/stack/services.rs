@@ -1,0 +1,200 @@
+//! Env files, databases and Compose: what workers must not share with the user or each other.
+
+use super::folder::Folder;
+use super::{Stack, and_then, shell_word};
+
+const ENV_FILES: &[&str] = &[
+    ".env",
+    ".env.local",
+    ".env.development",
+    ".env.development.local",
+    ".env.test",
+    ".env.test.local",
+    ".env.example",
+    ".env.sample",
+    ".env.template",
+];
+const COMPOSE_FILES: [&str; 4] = [
+    "compose.yaml",
+    "compose.yml",
+    "docker-compose.yaml",
+    "docker-compose.yml",
+];
+const DATABASE_SCHEMES: &[&str] = &[
+    "postgres",
+    "mysql",
+    "mariadb",
+    "mongodb",
+    "redis",
+    "sqlserver",
+    "mssql",
+    "libsql",
+    "jdbc:",
+];
+const DATABASE_WORDS: &[&str] = &[
+    "DB",
+    "DATABASE",
+    "POSTGRES",
+    "PGHOST",
+    "PGDATABASE",
+    "MYSQL",
+    "MONGO",
+    "MONGODB",
+    "REDIS",
+    "SUPABASE",
+];
+
+/// A variable that points at a database.
+struct Setting {
+    file: String,
+    name: String,
+    value: String,
+    /// Its file is ignored, so a password in it must stay out of the config.
+    is_private: bool,
+}
+
+pub(super) fn propose(stack: &mut Stack, top: &Folder, folders: &[Folder]) {
+    let mut settings = Vec::new();
+    for folder in folders {
+        for name in ENV_FILES.iter().filter(|name| folder.exists(name)) {
+            let found = database_settings(folder, name);
+            match found.first() {
+                _ if !folder.ignores(name) => {}
+                None => stack.copy.push(folder.path_of(name)),
+                Some(Setting { file, name, .. }) => stack.notes.push(format!(
+                    "{file} is not copied into worktrees, because {name} in it points at your own \
+                     database. If workers need the file, override {name} under `env`, then list \
+                     the file under `copy`."
+                )),
+            }
+            settings.extend(found);
+        }
+    }
+    let compose_file = COMPOSE_FILES.into_iter().find(|name| top.has(name));
+    if let Some(name) = compose_file {
+        propose_compose(stack, name, &top.read(name));
+    }
+    // Compose's database is not running when setup would make one in it.
+    let mut candidates = settings.iter().filter(|_| compose_file.is_none());
+    match candidates.find_map(|setting| Some((setting, LocalPostgres::of(setting)?))) {
+        Some((setting, server)) => server.propose(stack, setting),
+        None => stack.notes.extend(settings.first().map(|Setting { name, file, .. }| {
+            format!(
+                "{name} in {file} names a database. If tests use it, give each worktree its own: \
+                 set {name} under `env` with {{{{ id }}}} in the database's name, make it in `setup` \
+                 and drop it in `teardown`."
+            )
+        })),
+    }
+}
+
+fn database_settings(folder: &Folder, file: &str) -> Vec<Setting> {
+    let setting = |line: &str| {
+        let (name, value) = line.trim().trim_start_matches("export ").split_once('=')?;
+        let name = crate::plan::units::variable_name(name.trim()).ok()?;
+        let value = value.split_whitespace().next()?.trim_matches(['"', '\'']);
+        let by_value = value.contains("://")
+            && DATABASE_SCHEMES
+                .iter()
+                .any(|scheme| value.starts_with(scheme));
+        let by_name = name.split('_').any(|word| DATABASE_WORDS.contains(&word));
+        // A relative SQLite file is in the worktree, so each has its own.
+        let file_path = ["file:", "sqlite:///"]
+            .iter()
+            .find_map(|scheme| value.strip_prefix(scheme));
+        let is_own_file =
+            file_path.is_some_and(|path| !path.starts_with('/') && !path.starts_with("../"));
+        ((by_value || by_name) && !is_own_file && !value.is_empty()).then(|| Setting {
+            file: folder.path_of(file),
+            name,
+            value: value.to_owned(),
+            is_private: folder.ignores(file),
+        })
+    };
+    folder.read(file).lines().filter_map(setting).collect()
+}
+
+fn propose_compose(stack: &mut Stack, file: &str, text: &str) {
+    stack.names.push("Compose".into());
+    stack
+        .env
+        .push(("COMPOSE_PROJECT_NAME".into(), "swarm_{{ id }}".into()));
+    // A volume with a fixed name is the user's own as well, whatever the project is called.
+    let may_name_a_volume = text.lines().any(|line| {
+        line.starts_with(' ') && line.split([' ', '{']).any(|word| word == "name:")
+            || line.starts_with("include:")
+    });
+    let volumes = if may_name_a_volume { "" } else { " --volumes" };
+    let down = format!("docker compose -f {file} -p \"${{COMPOSE_PROJECT_NAME:?}}\" down{volumes}");
+    and_then(&mut stack.teardown, Some(down));
+    if may_name_a_volume || text.contains("ports:") || text.contains("container_name:") {
+        stack.notes.push(format!(
+            "Each worktree is a Compose project of its own, but they would share any fixed host \
+             port or name in {file}. Take those from variables under `env`, such as \
+             DB_PORT: \"{{{{ port + 1 }}}}\"."
+        ));
+    }
+}
+
+/// A PostgreSQL server on this machine whose address is fit for a committed file.
+struct LocalPostgres<'a> {
+    scheme: &'a str,
+    authority: &'a str,
+    query: &'a str,
+}
+
+impl<'a> LocalPostgres<'a> {
+    fn of(setting: &'a Setting) -> Option<Self> {
+        let (scheme, rest) = setting.value.split_once("://")?;
+        let (authority, database) = rest.split_once('/')?;
+        let query = database
+            .find('?')
+            .and_then(|at| database.get(at..))
+            .unwrap_or_default();
+        let (user, address) = authority.rsplit_once('@').unwrap_or(("", authority));
+        let is_local = matches!(
+            address.split(':').next(),
+            Some("" | "localhost" | "127.0.0.1")
+        ) && !query.contains("host");
+        let holds_a_secret =
+            setting.is_private && (user.contains(':') || query.contains("password"));
+        let is_literal = !setting.value.contains(['$', '{', '<']) && !database.contains('@');
+        (scheme.starts_with("postgres") && is_local && is_literal && !holds_a_secret).then_some(
+            Self {
+                scheme,
+                authority,
+                query,
+            },
+        )
+    }
+
+    fn propose(&self, stack: &mut Stack, setting: &Setting) {
+        let Self {
+            scheme,
+            authority,
+            query,
+        } = self;
+        stack
+            .env
+            .push(("WORKTREE_DATABASE".into(), "swarm_{{ id }}".into()));
+        stack.env.push((
+            setting.name.clone(),
+            format!("{scheme}://{authority}/swarm_{{{{ id }}}}{query}"),
+        ));
+        // Without the driver's name and options, which PostgreSQL's own tools would refuse.
+        let server = shell_word(&format!("postgresql://{authority}/postgres"));
+        let on_it = format!("--no-password --maintenance-db={server} \"${{WORKTREE_DATABASE:?}}\"");
+        let drop = format!("dropdb --if-exists --force {on_it}");
+        // Setup runs again when a manifest changes.
+        and_then(
+            &mut stack.setup,
+            Some(format!("{drop} && createdb {on_it}")),
+        );
+        and_then(&mut stack.teardown, Some(drop));
+        stack.notes.push(format!(
+            "{} in {} names your local PostgreSQL server. Each worktree gets an empty database of \
+             its own there, swarm_<id>, which is dropped afterwards. Add your migrations to `setup`.",
+            setting.name, setting.file
+        ));
+    }
+}

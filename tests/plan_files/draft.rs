@@ -1,0 +1,149 @@
+use proptest::prelude::*;
+use serde_json::{Value, json};
+use swarm::plan::{
+    Proposal, ScopeDraft, Source, TaskDraft, append_tasks, proposal_schema, skeleton,
+};
+
+use crate::{assert_refused, plan, seeded};
+
+fn fix() -> TaskDraft {
+    TaskDraft {
+        slug: "fix".into(),
+        goal: "Make the check pass:\n\n  it fails".into(),
+        scope: ScopeDraft {
+            modify: vec!["**".into()],
+            ..ScopeDraft::default()
+        },
+        fixes_base: true,
+        ..TaskDraft::default()
+    }
+}
+
+#[test]
+fn a_proposal_becomes_a_readable_plan() {
+    let proposal: Proposal = serde_json::from_value(json!({
+        "tasks": [
+            { "slug": "auth", "goal": "Log in: safely", "check": "! grep -r TODO src", "needs": null,
+              "scope": { "create": ["app/[id]/page.tsx", "**/*.auth.ts"], "read": ["src/"] },
+              "acceptance": ["Closes #12", "Gives 401"] },
+            { "slug": "admin", "goal": "One.\nTwo.", "needs": ["auth"], "check": "", "scope": { "modify": ["src"] } },
+        ],
+        "questions": ["Which provider?"], "secrets": ["API_KEY"], "context": null,
+    }))
+    .unwrap();
+    let text = proposal.to_yaml("Add accounts");
+    insta::assert_snapshot!(text);
+    let plan = plan(&text).unwrap();
+    assert!(plan.tasks[0].scope.allows("app/[id]/page.tsx"));
+    assert_eq!(
+        (plan.questions, plan.secrets),
+        (proposal.questions, proposal.secrets)
+    );
+}
+
+#[test]
+fn the_proposal_schema_is_strict_and_names_every_field() {
+    fn compare(schema: &Value, sample: &Value) {
+        if let Some(fields) = sample.as_object() {
+            assert_eq!(schema["required"], json!(fields.keys().collect::<Vec<_>>()));
+            assert_eq!(schema["additionalProperties"], false);
+            fields
+                .iter()
+                .for_each(|(name, field)| compare(&schema["properties"][name], field));
+        } else if let Some(item) = sample.get(0) {
+            compare(&schema["items"], item);
+        } else if sample.is_null() {
+            assert_eq!(schema["type"], json!(["string", "null"]));
+        }
+    }
+    compare(
+        &proposal_schema(),
+        &json!(Proposal {
+            tasks: vec![fix()],
+            ..Proposal::default()
+        }),
+    );
+}
+
+#[test]
+fn the_skeleton_asks_for_tasks_and_its_sample_is_valid() {
+    for mission in ["Add accounts", ""] {
+        assert_refused(plan(&skeleton(mission)), &["plan.yaml has no tasks yet"]);
+    }
+    let uncommented = skeleton("m").replace("\n  # ", "\n  ");
+    assert_eq!(plan(&uncommented).unwrap().tasks.len(), 2);
+}
+
+#[test]
+fn tasks_are_added_and_all_else_stays() {
+    let example = include_str!("../../examples/plan.yaml");
+    for text in [
+        example,
+        example.trim_end(),
+        &format!("\u{feff}{}", example.replace('\n', "\r\n")),
+        &skeleton("m"),
+        "tasks:\n- slug: a\n  scope: {create: a}\n  goal: |\n    g\n    # h\n\n# About the mission\nmission: m\n...\n",
+        "mission: m\ntasks: []\n",
+        "mission: m\ntasks: [{slug: a, goal: g, scope: {create: a}}, ] # ]\n",
+        r#"{"mission": "m", "tasks": [{"slug": "a", "goal": "g", "scope": {"create": ["a"]}}]}"#,
+    ] {
+        let extended = append_tasks(&Source::new("plan.yaml", text), &[fix()]).unwrap();
+        let same_start = text
+            .bytes()
+            .zip(extended.bytes())
+            .take_while(|(a, b)| a == b)
+            .count();
+        assert!(extended.ends_with(&text[same_start..]), "{extended}");
+        assert_eq!(
+            extended.contains("\r\n"),
+            !extended.replace("\r\n", "").contains('\n') && text.contains('\n')
+        );
+        let after = plan(&extended).unwrap().tasks;
+        assert_eq!(after[0].goal, fix().goal);
+        let before = plan(text).map(|plan| plan.tasks).unwrap_or_default();
+        assert!(
+            before
+                .iter()
+                .map(|task| &task.goal)
+                .eq(after[1..].iter().map(|task| &task.goal)),
+            "{extended}"
+        );
+    }
+    let single = Source::new("plan.yaml", "mission: m\ntasks:\n  slug: a\n");
+    assert_refused(
+        append_tasks(&single, &[fix()]),
+        &["yourself", "- slug: fix"],
+    );
+}
+
+fn any_text() -> impl Strategy<Value = String> {
+    let tricky = vec![
+        " ", "\n", "\n", "\t", "\r", ":", "#", "-", "---", "...", "'", "\"", "\\", "*", "&", "!",
+        "|", ">", "[", "{", ",", "?", "null", "~", "a", "1", "\u{85}", "\u{a0}", "\u{1b}",
+        "\u{7f}", "\u{2028}", "\u{feff}", "\u{ffff}", "😀",
+    ];
+    let piece = prop_oneof![9 => prop::sample::select(tricky).prop_map(String::from), 1 => any::<char>().prop_map(String::from)];
+    prop::collection::vec(piece, 1..7)
+        .prop_map(|pieces| {
+            pieces
+                .concat()
+                .replace('\0', "0")
+                .replace("\r\n", "\r \n")
+                .trim()
+                .to_owned()
+        })
+        .prop_filter("blank", |text| !text.is_empty())
+}
+
+proptest! {
+    #![proptest_config(seeded(3000))]
+
+    #[test]
+    fn any_text_reads_back_the_same(text in any_text()) {
+        let task = TaskDraft { goal: text.clone(), acceptance: vec![text.clone()], check: Some(text.clone()), ..fix() };
+        let yaml = Proposal { tasks: vec![task], ..Proposal::default() }.to_yaml(&text);
+        let plan = plan(&yaml).unwrap();
+        let task = &plan.tasks[0];
+        prop_assert_eq!([&plan.mission, &task.goal, &task.acceptance[0], task.check.as_ref().unwrap()], [&text; 4]);
+    }
+}

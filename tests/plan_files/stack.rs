@@ -1,0 +1,216 @@
+use swarm::plan::{Config, Stack, detect};
+
+use crate::config;
+
+const IGNORED: [&str; 6] = [
+    ".env",
+    ".env.test",
+    "target/",
+    "node_modules/",
+    "__pycache__/",
+    ".venv/",
+];
+const TESTED: &str = r#"{ "scripts": { "test": "node --test" } }"#;
+const PLACEHOLDER: &str =
+    r#"{ "scripts": { "test": "echo \"Error: no test specified\" && exit 1" } }"#;
+
+/// Detects a project of these files, and shows that its config says the same.
+fn project(files: &[(&str, &str)]) -> (Stack, Config) {
+    let folder = tempfile::tempdir().unwrap();
+    for (path, text) in files {
+        let path = folder.path().join(path);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, text).unwrap();
+    }
+    let stack = detect(folder.path(), &|path| {
+        IGNORED.iter().any(|name| path.ends_with(name))
+    });
+    let config = config(&stack.config_yaml()).unwrap();
+    assert_eq!(
+        [
+            &config.check,
+            &config.setup,
+            &config.teardown,
+            &config.serve
+        ],
+        [&stack.check, &stack.setup, &stack.teardown, &stack.serve]
+    );
+    assert_eq!(config.shared, stack.shared);
+    (stack, config)
+}
+
+#[track_caller]
+fn assert_commands(files: &[(&str, &str)], setup: &str, check: &str) {
+    let (stack, _) = project(files);
+    assert_eq!(
+        [
+            stack.setup.unwrap_or_default(),
+            stack.check.unwrap_or_default()
+        ],
+        [setup, check]
+    );
+}
+
+#[test]
+fn a_simple_project_gets_a_simple_config() {
+    let (stack, _) = project(&[
+        ("Cargo.toml", "[package]"),
+        ("Cargo.lock", ""),
+        ("examples/web/package.json", TESTED),
+    ]);
+    insta::assert_snapshot!(stack.config_yaml());
+    assert_eq!(project(&[]), (Stack::default(), Config::default()));
+}
+
+#[test]
+fn compiled_projects() {
+    assert_commands(
+        &[("Cargo.toml", "[workspace]"), ("a/Cargo.toml", "")],
+        "",
+        "cargo test --workspace",
+    );
+    assert_commands(
+        &[
+            ("go.mod", ""),
+            ("my tool/go.mod", ""),
+            ("Makefile", "test:"),
+        ],
+        "",
+        "go test ./... && (cd ./'my tool' && go test ./...)",
+    );
+    assert_commands(
+        &[("Makefile", "test := 1\nall check: a\n\ttest: b\n")],
+        "",
+        "make check",
+    );
+}
+
+#[test]
+fn node_projects() {
+    assert_commands(
+        &[("package.json", TESTED), ("package-lock.json", "")],
+        "npm ci",
+        "npm test",
+    );
+    assert_commands(
+        &[("package.json", PLACEHOLDER)],
+        "npm install --no-package-lock",
+        "",
+    );
+    assert_commands(
+        &[("package.json", TESTED), ("yarn.lock", "__metadata:")],
+        "yarn install --immutable",
+        "yarn test",
+    );
+    assert_commands(
+        &[("package.json", TESTED), ("bun.lock", "")],
+        "bun install --frozen-lockfile",
+        "bun run test",
+    );
+    let monorepo = |other| {
+        [
+            ("package.json", "{}"),
+            ("pnpm-workspace.yaml", "packages: [apps/*]"),
+            ("pnpm-lock.yaml", ""),
+            ("apps/a/package.json", TESTED),
+            ("apps/b/package.json", other),
+        ]
+    };
+    assert_commands(
+        &monorepo("{}"),
+        "pnpm install --frozen-lockfile",
+        "pnpm --recursive --if-present run test",
+    );
+    assert_commands(
+        &monorepo(PLACEHOLDER),
+        "pnpm install --frozen-lockfile",
+        "(cd ./apps/a && pnpm test)",
+    );
+    assert!(project(&monorepo("{}")).1.is_shared("apps/b/package.json"));
+}
+
+#[test]
+fn python_projects() {
+    let pip = "python3 -m venv .venv && .venv/bin/python -m pip install -q";
+    assert_commands(
+        &[("requirements.txt", ""), (".venv/lib/test_a.py", "")],
+        &format!("{pip} -r requirements.txt pytest"),
+        "",
+    );
+    let pyproject =
+        "[project]\n[project.optional-dependencies]\ntest = [\"pytest\"]\n[tool.x]\ndev = 1";
+    let files = [
+        ("pyproject.toml", pyproject),
+        ("tests/test_a.py", ""),
+        ("uv.lock", ""),
+    ];
+    assert_commands(
+        &files[..2],
+        &format!("{pip} -e '.[test]' pytest"),
+        ".venv/bin/python -m pytest",
+    );
+    assert_commands(
+        &files,
+        "uv sync --extra test --locked",
+        ".venv/bin/python -m pytest",
+    );
+}
+
+#[test]
+fn a_mixed_project_runs_each_part_in_its_folder() {
+    let web = r#"{ "scripts": { "test": "vitest", "dev": "vite" } }"#;
+    let (stack, config) = project(&[
+        ("api/go.mod", ""),
+        ("web/package.json", web),
+        ("web/.env", "KEY=1"),
+    ]);
+    assert_eq!(stack.names, ["Go in api/", "npm in web/"]);
+    assert_eq!(
+        stack.check.unwrap(),
+        "(cd ./api && go test ./...) && (cd ./web && npm test)"
+    );
+    assert!(stack.serve.unwrap().ends_with("--port $SWARM_PORT)"));
+    assert_eq!(
+        config.regenerator("api/go.sum"),
+        Some("(cd ./api && go mod tidy)")
+    );
+    assert!(config.copy[0].matches("web/.env"));
+}
+
+#[test]
+fn the_users_own_database_and_password_stay_out() {
+    for line in [
+        "DATABASE_URL=postgres://me:hunter2@localhost/app",
+        "export URL='postgres://db.example/app'",
+        "DB_HOST=localhost",
+    ] {
+        let (stack, config) = project(&[(".env", line)]);
+        assert_eq!(config, Config::default());
+        assert!(stack.notes[0].starts_with(".env is not copied"));
+        assert!(!stack.config_yaml().contains("hunter2"));
+    }
+    assert_eq!(
+        project(&[(".env", "DATABASE_URL=file:./dev.db")]).0.copy,
+        [".env"]
+    );
+}
+
+#[test]
+fn each_worktree_gets_a_database_on_a_local_server() {
+    let (stack, config) = project(&[(
+        ".env",
+        "DATABASE_URL=\"postgresql://me@localhost:5433/app?schema=public\"\r\n",
+    )]);
+    assert_eq!(
+        config.env_for("a", 1, "x1")[0].1,
+        "postgresql://me@localhost:5433/swarm_x1?schema=public"
+    );
+    insta::assert_snapshot!(stack.config_yaml());
+}
+
+#[test]
+fn teardown_spares_a_volume_with_a_fixed_name() {
+    let teardown = |text| project(&[("compose.yaml", text)]).0.teardown.unwrap();
+    assert!(teardown("name: app\nvolumes:\n  data:\n").ends_with("down --volumes"));
+    assert!(teardown("volumes:\n  data:\n    name: mine\n").ends_with("down"));
+}
