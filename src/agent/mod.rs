@@ -4,10 +4,12 @@
 //! module knows an agent's flags or formats. `docs/agents.md` says what each one is given.
 
 mod claude;
+mod codex;
 mod command;
 mod event;
 mod failure;
 mod json;
+mod opencode;
 mod request;
 mod run;
 
@@ -93,7 +95,9 @@ impl Agent {
     pub fn account(&self, env: &Env, dir: &Path) -> Result<Option<String>, Problem> {
         match self {
             Self::Claude => claude::account(env, dir),
-            _ => Ok(None),
+            Self::OpenCode => Ok(opencode::account(env)),
+            Self::Codex => codex::account(env, dir),
+            Self::Command { .. } => Ok(None),
         }
     }
 
@@ -119,13 +123,18 @@ impl Agent {
     pub fn state_paths(&self, env: &Env) -> Vec<PathBuf> {
         match self {
             Self::Claude => claude::state_paths(env),
-            _ => Vec::new(),
+            Self::OpenCode => opencode::state_paths(env),
+            Self::Codex => codex::state_paths(env),
+            Self::Command { .. } => Vec::new(),
         }
     }
 
     /// Paths that the agent's own program may create or rewrite in a worktree.
     pub fn litter(&self) -> &'static [&'static str] {
-        &[]
+        match self {
+            Self::OpenCode => opencode::LITTER,
+            _ => &[],
+        }
     }
 
     /// Starts one run in `launcher.dir`. An agent that is not installed gives a run that ends at
@@ -139,7 +148,8 @@ impl Agent {
         let run = match self {
             Self::Claude => claude::start(setup, request),
             Self::Command { argv, .. } => command::start(setup, argv, request),
-            _ => Err(anyhow::anyhow!("it is not supported yet")),
+            Self::OpenCode => opencode::start(setup, request),
+            Self::Codex => codex::start(setup, request),
         };
         run.with_context(|| format!("cannot start {}", self.name()))
     }

@@ -2,13 +2,14 @@
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
 use tempfile::TempDir;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{Edit, Event, Fault, Outcome, Request, Usage, failure, json};
 use crate::error::Problem;
@@ -28,6 +29,11 @@ pub(super) trait Reader: Send {
 
     fn stderr(&mut self, line: &str, report: &mut Report) {
         report.stray(line);
+    }
+
+    /// How long a silence is to be borne just now, and what a longer one means.
+    fn patience(&self) -> Option<(Duration, Outcome)> {
+        None
     }
 
     /// How the run went, now that the process has exited.
@@ -137,6 +143,7 @@ pub(super) struct Setup {
     pub argv: Vec<OsString>,
     /// This run's own, since runs may share a scratch folder.
     files: TempDir,
+    spool: Option<File>,
     wants_json: bool,
 }
 
@@ -155,6 +162,7 @@ impl Setup {
                 .prefix("run-")
                 .permissions(private)
                 .tempdir_in(scratch)?,
+            spool: None,
             wants_json: request.schema.is_some(),
         })
     }
@@ -175,6 +183,12 @@ impl Setup {
         Ok(path)
     }
 
+    /// Has the agent print to a file instead of a pipe.
+    pub fn spool_stdout(&mut self) -> Result<()> {
+        self.spool = Some(tempfile::tempfile_in(self.files.path())?);
+        Ok(())
+    }
+
     /// Starts the agent with `input` on its stdin, which then closes.
     pub fn start(self, input: &str, reader: impl Reader + 'static) -> Result<Run> {
         let mut run = self.converse(input, reader)?;
@@ -186,7 +200,7 @@ impl Setup {
 
     /// Starts the agent with `input` on its stdin, which stays open for the reader's answers.
     pub fn converse(self, input: &str, reader: impl Reader + 'static) -> Result<Run> {
-        let (job, stdin) = self.launcher.start(&self.argv)?;
+        let (job, stdin) = self.launcher.start_with(&self.argv, self.spool)?;
         stdin.send(input);
         let process = Process {
             job,
@@ -240,8 +254,7 @@ impl Run {
             match &mut self.state {
                 State::Ended(outcome) => return Event::Ended(outcome.clone()),
                 State::Running(process) => {
-                    let output = process.job.next().await;
-                    if let Some(outcome) = process.take(output, &mut self.report) {
+                    if let Some(outcome) = process.step(&mut self.report).await {
                         self.state = State::Ended(outcome);
                     }
                 }
@@ -278,8 +291,17 @@ impl Run {
 }
 
 impl Process {
-    /// Hands `output` to the reader, and returns the outcome if that ended the run.
-    fn take(&mut self, output: Output, report: &mut Report) -> Option<Outcome> {
+    /// Hands one line to the reader, and returns the outcome if that ended the run.
+    async fn step(&mut self, report: &mut Report) -> Option<Outcome> {
+        let output = match self.reader.patience() {
+            None => self.job.next().await,
+            Some((limit, outcome)) => {
+                match timeout_at(self.job.heard() + limit, self.job.next()).await {
+                    Ok(output) => output,
+                    Err(_) => return Some(outcome),
+                }
+            }
+        };
         match output {
             Output::Stdout(line) => self.reader.stdout(&line, report),
             Output::Stderr(line) => self.reader.stderr(&line, report),

@@ -1,18 +1,21 @@
 //! Agents, checks and other commands from the config: each runs under a [`keeper`].
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use tokio::io::AsyncWriteExt;
-use tokio::process::{Child, ChildStderr, ChildStdout};
+use tokio::io::{AsyncRead, AsyncWriteExt};
+use tokio::process::{Child, ChildStderr};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::lines::Lines;
+use super::spool::Spool;
 use super::{Env, Owner, keeper, platform, tree};
 use crate::text::{self, Tail};
 
@@ -42,6 +45,15 @@ pub struct Launcher {
 impl Launcher {
     /// Starts `argv`. Its stdin closes when the [`Input`] is dropped and all is written.
     pub fn start(&self, argv: &[impl AsRef<OsStr>]) -> Result<(Job, Input)> {
+        self.start_with(argv, None)
+    }
+
+    /// Like [`Self::start`], but with stdout going through `spool`, an empty file, if there is one.
+    pub fn start_with(
+        &self,
+        argv: &[impl AsRef<OsStr>],
+        spool: Option<File>,
+    ) -> Result<(Job, Input)> {
         let (name, value) = self.owner.mark();
         let mark = format!("{name}={value}");
         let mut command = self.env.command(&self.keeper, &self.dir);
@@ -52,9 +64,13 @@ impl Launcher {
         }
         command.arg("--").args(argv);
         platform::own_session(&mut command);
+        let stdout = match &spool {
+            Some(file) => file.try_clone()?.into(),
+            None => Stdio::piped(),
+        };
         let mut child = tokio::process::Command::from(command)
             .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
+            .stdout(stdout)
             .stderr(Stdio::piped())
             .spawn()
             .with_context(|| format!("cannot start a command in {}", self.dir.display()))?;
@@ -67,8 +83,14 @@ impl Launcher {
                 {}
             });
         }
+        let running = Arc::new(());
+        let stdout: Option<Stdout> = match spool {
+            Some(file) => Some(Box::new(Spool::new(file, Arc::downgrade(&running)))),
+            None => child.stdout.take().map(|pipe| Box::new(pipe) as Stdout),
+        };
         let job = Job {
-            stdout: Lines::new(child.stdout.take()),
+            running: Some(running),
+            stdout: Lines::new(stdout),
             stderr: Lines::new(child.stderr.take()),
             child,
             mark,
@@ -149,10 +171,14 @@ pub enum Output {
     Exit(i32),
 }
 
+type Stdout = Box<dyn AsyncRead + Unpin + Send>;
+
 /// A running command. Dropping it ends the command and all its descendants.
 pub struct Job {
     child: Child,
-    stdout: Lines<ChildStdout>,
+    /// Dropped at the exit, which tells a spool that no more will come.
+    running: Option<Arc<()>>,
+    stdout: Lines<Stdout>,
     stderr: Lines<ChildStderr>,
     mark: String,
     exit: Option<i32>,
@@ -199,6 +225,7 @@ impl Job {
             128 + status.and_then(|status| status.signal()).unwrap_or(0)
         });
         self.exit = Some(code);
+        self.running = None;
     }
 }
 

@@ -7,6 +7,7 @@ mod lines;
 pub mod platform;
 mod secrets;
 mod short;
+mod spool;
 mod tree;
 
 pub use env::Env;

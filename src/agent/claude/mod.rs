@@ -78,6 +78,12 @@ fn home(env: &Env) -> Option<PathBuf> {
 }
 
 pub(super) fn state_paths(env: &Env) -> Vec<PathBuf> {
+    if exported_account(env).is_none() {
+        // To renew a stored login it creates a lock and a new file right beside its settings.
+        let mut paths = existing(home(env), &[""], &[]);
+        paths.extend(existing(env.path("HOME"), &[], &["Library/Keychains"]));
+        return paths;
+    }
     let folders = [
         "projects",
         "rm-guard",
@@ -86,16 +92,23 @@ pub(super) fn state_paths(env: &Env) -> Vec<PathBuf> {
         "shell-snapshots",
         "tasks",
     ];
-    existing(home(env), &folders, &[".credentials.json"])
+    existing(home(env), &folders, &[])
 }
 
-pub(super) fn account(env: &Env, dir: &Path) -> Result<Option<String>, Problem> {
+fn exported_account(env: &Env) -> Option<&'static str> {
     let is_on = |name| {
         env.get(name)
             .is_some_and(|value| !matches!(value, "0" | "false"))
     };
-    if let Some((_, account)) = ACCOUNTS.iter().find(|(name, _)| is_on(name)) {
-        return Ok(Some((*account).into()));
+    ACCOUNTS
+        .iter()
+        .find(|(name, _)| is_on(name))
+        .map(|(_, account)| *account)
+}
+
+pub(super) fn account(env: &Env, dir: &Path) -> Result<Option<String>, Problem> {
+    if let Some(account) = exported_account(env) {
+        return Ok(Some(account.into()));
     }
     let output = Agent::Claude.ask(&["auth", "status"], env, dir);
     let status = output.and_then(|output| serde_json::from_slice(&output.stdout).ok());

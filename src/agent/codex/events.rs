@@ -1,0 +1,279 @@
+//! Talks JSON-RPC with `codex app-server`: greet it, open a thread, run one turn, hang up.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::agent::failure::{self, ATTEMPTS};
+use crate::agent::json::Loose;
+use crate::agent::run::{Reader, Report};
+use crate::agent::{Agent, Fault, Outcome, Request, Usage};
+use crate::text;
+
+/// Our requests. Each is its own id.
+const GREET: &str = "initialize";
+const START: &str = "thread/start";
+const RESUME: &str = "thread/resume";
+const TURN: &str = "turn/start";
+
+const METHOD_NOT_FOUND: i32 = -32601;
+
+pub(in crate::agent) struct Events {
+    /// The parameters of the requests to come.
+    thread: Value,
+    turn: Value,
+    resumed: bool,
+    /// Whether our turn has begun. Totals that come earlier are the conversation's past.
+    begun: bool,
+    counted: Usage,
+    reply: String,
+    retries: u64,
+    resets: Option<Timestamp>,
+    outcome: Option<Outcome>,
+}
+
+pub(super) fn opening() -> String {
+    let client = json!({ "name": "swarm", "version": env!("CARGO_PKG_VERSION") });
+    call(GREET, &json!({ "clientInfo": client })) + "\n"
+}
+
+fn call(method: &str, params: &Value) -> String {
+    json!({ "id": method, "method": method, "params": params }).to_string()
+}
+
+impl Events {
+    pub fn new(mut thread: Value, request: &Request) -> Self {
+        // Its `outputSchema` takes only a subset of JSON Schema, so the prompt asks instead.
+        let mut prompt = request.prompt_with_schema();
+        let mut counted = Usage::default();
+        if let Some(session) = &request.session {
+            thread["threadId"] = session.as_str().into();
+            thread["excludeTurns"] = true.into();
+            // A resumed thread only sees new instructions after its next compaction.
+            prompt = format!("{}\n\n{prompt}", request.brief).trim_start().into();
+            counted = request.spent;
+        }
+        Self {
+            thread,
+            turn: json!({ "input": [{ "type": "text", "text": prompt }], "effort": request.variant }),
+            resumed: request.session.is_some(),
+            begun: false,
+            counted,
+            reply: String::new(),
+            retries: 0,
+            resets: None,
+            outcome: None,
+        }
+    }
+
+    fn response(&mut self, response: &Value, report: &mut Report) {
+        let lost = [
+            "no rollout found",
+            "invalid thread id",
+            "invalid session id",
+            "failed to read thread",
+        ];
+        match (response["id"].text(), response["error"]["message"].as_str()) {
+            (GREET, None) => {
+                let method = if self.resumed { RESUME } else { START };
+                report
+                    .answers
+                    .push(json!({ "method": "initialized" }).to_string());
+                report.answers.push(call(method, &self.thread));
+            }
+            (START | RESUME, None) => {
+                let id = &response["result"]["thread"]["id"];
+                report.session(id.text());
+                self.turn["threadId"] = id.clone();
+                report.answers.push(call(TURN, &self.turn));
+            }
+            (_, None) => {}
+            (_, Some(cause)) if cause.starts_with("failed to load configuration") => {
+                report.outcome = Some(Agent::Codex.fault(Fault::Config, cause));
+            }
+            (RESUME, Some(cause))
+                if lost.iter().any(|words| cause.contains(words)) || cause.contains("archived") =>
+            {
+                report.outcome = Some(Outcome::SessionLost);
+            }
+            (_, Some(cause)) => {
+                report.outcome = Some(failure::crashed(&format!("codex refused: {cause}")))
+            }
+        }
+    }
+
+    fn notification(&mut self, method: &str, params: &Value, report: &mut Report) {
+        let item = &params["item"];
+        match method {
+            "turn/started" => self.begun = true,
+            "item/started" => started(item, report),
+            "item/completed" if item["type"] == "agentMessage" => {
+                self.reply = item["text"].text().into();
+                report.text(&self.reply);
+            }
+            "item/completed" if matches!(item["status"].text(), "failed" | "declined") => {
+                report.tool_failed(&match item["exitCode"].as_i64() {
+                    Some(code) => format!("Exit code {code}\n{}", item["aggregatedOutput"].text()),
+                    None => item["error"]["message"]
+                        .as_str()
+                        .unwrap_or("it failed")
+                        .into(),
+                });
+            }
+            "thread/tokenUsage/updated" => self.usage(&params["tokenUsage"]["total"], report),
+            "account/rateLimits/updated" => {
+                let windows = ["primary", "secondary"].map(|name| &params["rateLimits"][name]);
+                let full = windows
+                    .into_iter()
+                    .filter(|window| window["usedPercent"].as_f64() >= Some(100.0));
+                let resets = full.filter_map(|window| window["resetsAt"].as_i64()).max();
+                self.resets = resets.and_then(|second| Timestamp::from_second(second).ok());
+            }
+            "error" if params["willRetry"] == true => self.retry(&params["error"], report),
+            "warning" => report.notice(params["message"].text()),
+            "turn/completed" => {
+                self.outcome = Some(match params["turn"]["status"].text() {
+                    "completed" => Outcome::Replied {
+                        text: std::mem::take(&mut self.reply),
+                        structured: None,
+                    },
+                    _ => self.failure(&params["turn"]["error"]),
+                });
+                report.hang_up = true;
+            }
+            _ => {}
+        }
+        // Text before a tool call is narration.
+        if method == "item/started"
+            && matches!(
+                item["type"].text(),
+                "commandExecution" | "fileChange" | "mcpToolCall"
+            )
+        {
+            self.reply.clear();
+        }
+    }
+
+    fn usage(&mut self, total: &Value, report: &mut Report) {
+        let total = Usage {
+            input_tokens: total.sum(&["inputTokens"]),
+            output_tokens: total.sum(&["outputTokens"]),
+            cost_usd: None,
+        };
+        if self.begun {
+            self.retries = 0;
+            report.used(self.counted.advance_to(total));
+        } else {
+            self.counted = total;
+        }
+    }
+
+    fn retry(&mut self, error: &Value, report: &mut Report) {
+        self.retries = self.retries.saturating_add(1);
+        match self.failure(error) {
+            // It does not say how long it will wait, and that may be hours.
+            limit @ Outcome::RateLimited { .. } => report.outcome = Some(limit),
+            fault @ Outcome::Unusable { .. } if self.retries >= ATTEMPTS => {
+                report.outcome = Some(fault)
+            }
+            _ => report.notice(&format!("{}; trying again", cause(error))),
+        }
+    }
+
+    fn failure(&self, error: &Value) -> Outcome {
+        let (info, cause) = (&error["codexErrorInfo"], cause(error));
+        let details = info.as_object().and_then(|kinds| kinds.values().next());
+        let status = details.map_or(0, |details| details.sum(&["httpStatusCode"]));
+        let fault = |fault| Agent::Codex.fault(fault, cause);
+        match info.text() {
+            // An account without credit has the same kind as a subscription at its limit.
+            "usageLimitExceeded" if cause.starts_with("Quota exceeded") => fault(Fault::Billing),
+            kind if kind.ends_with("SpendLimitExceeded") => fault(Fault::Billing),
+            "usageLimitExceeded" | "rateLimitExceeded" | "serverOverloaded" => {
+                failure::rate_limited(cause, self.resets)
+            }
+            "unauthorized" => fault(Fault::Auth),
+            _ if cause.starts_with("Missing environment variable") => fault(Fault::Auth),
+            "modelNotFound" => fault(Fault::Model),
+            "contextWindowExceeded" if self.resumed => Outcome::SessionLost,
+            _ => Agent::Codex
+                .refusal(status, cause, self.resets)
+                .unwrap_or_else(|| failure::crashed(&format!("codex gave up: {cause}"))),
+        }
+    }
+}
+
+impl Reader for Events {
+    fn stdout(&mut self, line: &str, report: &mut Report) {
+        let Some(message) = report.parse(line) else {
+            return;
+        };
+        let params = &message["params"];
+        match (message["method"].as_str(), message.get("id")) {
+            (None, _) => self.response(&message, report),
+            (Some(_), Some(id)) => {
+                let error =
+                    json!({ "code": METHOD_NOT_FOUND, "message": "nobody is here to answer" });
+                report
+                    .answers
+                    .push(json!({ "id": id, "error": error }).to_string());
+            }
+            (Some(_), None)
+                if params
+                    .get("threadId")
+                    .is_some_and(|id| *id != self.turn["threadId"]) => {}
+            (Some(method), None) => self.notification(method, params, report),
+        }
+    }
+
+    /// Its log repeats the events, so it is only kept in case of a crash.
+    fn stderr(&mut self, line: &str, report: &mut Report) {
+        if line.starts_with("Error: error loading")
+            || line.starts_with("error: unexpected argument")
+        {
+            self.outcome = Some(Agent::Codex.fault(Fault::Config, line));
+        }
+        report.last_output.push(&text::head(line, 500));
+    }
+
+    fn exit(&mut self, code: i32) -> Outcome {
+        self.outcome.take().unwrap_or_else(|| failure::exited(code))
+    }
+}
+
+fn cause(error: &Value) -> &str {
+    error.first_text(&["additionalDetails", "message"])
+}
+
+fn started(item: &Value, report: &mut Report) {
+    match item["type"].text() {
+        "commandExecution" => {
+            // It wraps each command as `/bin/sh -c '…'`.
+            let command = item["command"].text();
+            match shlex::split(command).as_deref() {
+                Some([_, flag, script]) if flag == "-c" || flag == "-lc" => {
+                    report.tool("shell", script, None)
+                }
+                _ => report.tool("shell", command, None),
+            }
+        }
+        "fileChange" => {
+            for change in item["changes"].items() {
+                let diff = change["diff"].text();
+                let side = |sign| {
+                    let lines = diff.lines().filter_map(|line| line.strip_prefix(sign));
+                    lines.collect::<Vec<_>>().join("\n")
+                };
+                let (old, new) = match change["kind"]["type"].text() {
+                    "add" => (String::new(), diff.into()),
+                    "delete" => (diff.into(), String::new()),
+                    _ => (side('-'), side('+')),
+                };
+                report.tool("edit", change["path"].text(), Some((&old, &new)));
+            }
+        }
+        "mcpToolCall" => report.tool(item["tool"].text(), &item["arguments"].to_string(), None),
+        "webSearch" => report.tool("search", item["query"].text(), None),
+        "contextCompaction" => report.notice("the conversation is being compacted"),
+        _ => {}
+    }
+}

@@ -1,0 +1,165 @@
+//! Reads the JSON events of `opencode run`, and its log on stderr.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::failures::{classify, sounds_like_a_limit};
+use crate::agent::failure::{self, SHORT_WAIT};
+use crate::agent::json::Loose;
+use crate::agent::run::{Reader, Report};
+use crate::agent::{Agent, Fault, Outcome, Usage};
+use crate::text;
+
+const DETAILS: &[&str] = &[
+    "command",
+    "filePath",
+    "pattern",
+    "url",
+    "query",
+    "description",
+];
+
+#[derive(Default)]
+pub(in crate::agent) struct Events {
+    /// The last text of the current step. Earlier text is narration.
+    reply: String,
+    /// Why the last step ended, or nothing while one is under way.
+    finish: String,
+    /// An error that no later step has made good.
+    failed: Option<Outcome>,
+    /// A cause that the events would only call an unknown error.
+    fatal: Option<Outcome>,
+    /// Attempts in a row that failed, and the provider's last message while it waits to retry.
+    attempts: u32,
+    waiting: Option<String>,
+}
+
+impl Events {
+    fn log(&mut self, line: &str, report: &mut Report) {
+        let words = shlex::split(line).unwrap_or_default();
+        let field = |name: &str| {
+            let mut pairs = words.iter().filter_map(|word| word.split_once('='));
+            pairs
+                .find(|(key, _)| *key == name)
+                .map_or("", |(_, value)| value)
+        };
+        match field("message") {
+            "created" if field("id").starts_with("ses_") => report.session(field("id")),
+            "stream" => self.waiting = None,
+            "stream error" if field("small") != "true" => {
+                let cause = field("error.error").trim_start_matches("AI_APICallError: ");
+                report.notice(&format!("the provider said: {cause}"));
+                self.attempts = self.attempts.saturating_add(1);
+                self.waiting = Some(cause.into());
+                if self.attempts > 1 && sounds_like_a_limit(cause) {
+                    report.outcome = Some(failure::rate_limited(cause, None));
+                }
+            }
+            // The next step, or the end: it is not waiting to retry.
+            "loop" | "disposing instance" => (self.attempts, self.waiting) = (0, None),
+            message if field("level") == "ERROR" => {
+                let error = field("error");
+                report
+                    .last_output
+                    .push(&format!("{message}: {}", text::head(error, 300)));
+                let (name, cause) = error.split_once(": ").unwrap_or((error, error));
+                if let fatal @ Outcome::Unusable { .. } =
+                    classify(&json!({ "name": name, "data": { "message": cause } }))
+                {
+                    self.fatal = Some(fatal);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Reader for Events {
+    fn stdout(&mut self, line: &str, report: &mut Report) {
+        let Some(event) = report.parse(line) else {
+            return;
+        };
+        report.session(event["sessionID"].text());
+        let part = &event["part"];
+        match event["type"].text() {
+            "step_start" => (self.reply, self.finish) = Default::default(),
+            "text" if part["synthetic"] != true => {
+                self.reply = part["text"].text().into();
+                report.text(&self.reply);
+            }
+            "tool_use" => tool(part, report),
+            "step_finish" => {
+                self.finish = part["reason"].text().into();
+                self.failed = None;
+                report.used(usage(part));
+            }
+            "error" => self.failed = Some(classify(&event["error"])),
+            _ => {}
+        }
+    }
+
+    fn stderr(&mut self, line: &str, report: &mut Report) {
+        if line.starts_with("timestamp=") {
+            return self.log(line, report);
+        }
+        let line = text::plain(line);
+        let error = line.strip_prefix("Error: ").unwrap_or_default();
+        if error.starts_with("Session not found") {
+            report.outcome = Some(Outcome::SessionLost);
+        } else if error.starts_with("Config") {
+            // Ending here keeps the lines that follow, which echo the settings, out of the logs.
+            report.outcome = Some(Agent::OpenCode.fault(Fault::Config, error));
+        } else if line.contains("Falling back to default agent") {
+            // That agent has every tool.
+            report.outcome = Some(Agent::OpenCode.fault(Fault::Config, &line));
+        } else {
+            report.stray(&line);
+        }
+    }
+
+    /// Its own delay starts at 2 seconds and doubles. A longer one was asked for by the provider.
+    fn patience(&self) -> Option<(Duration, Outcome)> {
+        let cause = self.waiting.as_ref()?;
+        let own_delay = Duration::from_secs(1 << self.attempts.min(5));
+        Some((own_delay + SHORT_WAIT, failure::rate_limited(cause, None)))
+    }
+
+    fn exit(&mut self, code: i32) -> Outcome {
+        match (self.failed.take(), self.finish.as_str()) {
+            // It exits with 1 even after an error that it recovered from.
+            (None, "stop" | "length") if code <= 1 => Outcome::Replied {
+                text: std::mem::take(&mut self.reply),
+                structured: None,
+            },
+            (failed, _) => self
+                .fatal
+                .take()
+                .or(failed)
+                .unwrap_or_else(|| failure::exited(code)),
+        }
+    }
+}
+
+fn tool(part: &Value, report: &mut Report) {
+    let (state, input) = (&part["state"], &part["state"]["input"]);
+    let edit = input["newString"].as_str().or(input["content"].as_str());
+    let edit = edit.map(|new| (input["oldString"].text(), new));
+    report.tool(part["tool"].text(), input.first_text(DETAILS), edit);
+    if state["status"] == "error" {
+        report.tool_failed(state["error"].text());
+    } else if let Some(code @ 1..) = state["metadata"]["exit"].as_u64() {
+        report.tool_failed(&format!("Exit code {code}\n{}", state["output"].text()));
+    }
+}
+
+fn usage(part: &Value) -> Usage {
+    let tokens = &part["tokens"];
+    let cached = tokens["cache"].sum(&["read", "write"]);
+    Usage {
+        input_tokens: tokens.sum(&["input"]).saturating_add(cached),
+        output_tokens: tokens.sum(&["output", "reasoning"]),
+        // Zero means that it knows no price.
+        cost_usd: part["cost"].as_f64().filter(|&cost| cost > 0.0),
+    }
+}
