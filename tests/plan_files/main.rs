@@ -4,6 +4,7 @@ mod config;
 mod draft;
 mod patterns;
 mod plan;
+mod reference;
 mod stack;
 
 use proptest::test_runner::{Config as ProptestConfig, RngSeed};
