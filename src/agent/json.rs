@@ -3,7 +3,7 @@
 use serde_json::{Deserializer, Value};
 
 /// How many places are tried as the start of a value, since each try may read to the end.
-const MOST_TRIES: usize = 200;
+const MOST_TRIES: usize = 10_000;
 
 pub(super) trait Loose {
     /// The string, or an empty one.

@@ -12,6 +12,8 @@ mod json;
 mod opencode;
 mod request;
 mod run;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

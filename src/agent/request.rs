@@ -18,7 +18,7 @@ pub struct Request {
     pub model: Option<String>,
     /// The model's variant, or how hard it thinks.
     pub variant: Option<String>,
-    /// The conversation to resume.
+    /// The conversation to resume, in the folder where it began.
     pub session: Option<String>,
     /// What that conversation had used before, for agents whose figures are cumulative.
     pub spent: Usage,

@@ -16,6 +16,8 @@ use crate::error::Problem;
 use crate::process::{Input, Job, Launcher, Output, keeper};
 use crate::text::{self, Tail};
 
+/// How long an agent gets to exit once its turn has ended.
+pub(super) const EXIT_TIME: Duration = Duration::from_secs(20);
 /// How much of a final reply is kept.
 pub(super) const REPLY_BYTES: usize = 1 << 20;
 /// How much of any other text goes into an event.

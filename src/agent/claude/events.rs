@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::agent::failure::{self, ATTEMPTS, SHORT_WAIT};
 use crate::agent::json::Loose;
-use crate::agent::run::{Reader, Report};
+use crate::agent::run::{EXIT_TIME, Reader, Report};
 use crate::agent::{Access, Agent, Fault, Outcome, Request, Usage};
 use crate::text;
 
@@ -59,6 +59,13 @@ impl Events {
 
     /// The first lines for its stdin.
     pub fn opening(&self, prompt: &str) -> String {
+        // Otherwise "/clear the cache" would run a slash command.
+        let label = if prompt.trim_start().starts_with('/') {
+            "Message:\n"
+        } else {
+            ""
+        };
+        let prompt = format!("{label}{prompt}");
         let message = json!({ "type": "user", "message": { "role": "user", "content": prompt } });
         match self.resumed {
             // It forgets what a killed run used, so its totals may be below the caller's.
@@ -222,6 +229,10 @@ impl Reader for Events {
             self.outcome = Some(Agent::Claude.fault(Fault::Config, line));
         }
         report.stray(line);
+    }
+
+    fn patience(&self) -> Option<(Duration, Outcome)> {
+        Some((EXIT_TIME, self.outcome.clone()?))
     }
 
     fn exit(&mut self, code: i32) -> Outcome {

@@ -1,16 +1,19 @@
 //! Talks JSON-RPC with `codex app-server`: greet it, open a thread, run one turn, hang up.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::agent::failure::{self, ATTEMPTS};
 use crate::agent::json::Loose;
-use crate::agent::run::{Reader, Report};
+use crate::agent::run::{EXIT_TIME, Reader, Report};
 use crate::agent::{Agent, Fault, Outcome, Request, Usage};
 use crate::text;
 
 /// Our requests. Each is its own id.
 const GREET: &str = "initialize";
+const LOG_IN: &str = "account/login/start";
 const START: &str = "thread/start";
 const RESUME: &str = "thread/resume";
 const TURN: &str = "turn/start";
@@ -19,6 +22,7 @@ const METHOD_NOT_FOUND: i32 = -32601;
 
 pub(in crate::agent) struct Events {
     /// The parameters of the requests to come.
+    login: Option<Value>,
     thread: Value,
     turn: Value,
     resumed: bool,
@@ -41,7 +45,7 @@ fn call(method: &str, params: &Value) -> String {
 }
 
 impl Events {
-    pub fn new(mut thread: Value, request: &Request) -> Self {
+    pub fn new(mut thread: Value, key: Option<String>, request: &Request) -> Self {
         // Its `outputSchema` takes only a subset of JSON Schema, so the prompt asks instead.
         let mut prompt = request.prompt_with_schema();
         let mut counted = Usage::default();
@@ -53,6 +57,7 @@ impl Events {
             counted = request.spent;
         }
         Self {
+            login: key.map(|key| json!({ "type": "apiKey", "apiKey": key })),
             thread,
             turn: json!({ "input": [{ "type": "text", "text": prompt }], "effort": request.variant }),
             resumed: request.session.is_some(),
@@ -65,21 +70,31 @@ impl Events {
         }
     }
 
+    fn next_call(&mut self) -> String {
+        match self.login.take() {
+            Some(login) => call(LOG_IN, &login),
+            None if self.resumed => call(RESUME, &self.thread),
+            None => call(START, &self.thread),
+        }
+    }
+
     fn response(&mut self, response: &Value, report: &mut Report) {
         let lost = [
             "no rollout found",
             "invalid thread id",
             "invalid session id",
             "failed to read thread",
+            "archived",
         ];
         match (response["id"].text(), response["error"]["message"].as_str()) {
             (GREET, None) => {
-                let method = if self.resumed { RESUME } else { START };
                 report
                     .answers
                     .push(json!({ "method": "initialized" }).to_string());
-                report.answers.push(call(method, &self.thread));
+                report.answers.push(self.next_call());
             }
+            (LOG_IN, None) => report.answers.push(self.next_call()),
+            (LOG_IN, Some(cause)) => report.outcome = Some(Agent::Codex.fault(Fault::Auth, cause)),
             (START | RESUME, None) => {
                 let id = &response["result"]["thread"]["id"];
                 report.session(id.text());
@@ -90,9 +105,7 @@ impl Events {
             (_, Some(cause)) if cause.starts_with("failed to load configuration") => {
                 report.outcome = Some(Agent::Codex.fault(Fault::Config, cause));
             }
-            (RESUME, Some(cause))
-                if lost.iter().any(|words| cause.contains(words)) || cause.contains("archived") =>
-            {
+            (RESUME, Some(cause)) if lost.iter().any(|words| cause.contains(words)) => {
                 report.outcome = Some(Outcome::SessionLost);
             }
             (_, Some(cause)) => {
@@ -233,6 +246,10 @@ impl Reader for Events {
             self.outcome = Some(Agent::Codex.fault(Fault::Config, line));
         }
         report.last_output.push(&text::head(line, 500));
+    }
+
+    fn patience(&self) -> Option<(Duration, Outcome)> {
+        Some((EXIT_TIME, self.outcome.clone()?))
     }
 
     fn exit(&mut self, code: i32) -> Outcome {

@@ -39,7 +39,7 @@ pub(super) fn state_paths(env: &Env) -> Vec<PathBuf> {
     // It does not start unless it can open this file for writing.
     let id = home(env).map(|home| home.join("installation_id"));
     paths.extend(id.filter(|id| {
-        fs_err::File::options()
+        std::fs::File::options()
             .create(true)
             .append(true)
             .open(id)
@@ -77,6 +77,10 @@ pub(super) fn start(mut setup: Setup, request: &Request) -> Result<Run> {
     let sandbox = match (request.access, &mut launcher.fence) {
         (Access::ReadOnly, None) => "read-only",
         (Access::ReadOnly, Some(fence)) => {
+            // The usual temp folder may hold the very tree that must not change.
+            if let Some(home) = home(&launcher.env) {
+                launcher.env.set("TMPDIR", home.join("tmp"));
+            }
             let state = state_paths(&launcher.env);
             fence
                 .writable
@@ -86,7 +90,8 @@ pub(super) fn start(mut setup: Setup, request: &Request) -> Result<Run> {
         (Access::Write, _) => "danger-full-access",
     };
     let thread = json!({
-        "cwd": launcher.dir.to_string_lossy(),
+        // Given a folder for a new thread, it would write into config.toml that it is trusted.
+        "cwd": request.session.as_ref().map(|_| launcher.dir.to_string_lossy()),
         "model": request.model,
         "sandbox": sandbox,
         "approvalPolicy": "never",
@@ -96,10 +101,19 @@ pub(super) fn start(mut setup: Setup, request: &Request) -> Result<Run> {
     let databases = existing(home(&launcher.env), &[DATABASES], &[]).pop();
     let databases = databases.map(|path| format!("sqlite_home={}", json!(path.to_string_lossy())));
     setup.args(["app-server"]);
-// As settings, since `--disable` refuses a feature that this version does not have.
-setup.args(UNSUPERVISED_FEATURES.map(|name| format!("--config=features.{name}=false")));
+    // As settings, since `--disable` refuses a feature that this version does not have.
+    setup.args(UNSUPERVISED_FEATURES.map(|name| format!("--config=features.{name}=false")));
     setup.option("--config", databases);
-    setup.converse(&events::opening(), events::Events::new(thread, request))
+    // Unlike `codex exec`, the server does not look at this variable. The key stays in its memory.
+    let key = setup.launcher.env.get("CODEX_API_KEY").map(String::from);
+    setup.option(
+        "--config",
+        key.as_ref().map(|_| "cli_auth_credentials_store=ephemeral"),
+    );
+    setup.converse(
+        &events::opening(),
+        events::Events::new(thread, key, request),
+    )
 }
 
 fn config(request: &Request) -> Value {

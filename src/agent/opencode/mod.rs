@@ -109,6 +109,12 @@ pub(super) fn start(mut setup: Setup, request: &Request) -> Result<Run> {
 ///
 /// It takes a second, once for each version. If it fails, the run itself will say why.
 fn prepare(env: &Env, dir: &Path) -> Option<()> {
+    // It does not start without this folder, and cannot make it inside the fence.
+    existing(
+        folder(env, "XDG_CONFIG_HOME", ".config"),
+        &["opencode"],
+        &[],
+    );
     let program = Agent::OpenCode.locate(env, dir).ok()?.metadata().ok()?;
     let database = env.get("OPENCODE_DB").unwrap_or_default();
     let wanted = format!("{} {} {database}", program.len(), program.mtime());

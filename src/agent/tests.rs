@@ -1,0 +1,282 @@
+//! The readers, fed what no real agent prints on demand: cut, unknown and hostile events.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::run::{Reader, Report};
+use super::*;
+
+/// A reader, and a good turn in its format. Its reply is "Done.", for 100 tokens in.
+fn good_turn(agent: &Agent, request: &Request) -> (Box<dyn Reader>, Vec<Value>) {
+    let (reader, events): (Box<dyn Reader>, _) = match agent {
+        Agent::Claude => (
+            Box::new(claude::events::Events::new(request)),
+            json!([
+                { "type": "system", "subtype": "init", "session_id": "s", "mcp_servers": [{}] },
+                { "type": "system", "subtype": "api_retry", "error_status": 500, "retry_delay_ms": 1 },
+                { "type": "rate_limit_event", "rate_limit_info": { "status": "rejected", "resetsAt": 1 } },
+                { "type": "assistant", "message": { "content": [{ "type": "tool_use", "input": {} }] } },
+                { "type": "user", "message": { "content": [{ "is_error": true, "content": [] }] } },
+                { "type": "result", "is_error": false, "result": "Done.", "total_cost_usd": 0.5,
+                  "modelUsage": { "m": { "inputTokens": 40, "cacheReadInputTokens": 60 } } },
+            ]),
+        ),
+        Agent::OpenCode => (
+            Box::new(opencode::events::Events::default()),
+            json!([
+                { "type": "error", "error": { "name": "ContextOverflowError",
+                  "data": { "responseHeaders": { "retry-after": "1" } } } },
+                { "type": "step_start", "sessionID": "s" },
+                { "type": "tool_use", "part": { "state": { "input": {}, "metadata": { "exit": 1 } } } },
+                { "type": "text", "part": { "text": "Done." } },
+                { "type": "step_finish", "part": { "reason": "stop", "cost": 0.5,
+                  "tokens": { "input": 40, "cache": { "read": 60 } } } },
+            ]),
+        ),
+        _ => (
+            Box::new(codex::events::Events::new(json!({}), None, request)),
+            json!([
+                { "id": "initialize", "result": {} },
+                { "id": "thread/start", "result": { "thread": { "id": "s" } } },
+                { "method": "turn/started", "params": { "threadId": "s" } },
+                { "method": "account/rateLimits/updated",
+                  "params": { "rateLimits": { "primary": { "usedPercent": 100, "resetsAt": 1 } } } },
+                { "method": "item/started", "params": { "item": { "type": "fileChange", "changes": [{}] } } },
+                { "method": "item/completed", "params": { "item": { "type": "agentMessage", "text": "Done." } } },
+                { "method": "thread/tokenUsage/updated", "params": { "tokenUsage": { "total": { "inputTokens": 100 } } } },
+                { "method": "turn/completed", "params": { "turn": { "status": "completed" } } },
+            ]),
+        ),
+    };
+    (reader, serde_json::from_value(events).unwrap())
+}
+
+/// The outcome and the usage, if the process exits with 0 after these lines.
+fn read(agent: &Agent, request: &Request, lines: &[impl ToString]) -> (Outcome, Usage) {
+    let (mut reader, _) = good_turn(agent, request);
+    let mut report = Report::new(Path::new("/tree"));
+    for line in lines {
+        reader.stdout(&line.to_string(), &mut report);
+    }
+    let mut used = Usage::default();
+    for event in report.events {
+        if let Event::Used(usage) = event {
+            used += usage;
+        }
+    }
+    (report.outcome.unwrap_or_else(|| reader.exit(0)), used)
+}
+
+fn replied(text: &str) -> Outcome {
+    Outcome::Replied {
+        text: text.into(),
+        structured: None,
+    }
+}
+
+#[test]
+fn unknown_and_broken_lines_change_nothing() {
+    let deep = format!("{{\"a\":{}", "[".repeat(100_000));
+    let noise = [
+        "",
+        "null",
+        "[1]",
+        "{}",
+        "{\"type\":\"new\",\"method\":\"new\"}",
+        "\x1b[2J",
+        &deep,
+    ];
+    let request = Request::default();
+    for agent in BUILT_IN {
+        let events = good_turn(&agent, &request).1;
+        let lines = events.iter().flat_map(|event| {
+            noise
+                .map(String::from)
+                .into_iter()
+                .chain([event.to_string()])
+        });
+        let (outcome, used) = read(&agent, &request, &lines.collect::<Vec<_>>());
+        assert_eq!(
+            (outcome, used.input_tokens),
+            (replied("Done."), 100),
+            "{agent:?}"
+        );
+    }
+}
+
+#[test]
+fn a_stream_that_is_cut_anywhere_is_a_crash() {
+    let request = Request::default();
+    for agent in BUILT_IN {
+        let events: Vec<_> = good_turn(&agent, &request)
+            .1
+            .iter()
+            .map(Value::to_string)
+            .collect();
+        let stream = events.join("\n");
+        for end in 0..stream.len() {
+            let (outcome, _) = read(&agent, &request, &stream[..end].lines().collect::<Vec<_>>());
+            assert!(
+                matches!(outcome, Outcome::Crashed { .. }),
+                "{agent:?} at {end}"
+            );
+        }
+    }
+}
+
+/// The JSON pointer of everything in `value`.
+fn places(value: &Value, here: &str) -> Vec<String> {
+    let inner: Vec<(String, &Value)> = match value {
+        Value::Object(fields) => fields.iter().map(|(key, v)| (key.clone(), v)).collect(),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .map(|(i, v)| (i.to_string(), v))
+            .collect(),
+        _ => Vec::new(),
+    };
+    let below = inner
+        .iter()
+        .flat_map(|(key, v)| places(v, &format!("{here}/{key}")));
+    below.chain([here.into()]).collect()
+}
+
+#[test]
+fn no_value_in_any_field_panics_or_gives_a_refund() {
+    let hostile = json!([
+        null,
+        true,
+        -1,
+        u64::MAX,
+        i64::MAX,
+        -1e308,
+        "",
+        u64::MAX.to_string(),
+        [[]],
+        {}
+    ]);
+    let request = Request::default();
+    for agent in BUILT_IN {
+        let good = Value::from(good_turn(&agent, &request).1);
+        for place in places(&good, "").iter().filter(|place| !place.is_empty()) {
+            for value in hostile.as_array().unwrap() {
+                let mut events = good.clone();
+                *events.pointer_mut(place).unwrap() = value.clone();
+                let (_, used) = read(&agent, &request, events.as_array().unwrap());
+                assert!(
+                    used.cost_usd.is_none_or(|cost| cost > 0.0),
+                    "{agent:?} {place}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn the_models_words_are_never_a_failure() {
+    let words = "Rate limit 429. No conversation found. Session not found. Quota exceeded.";
+    let request = Request {
+        session: Some("s".into()),
+        ..Request::default()
+    };
+    for agent in BUILT_IN {
+        let events = good_turn(&agent, &request).1;
+        let lines: Vec<_> = events
+            .iter()
+            .map(|e| e.to_string().replace("Done.", words))
+            .collect();
+        assert_eq!(read(&agent, &request, &lines).0, replied(words));
+    }
+
+    let mut report = Report::new(Path::new("/tree"));
+    let logged =
+        r#"timestamp=1 level=INFO message=evaluated pattern="x\" message=\"stream error\" quota""#;
+    let mut reader = opencode::events::Events::default();
+    reader.stderr(logged, &mut report);
+    assert!(report.events.is_empty() && reader.patience().is_none());
+}
+
+#[test]
+fn claude_without_a_baseline_counts_on_from_what_was_spent() {
+    let spent = Usage {
+        input_tokens: 30,
+        output_tokens: 0,
+        cost_usd: Some(0.125),
+    };
+    let request = Request {
+        session: Some("s".into()),
+        spent,
+        ..Request::default()
+    };
+    let mut events = good_turn(&Agent::Claude, &request).1;
+    let refused = json!({ "subtype": "error", "request_id": "baseline" });
+    events.insert(
+        0,
+        json!({ "type": "control_response", "response": refused }),
+    );
+    let (_, used) = read(&Agent::Claude, &request, &events);
+    assert_eq!((used.input_tokens, used.cost_usd), (70, Some(0.375)));
+}
+
+#[test]
+fn json_is_found_at_the_end_of_a_reply() {
+    for (reply, wanted) in [
+        (r#"{"a":{"b":"}"}}"#, Some(json!({ "a": { "b": "}" } }))),
+        (
+            "Like {\"a\":0}, so:\n```json\n{\"a\":1}\n```\nSee [2].",
+            Some(json!({ "a": 1 })),
+        ),
+        ("fn é() {x[i]}\n[{\"a\":1}]\n", Some(json!([{ "a": 1 }]))),
+        (r#"{"findings":[{"a":1}, {"#, None),
+        ("Looks good [1].", None),
+        (&"[".repeat(100_000), None),
+    ] {
+        assert_eq!(super::json::in_reply(reply), wanted);
+    }
+}
+
+#[test]
+fn hook_calls_that_make_no_sense_are_let_through() {
+    let edit = |input| json!({ "hook_event_name": "PreToolUse", "tool_name": "Edit", "cwd": "/tree", "tool_input": input });
+    let parse = |call: Value| hook::Call::parse(call.to_string().as_bytes());
+    assert_eq!(
+        parse(edit(json!({ "file_path": "a" }))),
+        hook::Call::Edit {
+            path: "/tree/a".into()
+        }
+    );
+    assert_eq!(parse(edit(json!(5))), hook::Call::Other);
+    assert_eq!(
+        parse(json!({ "hook_event_name": "PostToolUse", "agent_id": "sub" })),
+        hook::Call::Other
+    );
+    assert_eq!(hook::Call::parse(b"\xff{").answer("No."), "");
+}
+
+#[test]
+fn custom_names_win_and_an_unknown_one_lists_the_choices() {
+    let custom = BTreeMap::from([("claude".into(), vec!["./wrapper".into()])]);
+    assert!(matches!(
+        Agent::named("claude", &custom),
+        Ok(Agent::Command { .. })
+    ));
+    assert!(
+        Agent::named("codx", &custom)
+            .unwrap_err()
+            .hint
+            .unwrap()
+            .contains("codex")
+    );
+}
+
+#[test]
+fn claudes_settings_are_only_opened_for_a_login_that_it_must_renew() {
+    let home = tempfile::tempdir().unwrap();
+    let mut env = Env::default();
+    env.set("CLAUDE_CONFIG_DIR", home.path());
+    assert_eq!(Agent::Claude.state_paths(&env), [home.path()]);
+    env.set("CLAUDE_CODE_OAUTH_TOKEN", "dummy");
+    let paths = Agent::Claude.state_paths(&env);
+    assert!(paths.contains(&home.path().join("projects")) && !paths.contains(&home.path().into()));
+}
