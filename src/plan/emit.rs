@@ -5,6 +5,8 @@
 
 use serde_saphyr::DoubleQuoted;
 
+use super::yaml::NO_BREAK_SPACE;
+
 const WIDTH: usize = 100;
 
 /// Lines of YAML.
@@ -105,6 +107,7 @@ fn scalar(text: &str) -> String {
         && !text.ends_with([':', ' '])
         && !text.contains(": ")
         && !text.contains(" #")
+        && !text.contains(NO_BREAK_SPACE)
         && !text.contains(is_special)
         && !text.eq_ignore_ascii_case("null");
     if is_plain {

@@ -28,6 +28,9 @@ const OFTEN_SHARED: &[&str] = &[
     ".gitignore",
 ];
 
+/// Only a pair that overlaps but for a wildcard under `shared` or `never` takes a search.
+const MAX_SEARCHES: usize = 1_000;
+
 struct Shaped<'a> {
     pattern: &'a Pattern,
     shape: Shape,
@@ -58,6 +61,12 @@ struct Comparer<'a> {
 }
 
 pub(super) fn check(reader: &mut Reader, tasks: &[Written], graph: &Graph, config: &Config) {
+    let is_all_shared = |pattern| {
+        config
+            .shared
+            .iter()
+            .any(|shared| shared.path.plainly_covers(pattern))
+    };
     let owners: Vec<Owner> = tasks
         .iter()
         .map(|one| Owner {
@@ -65,6 +74,7 @@ pub(super) fn check(reader: &mut Reader, tasks: &[Written], graph: &Graph, confi
             writable: shaped(one.task.scope.writable())
                 .into_iter()
                 .zip(&one.writable_spans)
+                .filter(|(writable, _)| !is_all_shared(writable.pattern))
                 .collect(),
             never: shaped(&one.task.scope.never),
         })
@@ -126,10 +136,16 @@ impl<'a> Comparer<'a> {
         let relevant =
             all.filter(|other| other.shape.may_meet(&a.shape) && other.shape.may_meet(&b.shape));
         let except: Vec<&Pattern> = relevant.map(|other| other.pattern).collect();
-        if except.contains(&a.pattern) || except.contains(&b.pattern) {
+        if except
+            .iter()
+            .any(|other| other.plainly_covers(a.pattern) || other.plainly_covers(b.pattern))
+        {
             return Ok(None);
         }
         let question = [&[a.pattern, b.pattern], except.as_slice()].concat();
+        if self.answers.len() >= MAX_SEARCHES && !self.answers.contains_key(&question) {
+            return Err(TooIntricate);
+        }
         let answer = self.answers.entry(question);
         answer
             .or_insert_with(|| witness::find(a.pattern, b.pattern, &except))

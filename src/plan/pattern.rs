@@ -144,6 +144,12 @@ impl Pattern {
         witness::find(self, other, &[]).unwrap_or_else(|_| Some(self.text.clone()))
     }
 
+    /// Whether it is plain, without a search, that this matches all that `other` does.
+    pub(super) fn plainly_covers(&self, other: &Pattern) -> bool {
+        let covered = |form: &Form| self.forms.iter().any(|own| own.plainly_covers(form));
+        other.forms.iter().all(covered)
+    }
+
     pub(super) fn forms(&self) -> &[Form] {
         &self.forms
     }
@@ -154,6 +160,36 @@ impl Form {
         let (Form::File(text) | Form::Folder(text) | Form::FileOrFolder(text) | Form::Wild(text)) =
             self;
         text
+    }
+
+    fn plainly_covers(&self, other: &Form) -> bool {
+        self == other || self.covers_by_start(other) || self.covers_by_end(other)
+    }
+
+    /// As `**/*.md` covers `docs/*/index.md`, and `**/go.mod` covers `tools/*/go.mod`.
+    fn covers_by_end(&self, other: &Form) -> bool {
+        let (Form::Wild(glob), Form::Wild(text) | Form::File(text)) = (self, other) else {
+            return false;
+        };
+        let ending = glob
+            .strip_prefix("**/*")
+            .or_else(|| glob.strip_prefix("**"));
+        ending.is_some_and(|ending| !ending.contains(WILDCARDS) && text.ends_with(ending))
+    }
+
+    /// As `docs/` covers `docs/*.md`.
+    fn covers_by_start(&self, other: &Form) -> bool {
+        let folder = match self {
+            Form::File(_) => None,
+            Form::Folder(path) | Form::FileOrFolder(path) => Some(path.as_str()),
+            Form::Wild(glob) => glob.strip_suffix("/**"),
+        };
+        let rest = folder
+            .filter(|folder| !folder.contains(WILDCARDS))
+            .and_then(|folder| other.text().strip_prefix(folder));
+        rest.is_some_and(|rest| {
+            rest.starts_with('/') || rest.is_empty() && matches!(other, Form::Folder(_))
+        })
     }
 
     /// Globs that together match the same paths.

@@ -199,7 +199,7 @@ fn read_scope(reader: &mut Reader, node: &Node) -> (Scope, Vec<Span>) {
 
 /// Whether `never` plainly takes back all that `writable` gives.
 fn contradicts(never: &Pattern, writable: &Pattern) -> bool {
-    never == writable
+    never.plainly_covers(writable)
         || writable
             .literal()
             .is_some_and(|path| writable.names(path) && never.matches(path))

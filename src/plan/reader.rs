@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use super::keys::Key;
 use super::pattern::{Pattern, Tree};
 use super::source::{Mistake, Source, Span, quoted};
-use super::yaml::{Node, QUOTE_IT, Value};
+use super::yaml::{NO_BREAK_SPACE, Node, QUOTE_IT, Value};
 use crate::error::Problem;
 
 const MAX_LIST: usize = 1000;
@@ -156,8 +156,18 @@ impl<'a> Reader<'a> {
         fields
     }
 
-    /// Text without the space around it. Blank text counts as absent.
+    /// A command, a name or a path. Blank text counts as absent.
     pub fn text(&mut self, node: &Node) -> Option<String> {
+        if matches!(&node.value, Value::Text { text, bare: true } if text.trim().contains(NO_BREAK_SPACE))
+        {
+            let mistake = Mistake::new(&node.span, "this holds a no-break space");
+            self.note(mistake.hint("Type a plain space. If you mean it, put the value in quotes."));
+            return None;
+        }
+        self.trimmed_text(node)
+    }
+
+    fn trimmed_text(&mut self, node: &Node) -> Option<String> {
         let text = self.exact_text(node)?;
         Some(text.trim().to_owned()).filter(|text| !text.is_empty())
     }
@@ -207,7 +217,7 @@ impl<'a> Reader<'a> {
             {
                 Some(written.trim().to_owned())
             }
-            _ => self.text(node),
+            _ => self.trimmed_text(node),
         }
     }
 

@@ -16,6 +16,8 @@ const MAX_DEPTH: usize = 16;
 const MAX_WEIGHT: usize = 8 << 20;
 const WEIGHT_OF_A_VALUE: usize = 32;
 
+/// Comes with text copied from a web page. It looks like a space, but not to YAML or a shell.
+pub(super) const NO_BREAK_SPACE: char = '\u{a0}';
 pub(super) const QUOTE_IT: &str = "Put the whole value in quotes.";
 
 #[derive(Debug, Clone)]
@@ -219,13 +221,26 @@ fn explain(text: &str, error: &ScanError) -> Mistake {
         .get(line_start..)
         .and_then(|rest| rest.lines().next())
         .unwrap_or_default();
-    let indentation = line.strip_suffix(line.trim_start()).unwrap_or_default();
+    // The parser often notices a slip a line or two after it.
+    let above = text
+        .get(..line_start)
+        .unwrap_or_default()
+        .lines()
+        .rev()
+        .take(2);
+    let nearby: Vec<&str> = above.chain([line]).collect();
+    let has_tab = |line: &&str| line.trim_start_matches(' ').starts_with('\t');
     let span = at..at + after.chars().next().map_or(0, char::len_utf8);
     let invalid = || Mistake::new(&span, format!("this is not valid YAML: {}", error.info()));
     match error.kind() {
-        _ if indentation.contains('\t') => {
-            Mistake::new(&span, "this line is indented with a tab").hint("Indent with spaces.")
+        ErrorKind::TabInPlainScalar => invalid().hint("A tab indents a line below. Indent with spaces."),
+        _ if nearby.iter().any(has_tab) => {
+            Mistake::new(&span, "a tab indents this line or one just above").hint("Indent with spaces.")
         }
+        _ if nearby.iter().any(|line| line.contains(NO_BREAK_SPACE)) => {
+            invalid().hint("This line or one just above holds a no-break space. Type a plain one.")
+        }
+        _ if line.starts_with("```") => invalid().hint("Remove the Markdown fence around the file."),
         _ if ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|mark| text.lines().any(|line| line.starts_with(mark))) => {
             invalid().hint("The file holds git's conflict markers. Settle the conflict first.")
         }

@@ -124,7 +124,7 @@ fn is_legal(path: &str) -> bool {
 }
 
 proptest! {
-    #![proptest_config(seeded(300))]
+    #![proptest_config(seeded(500))]
 
     #[test]
     fn overlap_agrees_with_the_matcher(a in any_pattern(), b in any_pattern()) {
@@ -155,7 +155,11 @@ proptest! {
                     let path = rest.split('`').next().unwrap();
                     prop_assert!(is_legal(path) && clashes(path), "{path}");
                 }
-                None => prop_assert!(problem.message.contains("`never` forbids it"), "{problem}"),
+                None => {
+                    prop_assert!(problem.message.contains("`never` forbids it"), "{problem}");
+                    let is_left = |path: &String| a.matches(path) && !never.matches(path);
+                    prop_assert!(a.literal().is_some() || !short_paths().iter().any(is_left));
+                }
             },
         }
     }

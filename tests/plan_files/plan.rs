@@ -170,6 +170,7 @@ fn a_mistake_in_a_task_points_at_its_line_and_says_the_fix() {
         ("check: ! grep TODO", "in quotes"),
         ("check: [ -f a ]", "in quotes"),
         ("check: \"grep \\d\"", "single quotes"),
+        ("check: npm\u{a0}test", "no-break space"),
         ("depends_on: b", "Did you mean `needs`?"),
         ("modify: b", "belongs under a task's `scope`"),
         ("goal: again", "given twice"),
@@ -186,6 +187,23 @@ fn a_mistake_in_a_task_points_at_its_line_and_says_the_fix() {
     assert_refused(
         plan("mission: m\ntasks:\n\t- slug: a\n"),
         &["plan.yaml:3:", "Indent with spaces"],
+    );
+}
+
+#[test]
+fn slips_from_pasting_are_named() {
+    assert_refused(config("shared:\n  - a\n\t- b\n"), &["Indent with spaces"]);
+    assert_refused(
+        plan(&format!("```yaml\n{EXAMPLE}```\n")),
+        &["Markdown fence"],
+    );
+    assert_refused(
+        plan(&EXAMPLE.replace("mission: ", "mission:\u{a0}")),
+        &["no-break space"],
+    );
+    assert_refused(
+        config("shared:\n\t- a\n\t- path: b\n"),
+        &["Indent with spaces"],
     );
 }
 
@@ -272,7 +290,7 @@ fn one_overlap_is_found_among_two_thousand_patterns() {
             text,
             "- {{ slug: t{n}, goal: g, scope: {{ create: ['**/*.a{n}', '**/*.b{n}', '**/t{n}/*.rs', \
              'src/**/t{n}_*.ts', 'src/**/*_t{n}.go', 'web/t{n}/**/*.css', 'lib/t{n}.py', \
-             '**/t{n}.{{c,h}}', 'db/*_t{n}_x.sql', 'docs/**/*.md'] }} }}"
+             '**/t{n}.{{c,h}}', 'db/*_t{n}_x.sql', 'docs/**/t{n}/**'] }} }}"
         )
         .unwrap();
     }

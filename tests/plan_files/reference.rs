@@ -68,10 +68,15 @@ fn the_manuals_examples_are_valid() {
             .skip(1)
             .map(|rest| rest.split("```").next().unwrap())
     };
-    assert_eq!(examples(PLANS).map(|text| plan(text).unwrap()).count(), 1);
+    assert_eq!(
+        examples(PLANS)
+            .inspect(|text| drop(plan(text).unwrap()))
+            .count(),
+        1
+    );
     assert_eq!(
         examples(CONFIGURATION)
-            .map(|text| config(text).unwrap())
+            .inspect(|text| drop(config(text).unwrap()))
             .count(),
         3
     );
