@@ -1,0 +1,8 @@
+# Aider as a worker. Copy these keys into .swarm/config.yaml, and aider.sh into .swarm/.
+# Install it with `pipx install aider-chat`, then export your provider's API key.
+agent: aider
+agents:
+  aider:
+    command: [.swarm/aider.sh]
+# It keeps its caches here.
+writable: [~/.aider]
