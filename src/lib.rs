@@ -3,11 +3,21 @@
 //! `docs/architecture.md` shows how the modules fit together.
 
 pub mod agent;
+pub mod cleanup;
 pub mod cli;
+pub mod coordinator;
+pub mod delegate;
 pub mod error;
 pub mod git;
+pub mod merge;
 pub mod plan;
 pub mod process;
 pub mod runner;
+pub mod shell;
+pub mod spec;
+pub mod state;
 pub mod store;
 pub mod text;
+pub mod view;
+pub mod worker;
+pub mod workspace;

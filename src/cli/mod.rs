@@ -1,19 +1,110 @@
-//! The command line.
+//! The command line: a file for each subcommand. With `view`, the only code that prints, prompts
+//! or reads the environment.
 
+mod background;
+mod claim;
+mod clean;
+mod context;
+mod demo;
+mod init;
 mod keep;
+mod launch;
+mod merge;
+mod spec;
+mod status;
+mod stop;
+mod undo;
+mod wait;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
+use anyhow::Result;
+use clap::{Parser, Subcommand};
 
+use crate::error::{Kind, Problem};
+use crate::process::{block_on, keeper};
+use crate::state::{COORDINATE, SUPERVISE};
+use crate::view;
+use context::Context;
+
+/// Runs many coding agents in parallel, each on its own branch, worktree and tmux pane, and merges
+/// only tested work.
 #[derive(Parser)]
+#[command(
+    name = "swarm",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  swarm demo                       see it work, with no account
+  swarm init \"Add user accounts\"   plan a mission
+  swarm launch --merge             start it, and land the work at the end
+
+Exit codes: 0 fine, 1 the work failed or was refused, 2 bad usage, plan or config."
+)]
+struct Cli {
+    /// Run as if started in this folder
+    #[arg(short = 'C', global = true, value_name = "DIR")]
+    folder: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
 enum Command {
-    #[command(name = crate::process::keeper::SUBCOMMAND, hide = true)]
+    Init(init::Args),
+    Spec(spec::Args),
+    Launch(launch::Args),
+    Status(status::Args),
+    Wait(wait::Args),
+    Merge(merge::Args),
+    Stop(stop::Args),
+    Clean(clean::Args),
+    Undo(undo::Args),
+    Claim(claim::Args),
+    Demo(demo::Args),
+    #[command(name = COORDINATE, hide = true)]
+    Coordinate(background::CoordinateArgs),
+    #[command(name = SUPERVISE, hide = true)]
+    Supervise(background::SuperviseArgs),
+    #[command(name = keeper::SUBCOMMAND, hide = true)]
     Keep(keep::Args),
 }
 
 pub fn main() -> ExitCode {
-    match Command::parse() {
-        Command::Keep(args) => keep::run(args),
+    run(Cli::parse()).unwrap_or_else(|error| {
+        view::complain(&error);
+        let kind = Problem::within(&error).map_or(Kind::Refused, |problem| problem.kind);
+        ExitCode::from(kind as u8)
+    })
+}
+
+fn run(Cli { folder, command }: Cli) -> Result<ExitCode> {
+    let context = || Context::new(folder.as_deref());
+    match command {
+        Command::Init(args) => block_on(init::run(&context()?, &args)),
+        Command::Spec(args) => spec::run(&context()?, &args),
+        Command::Launch(args) => block_on(launch::run(&context()?, &args)),
+        Command::Status(args) => status::run(&context()?, &args),
+        Command::Wait(args) => wait::run(&context()?, &args),
+        Command::Merge(args) => block_on(merge::run(&context()?, &args)),
+        Command::Stop(args) => block_on(stop::run(&context()?, &args)),
+        Command::Clean(args) => block_on(clean::run(&context()?, &args)),
+        Command::Undo(_) => undo::run(&context()?),
+        Command::Claim(args) => claim::run(&context()?, &args),
+        Command::Demo(args) => block_on(demo::run(&context()?, &args)),
+        Command::Coordinate(args) => block_on(background::coordinate(&args)),
+        Command::Supervise(args) => block_on(background::supervise(&args)),
+        Command::Keep(args) => Ok(keep::run(args)),
+    }
+}
+
+/// 0 if the work `succeeded`, and else 1.
+fn exit_code(succeeded: bool) -> ExitCode {
+    if succeeded {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::command::failure;
+use super::command::{failure, split_paths};
 use super::{Git, Oid};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -53,7 +53,7 @@ impl Git {
     }
 
     /// The ignored files at or below each of `paths`. An empty path is the whole checkout.
-    pub fn ignored_files<'a>(&self, paths: impl Iterator<Item = &'a str>) -> Result<Vec<PathBuf>> {
+    pub fn ignored_files(&self, paths: impl Iterator<Item = String>) -> Result<Vec<PathBuf>> {
         let call = self.call("ls-files -z --others --ignored --exclude-standard --");
         call.args(paths.map(|path| format!(":(top,literal){path}")))
             .paths()
@@ -64,6 +64,14 @@ impl Git {
         self.call("ls-files -z --others --ignored --exclude-from")
             .arg(file)
             .paths()
+    }
+
+    pub fn only_ignored(&self, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let names = paths.iter().map(|path| path.as_os_str().as_encoded_bytes());
+        let input = names.collect::<Vec<_>>().join(&0);
+        // Exit 1 only means that none is ignored.
+        let output = self.call("check-ignore -z --stdin").input(input).output()?;
+        Ok(split_paths(&output.stdout))
     }
 
     pub fn is_ignored(&self, path: &str) -> Result<bool> {
@@ -110,16 +118,28 @@ impl Git {
         Ok(())
     }
 
-    /// Commits the merge, with the hooks that `git merge` runs. `settled` are added first.
-    pub fn finish_merge(&self, message: &str, settled: &[String], sign: bool) -> Result<Oid> {
-        if !settled.is_empty() {
-            let paths = settled.iter().map(|path| format!(":(literal){path}"));
-            self.call("add --all --force --").args(paths).run()?;
-        }
+    pub fn mark_settled(&self, path: &str) -> Result<()> {
+        self.call("add --all --force --")
+            .arg(format!(":(literal){path}"))
+            .run()
+    }
+
+    /// What the `pre-merge-commit` hook has against the merge in progress.
+    pub fn merge_veto(&self) -> Result<Option<String>> {
+        let output = self.hook("pre-merge-commit").output()?;
+        let said = String::from_utf8_lossy(&output.stderr);
+        Ok((!output.status.success()).then(|| said.trim().into()))
+    }
+
+    /// Also ends a merge in progress. Only for a checkout that held no uncommitted work.
+    pub fn discard_changes(&self) -> Result<()> {
+        self.call("reset -q --hard").run()
+    }
+
+    /// Commits the merge as `git merge` would. `git commit` would run `pre-commit` as well.
+    pub fn finish_merge(&self, message: &str, sign: bool) -> Result<Oid> {
         let draft = self.git_path("MERGE_MSG")?;
         fs_err::write(&draft, format!("{}\n", message.trim_end()))?;
-        // `git commit` would run pre-commit instead, on everyone's work at once.
-        self.hook("pre-merge-commit").run()?;
         self.hook("prepare-commit-msg")
             .arg(&draft)
             .arg("merge")
@@ -135,19 +155,9 @@ impl Git {
         Ok(merge)
     }
 
-    pub fn hook(&self, name: &'static str) -> super::command::Call<'_> {
+    pub(super) fn hook(&self, name: &'static str) -> super::command::Call<'_> {
         self.call("hook run --ignore-missing")
             .named(name)
             .args([name, "--"])
-    }
-
-    /// Moves the checked-out branch forward. It refuses if that would touch a change of the
-    /// user's, an untracked file or an ignored one.
-    pub fn fast_forward(&self, to: &Oid) -> Result<()> {
-        // The other options undo what `branch.<name>.mergeOptions` may set.
-        let call = self.call("merge -q --ff-only --no-overwrite-ignore --no-autostash");
-        call.args(["--no-squash", "--commit", "--no-verify-signatures"])
-            .arg(to)
-            .run()
     }
 }

@@ -236,12 +236,15 @@ impl Call<'_> {
 
     /// Like [`Self::fields`], for names that must match the disk byte for byte.
     pub fn paths(self) -> Result<Vec<PathBuf>> {
-        let bytes = self.bytes()?;
-        let names = bytes
-            .split(|&byte| byte == 0)
-            .filter(|name| !name.is_empty());
-        Ok(names.map(|name| OsStr::from_bytes(name).into()).collect())
+        Ok(split_paths(&self.bytes()?))
     }
+}
+
+pub(super) fn split_paths(bytes: &[u8]) -> Vec<PathBuf> {
+    let names = bytes
+        .split(|&byte| byte == 0)
+        .filter(|name| !name.is_empty());
+    names.map(|name| OsStr::from_bytes(name).into()).collect()
 }
 
 pub(super) fn failure(name: &str, output: &Output) -> anyhow::Error {

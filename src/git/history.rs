@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use super::command::failure;
 use super::{Git, Oid};
+use crate::error::Problem;
 
 /// A key that has not signed by now is waiting for a passphrase or a touch.
 const SIGNING_TIME: Duration = Duration::from_secs(60);
@@ -109,11 +110,19 @@ impl Git {
         git.commit_tree(tree, parents, message, false)
     }
 
-    /// Whether git knows who the user is, without guessing from the machine's name.
-    pub fn has_identity(&self) -> Result<bool> {
+    /// Refuses unless git knows who the user is, without guessing from the machine's name.
+    pub fn require_identity(&self) -> Result<()> {
         let git = self.with_setting("user.useConfigOnly", "true");
         let known = |variable| git.call("var").arg(variable).succeeds();
-        Ok(known("GIT_AUTHOR_IDENT")? && known("GIT_COMMITTER_IDENT")?)
+        if known("GIT_AUTHOR_IDENT")? && known("GIT_COMMITTER_IDENT")? {
+            return Ok(());
+        }
+        let fix = "git config --global user.name 'Your Name' && git config --global user.email you@example.com";
+        Err(
+            Problem::refused("git does not know who you are, so nothing could be committed")
+                .hint(fix)
+                .into(),
+        )
     }
 
     /// Whether a hook in `hooks` has a say in a merge commit.

@@ -1,6 +1,7 @@
 //! git. The library reads refs and commits; the program does all that changes files or history,
 //! since only it runs filters, hooks, signing and merge drivers.
 
+mod branch;
 mod checkout;
 mod command;
 mod diff;
@@ -57,4 +58,12 @@ impl AsRef<std::ffi::OsStr> for Oid {
     fn as_ref(&self) -> &std::ffi::OsStr {
         self.0.as_ref()
     }
+}
+
+/// `text` as a pattern of git's that matches only itself.
+pub fn escape_glob(text: &str) -> String {
+    let escaped = text
+        .chars()
+        .flat_map(|c| "\\*?[ ".contains(c).then_some('\\').into_iter().chain([c]));
+    escaped.collect()
 }

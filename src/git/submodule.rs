@@ -41,13 +41,13 @@ impl Git {
     }
 
     /// Makes each submodule as clean as [`Self::force_checkout`] and [`Self::sweep`] make the rest.
-    pub fn reset_submodules(&self, keep: &[&str]) -> Result<()> {
+    pub fn reset_submodules(&self) -> Result<()> {
         for (_, path) in self.submodules()? {
             let inner = self.at(&self.dir().join(path));
             if inner.dir().join(".git").exists() {
                 inner.call("reset -q --hard").run()?;
-                inner.sweep(keep)?;
-                inner.reset_submodules(keep)?;
+                inner.sweep(&[])?;
+                inner.reset_submodules()?;
             }
         }
         Ok(())

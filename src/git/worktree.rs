@@ -3,10 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use walkdir::WalkDir;
 
-use super::{Git, Oid, Repo, branch_ref};
-use crate::store::optional;
+use super::{Git, Oid, Repo, branch_ref, escape_glob};
 
 impl Git {
     /// Registers an empty worktree on `branch`, or detached at `commit`. It inherits this
@@ -21,9 +19,13 @@ impl Git {
     }
 
     /// Writes the files of a newly registered worktree, as `git worktree add` would.
-    pub fn fill_worktree(&self, commit: &Oid) -> Result<()> {
+    pub fn fill_worktree(&self) -> Result<()> {
         let git = self.with_setting("checkout.workers", "0");
-        git.call("reset -q --hard --no-recurse-submodules").run()?;
+        git.call("reset -q --hard --no-recurse-submodules").run()
+    }
+
+    /// Runs the hook that `git worktree add` ends with.
+    pub fn announce_checkout(&self, commit: &Oid) -> Result<()> {
         let nothing = "0".repeat(commit.as_str().len());
         self.hook("post-checkout")
             .arg(nothing)
@@ -40,15 +42,16 @@ impl Git {
             .run()
     }
 
-    /// Deletes all untracked and ignored files but those that `keep` matches, as in a `.gitignore`.
-    pub fn sweep(&self, keep: &[&str]) -> Result<()> {
-        let keep = keep.iter().map(|pattern| format!("--exclude={pattern}"));
+    /// Deletes all untracked and ignored files, but for the paths in `keep`.
+    pub fn sweep(&self, keep: &[String]) -> Result<()> {
+        let keep = keep
+            .iter()
+            .map(|path| format!("--exclude=/{}", escape_glob(path)));
         self.call("clean -qffdx").args(keep).run()
     }
 
-    /// Deletes the folder with all that is in it, and git's entry for it.
-    pub fn remove_worktree(&self, path: &Path) -> Result<()> {
-        optional(fs_err::remove_dir_all(path))?;
+    /// Removes git's entry for a worktree whose folder is gone.
+    pub fn forget_worktree(&self, path: &Path) -> Result<()> {
         // Not `prune`, which would also drop a worktree of the user's on an unplugged disk.
         if self.worktrees()?.iter().any(|(other, _)| other == path) {
             self.call("worktree remove --force --force")
@@ -90,22 +93,5 @@ impl Git {
             None => rebases_it(path),
         });
         Ok(worktrees.into_iter().map(|(path, _)| path).collect())
-    }
-
-    /// Removes the locks that a killed git left in this worktree's own git folder.
-    /// The caller has made sure that nothing runs there.
-    pub fn remove_stale_locks(&self) -> Result<()> {
-        let git_dir = Repo::open(self.dir())?.git_dir()?;
-        let entries = WalkDir::new(git_dir).into_iter();
-        for entry in entries.filter_entry(|entry| entry.file_name() != "objects") {
-            let path = entry?.into_path();
-            if path
-                .extension()
-                .is_some_and(|extension| extension == "lock")
-            {
-                optional(fs_err::remove_file(path))?;
-            }
-        }
-        Ok(())
     }
 }

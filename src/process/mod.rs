@@ -15,3 +15,9 @@ pub use job::{Fence, Input, Job, Launcher, Output, Ran};
 pub use secrets::Secrets;
 pub use short::{run, spawn_detached};
 pub use tree::Owner;
+
+/// Runs `work` on this thread. Jobs can only be started from inside such work.
+pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    runtime.enable_all().build()?.block_on(work)
+}

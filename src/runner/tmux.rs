@@ -63,9 +63,9 @@ impl Tmux {
         Ok(())
     }
 
-    /// Runs `argv` in the task's pane, and returns the session's name. `label` goes into that
+    /// Runs `argv` in the task's pane. `label` goes into the session's
     /// name if `swarm` is taken. With several words, tmux starts no shell.
-    pub fn start(&self, task: &str, argv: &[String], label: &str) -> Result<String> {
+    pub fn start(&self, task: &str, argv: &[String], label: &str) -> Result<()> {
         let panes = self.own_panes();
         let Some(last) = panes.last() else {
             return self.start_session(task, argv, label);
@@ -81,11 +81,10 @@ impl Tmux {
                 None => self.add_window(&last.session, task, argv)?,
             },
         };
-        self.label(&pane, task)?;
-        Ok(last.session_name.clone())
+        self.label(&pane, task)
     }
 
-    fn start_session(&self, task: &str, argv: &[String], label: &str) -> Result<String> {
+    fn start_session(&self, task: &str, argv: &[String], label: &str) -> Result<()> {
         let safe = |c: char| if c.is_ascii_alphanumeric() { c } else { '-' };
         let second = format!("{SESSION}-{}", label.chars().map(safe).collect::<String>());
         let third = format!("{second}-{}", self.repository);
@@ -111,7 +110,7 @@ impl Tmux {
             ];
             commands.extend(window_options(&target));
             match self.run(commands) {
-                Ok(pane) => return self.label(&pane, task).map(|()| name),
+                Ok(pane) => return self.label(&pane, task),
                 Err(error) => failure = error,
             }
         }

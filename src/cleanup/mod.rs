@@ -1,0 +1,170 @@
+//! `clean` and `undo`. Whatever is removed goes under `refs/swarm/` first, or nothing is removed.
+
+mod survey;
+mod undo;
+
+use anyhow::Result;
+
+pub use survey::{Leftover, Removal, Survey, survey};
+pub use undo::{Undone, undo};
+
+use crate::error::Problem;
+use crate::git::{RefEdit, branch_ref};
+use crate::merge::Queue;
+use crate::state::{Cleaned, Cleaning, Mission, Operation, Project, QUEUE};
+use crate::store::{Lock, make_private_dir};
+use crate::text::{self, quote_path};
+use crate::workspace::{Site, Workspace, fence};
+
+/// Carries out `survey`, and returns the refs that hold what was not merged.
+/// The caller holds the command lock.
+pub async fn clean(project: &Project, survey: &Survey, _held: &Lock) -> Result<Vec<String>> {
+    let files = &project.files;
+    let site = Site::new(project, QUEUE, |_| {})?;
+    let mut queue = Queue::open(project, &site)?;
+    let mission = queue.workspace.mission.clone();
+
+    // A clean that was cut short has saved worktrees that are half gone by now.
+    let unfinished = match files.journal().read_or_default()?.pop() {
+        Some(Operation::Clean(last)) if last.under_way && last.mission == mission.id => Some(last),
+        _ => None,
+    };
+    let mut cleaning = unfinished.clone().unwrap_or(Cleaning {
+        mission: mission.id.clone(),
+        tasks: Vec::new(),
+        staging: None,
+        retired: false,
+        under_way: true,
+    });
+    let (mut held, mut saved) = (Vec::new(), Vec::new());
+    for Removal {
+        slug, is_merged, ..
+    } in &survey.removals
+    {
+        let lock = files.task_lock(slug.as_str()).take()?;
+        let site = Site::new(project, slug.as_str(), |_| {})?;
+        let workspace = Workspace::new(project, &site)?;
+        workspace.take_over(&slug.branch())?;
+        let (tip, worktree) = (project.repo.tip(&slug.branch())?, workspace.save()?);
+        refuse_unless_all_is_saved(&workspace, worktree.as_ref().map(|saved| &saved.left_out))?;
+        let commits = tip
+            .iter()
+            .chain(worktree.as_ref().map(|saved| &saved.commit));
+        let refs = commits
+            .map(|commit| workspace.keep(commit))
+            .collect::<Result<Vec<_>>>()?;
+        saved.extend(refs.last().filter(|_| !is_merged).cloned());
+        match cleaning.tasks.iter_mut().find(|task| task.slug == *slug) {
+            Some(earlier) => earlier.worktree = worktree.or(earlier.worktree.take()),
+            None => cleaning.tasks.push(Cleaned {
+                slug: slug.clone(),
+                tip: tip.clone(),
+                worktree,
+            }),
+        }
+        held.push((slug, tip, site, lock));
+    }
+    let staging = project
+        .repo
+        .tip(Mission::STAGING)?
+        .filter(|_| survey.ends_queue && queue.ledger.owns_staging);
+    if let Some(tip) = &staging {
+        queue.workspace.keep(tip)?;
+        cleaning.staging = staging.clone();
+    }
+    cleaning.retired = survey.retires;
+    if unfinished.is_some() {
+        files.journal().update(Vec::pop)?;
+    }
+    queue.journal(Operation::Clean(cleaning))?;
+
+    for (slug, tip, site, _lock) in &held {
+        remove(
+            &Workspace::new(project, site)?,
+            &slug.branch(),
+            tip.as_ref(),
+        )
+        .await?;
+        files
+            .record(slug)
+            .update(|record| (record.owns_branch, record.disk_bytes) = (false, 0))?;
+    }
+    if survey.ends_queue {
+        remove(&queue.workspace, Mission::STAGING, staging.as_ref()).await?;
+        queue.ledger.owns_staging = false;
+        queue.save()?;
+        fence::release_branch_folders(&project.common_dir);
+        // It stays if anything else is in it.
+        let _ = std::fs::remove_dir(&mission.worktrees);
+    }
+    if survey.retires {
+        make_private_dir(&files.archive(""))?;
+        fs_err::rename(files.mission_dir(), files.archive(&mission.id))?;
+    }
+    files.journal().update(|journal| {
+        if let Some(Operation::Clean(cleaning)) = journal.last_mut() {
+            cleaning.under_way = false;
+        }
+    })?;
+    Ok(saved)
+}
+
+fn refuse_unless_all_is_saved(workspace: &Workspace, left_out: Option<&Vec<String>>) -> Result<()> {
+    let Some(first) = left_out.and_then(|paths| paths.first()) else {
+        return Ok(());
+    };
+    let inner = workspace.path().join(first);
+    let cause = format!(
+        "{} is a git repository of its own, which swarm cannot save",
+        inner.display()
+    );
+    Err(Problem::refused(cause)
+        .hint(format!(
+            "move or delete it, for instance: mv {} ~",
+            quote_path(&inner)
+        ))
+        .into())
+}
+
+/// The branch goes only if it is still at `tip`.
+async fn remove(
+    workspace: &Workspace<'_>,
+    branch: &str,
+    tip: Option<&crate::git::Oid>,
+) -> Result<()> {
+    workspace.tear_down().await?;
+    workspace.remove()?;
+    let name = branch_ref(branch);
+    let edits = Vec::from_iter(tip.map(|tip| RefEdit::Delete(&name, tip)));
+    workspace.shared_git().edit_refs("clean", &edits)
+}
+
+/// Makes room for a new mission. Nobody was asked, so ignored files are set aside, not deleted.
+/// Returns what the user should hear of it.
+pub async fn retire(project: &Project, command_lock: &Lock) -> Result<Vec<String>> {
+    let (mission, survey) = (project.mission()?, survey(project, true)?);
+    let kept = mission.worktrees.join("_kept").join(&mission.id);
+    for removal in &survey.removals {
+        for Leftover { path, .. } in removal.ignored.iter().filter(|leftover| !leftover.is_cache) {
+            let (slug, path) = (removal.slug.as_str(), path.trim_end_matches('/'));
+            let target = kept.join(slug).join(path);
+            fs_err::create_dir_all(target.parent().unwrap_or(&kept))?;
+            fs_err::rename(mission.worktree(slug).join(path), target)?;
+        }
+    }
+    let saved = clean(project, &survey, command_lock).await?;
+    let mut notes = Vec::new();
+    if !saved.is_empty() {
+        notes.push(format!(
+            "what the last mission left unmerged is saved as {}",
+            text::list(saved, 5)
+        ));
+    }
+    if kept.exists() {
+        notes.push(format!(
+            "the ignored files in the last mission's worktrees are now in {}",
+            kept.display()
+        ));
+    }
+    Ok(notes)
+}

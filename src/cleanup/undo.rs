@@ -1,0 +1,130 @@
+//! Takes back the last operation in the journal.
+
+use anyhow::Result;
+
+use crate::error::Problem;
+use crate::git::{Oid, RefEdit, branch_ref};
+use crate::merge::Queue;
+use crate::plan::Slug;
+use crate::state::{BaseMove, Cleaned, Cleaning, Mission, MoveKind, Operation, Project, QUEUE};
+use crate::store::Lock;
+use crate::worker::foreign_branch;
+use crate::workspace::{Copies, Site, Workspace};
+
+pub enum Undone {
+    Move(BaseMove),
+    Clean(Vec<Slug>),
+}
+
+/// The caller holds the command lock. Cut short, it carries on when it is run again.
+pub fn undo(project: &Project, _held: &Lock) -> Result<Undone> {
+    let files = &project.files;
+    let last = || -> Result<Operation> {
+        let last = files.journal().read_or_default()?.pop();
+        Ok(last.ok_or_else(|| Problem::refused("there is nothing to undo"))?)
+    };
+    if project.mission_if_any()?.is_none()
+        && let Operation::Clean(Cleaning { mission, .. }) = last()?
+    {
+        fs_err::rename(files.archive(&mission), files.mission_dir())?;
+    }
+    let site = Site::new(project, QUEUE, |_| {})?;
+    // Opening it puts a landing that was cut short into the journal.
+    let mut queue = Queue::open(project, &site)?;
+    let operation = last()?;
+    let (Operation::Move(BaseMove { mission, .. }) | Operation::Clean(Cleaning { mission, .. })) =
+        &operation;
+    if *mission != queue.workspace.mission.id {
+        let cause =
+            "there is nothing to undo in this mission, and it has taken the place of the last";
+        let fix = format!("the work of that one is saved: git for-each-ref refs/swarm/{mission}/");
+        return Err(Problem::refused(cause).hint(fix).into());
+    }
+    let undone = match operation {
+        Operation::Move(moved) => move_back(&mut queue, &moved).map(|()| Undone::Move(moved))?,
+        Operation::Clean(cleaning) => Undone::Clean(bring_back(&mut queue, cleaning)?),
+    };
+    files.journal().update(Vec::pop)?;
+    files.coordinator_bell().ring();
+    Ok(undone)
+}
+
+fn move_back(queue: &mut Queue, moved: &BaseMove) -> Result<()> {
+    let BaseMove {
+        branch,
+        before,
+        after,
+        ..
+    } = moved;
+    let project = queue.workspace.project;
+    let tip = project.base_tip(branch)?;
+    if tip != *after && tip != *before {
+        let cause = format!("{branch} has moved on since, and undoing would drop those commits");
+        let fix = format!(
+            "revert it instead: git revert -m 1 $(git rev-list --first-parent {}..{})",
+            before.short(),
+            after.short()
+        );
+        return Err(Problem::refused(cause).hint(fix).into());
+    }
+    queue.workspace.keep(after)?;
+    if tip == *after {
+        project.git.move_branch(branch, after, before, "undo")?;
+    }
+    match &moved.kind {
+        MoveKind::Merge(slugs) => queue.ledger.merged.retain(|slug, _| !slugs.contains(slug)),
+    }
+    queue.save()
+}
+
+fn bring_back(queue: &mut Queue, cleaning: Cleaning) -> Result<Vec<Slug>> {
+    let project = queue.workspace.project;
+    let branches = cleaning
+        .tasks
+        .iter()
+        .map(|task| (task.slug.branch(), &task.tip));
+    let branches = branches.chain([(Mission::STAGING.into(), &cleaning.staging)]);
+    let mut missing: Vec<(String, &Oid)> = Vec::new();
+    for (branch, tip) in branches.filter_map(|(branch, tip)| Some((branch, tip.as_ref()?))) {
+        match project.repo.tip(&branch)? {
+            None => missing.push((branch_ref(&branch), tip)),
+            Some(other) if other == *tip || branch == Mission::STAGING => {}
+            Some(_) => return Err(foreign_branch(&branch).into()),
+        }
+    }
+    queue.ledger.owns_staging |= missing
+        .iter()
+        .any(|(name, _)| *name == branch_ref(Mission::STAGING));
+    queue.save()?;
+    let edits: Vec<_> = missing
+        .iter()
+        .map(|(name, tip)| RefEdit::Create(name, tip))
+        .collect();
+    project.git.edit_refs("undo clean", &edits)?;
+
+    let copies = Copies::find(&project.git, &queue.workspace.mission)?;
+    for Cleaned {
+        slug,
+        tip,
+        worktree,
+    } in &cleaning.tasks
+    {
+        let _lock = project.files.task_lock(slug.as_str()).take()?;
+        project
+            .files
+            .record(slug)
+            .update(|record| record.owns_branch = true)?;
+        let Some(saved) = worktree else { continue };
+        let site = Site::new(project, slug.as_str(), |_| {})?;
+        let workspace = Workspace::new(project, &site)?;
+        if !workspace.exists()? {
+            let branch = tip.as_ref().map(|_| slug.branch());
+            workspace.create(branch.as_deref(), tip.as_ref().unwrap_or(&saved.head))?;
+        }
+        // It holds files already if the clean, or an earlier undo, was cut short.
+        workspace.save()?;
+        workspace.git.restore(saved)?;
+        copies.copy_to(workspace.path())?;
+    }
+    Ok(cleaning.tasks.into_iter().map(|task| task.slug).collect())
+}

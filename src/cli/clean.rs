@@ -1,0 +1,128 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use bytesize::ByteSize;
+
+use super::Context;
+use super::context::confirm;
+use crate::cleanup::{self, Removal};
+use crate::coordinator::stop::{end_session, stop};
+use crate::state::Snapshot;
+use crate::text;
+use crate::view::say;
+use crate::view::style::{BOLD, WARN, paint};
+
+/// The most ignored paths that are named for one worktree, the largest first.
+const NAMED: usize = 20;
+
+/// Remove the worktrees and branches of merged tasks
+///
+/// Commits, uncommitted and untracked files are saved under refs/swarm/ first, and `swarm undo`
+/// brings them back. Ignored files cannot be saved, so they are named before they go.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  swarm clean         what is merged
+  swarm clean --all   stop the swarm, and set the whole mission aside")]
+pub struct Args {
+    /// Also stop and remove what is not merged
+    #[arg(long)]
+    all: bool,
+    /// Do not ask
+    #[arg(short, long)]
+    yes: bool,
+}
+
+pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
+    let project = context.project()?;
+    let survey = project
+        .mission_if_any()?
+        .map(|_| cleanup::survey(&project, args.all))
+        .transpose()?;
+    let survey = survey.unwrap_or_default();
+    if !survey.kept.is_empty() {
+        let kept = text::list(&survey.kept, 10);
+        say(format!(
+            "Keeping {kept}, with work from after the merge. To save and remove it: swarm clean --all"
+        ));
+    }
+    if survey.is_empty() {
+        say("There is nothing to clean.");
+        return Ok(ExitCode::SUCCESS);
+    }
+    survey.removals.iter().for_each(show);
+    let needs_a_look =
+        |removal: &Removal| !removal.is_merged || removal.ignored.iter().any(|left| !left.is_cache);
+    let is_running = Snapshot::read(&project)?.is_running();
+    let stops = args.all && is_running;
+    if stops || survey.removals.iter().any(needs_a_look) {
+        let question = if stops {
+            "Stop the swarm and remove all this?"
+        } else {
+            "Remove all this?"
+        };
+        if !confirm(
+            question,
+            args.yes,
+            if args.all {
+                "swarm clean --all"
+            } else {
+                "swarm clean"
+            },
+        )? {
+            return Ok(ExitCode::FAILURE);
+        }
+    }
+
+    let lock = project.files.command_lock().take()?;
+    if args.all {
+        stop(&project, &[], &lock).await?;
+    }
+    // A task may have started while the question stood.
+    let survey = if args.all {
+        cleanup::survey(&project, true)?
+    } else {
+        survey
+    };
+    for name in cleanup::clean(&project, &survey, &lock).await? {
+        say(format!("Saved as {name}"));
+    }
+    if survey.ends_queue {
+        end_session(&project)?;
+    }
+    let tasks = text::count(survey.removals.len(), "task");
+    say(format!(
+        "Removed the worktrees and branches of {tasks}. To bring them back: swarm undo"
+    ));
+    Ok(ExitCode::SUCCESS)
+}
+
+fn show(removal: &Removal) {
+    let state = match (removal.is_merged, removal.uncommitted) {
+        (true, _) => "merged".into(),
+        (false, 0) => paint(WARN, "not merged; it is saved first"),
+        (false, files) => paint(
+            WARN,
+            format!(
+                "not merged, with {}; it is saved first",
+                text::count(files, "uncommitted file")
+            ),
+        ),
+    };
+    say(format!("{}: {state}", paint(BOLD, &removal.slug)));
+    let mut ignored: Vec<_> = removal.ignored.iter().collect();
+    ignored.sort_by_key(|leftover| (leftover.is_cache, std::cmp::Reverse(leftover.bytes)));
+    let named = ignored.iter().map(|left| {
+        format!(
+            "{} ({})",
+            text::plain(&left.path),
+            ByteSize(left.bytes).display().si()
+        )
+    });
+    if !ignored.is_empty() {
+        say(format!(
+            "  ignored, and deleted for good: {}",
+            text::list(named, NAMED)
+        ));
+    }
+}

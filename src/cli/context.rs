@@ -1,0 +1,64 @@
+//! What every command starts from: its folder, its environment and its user.
+
+use std::io::{IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+
+use crate::error::Problem;
+use crate::plan::{Plan, Slug};
+use crate::process::Env;
+use crate::state::Project;
+
+#[derive(Clone)]
+pub struct Context {
+    pub dir: PathBuf,
+    pub env: Env,
+    pub exe: PathBuf,
+}
+
+impl Context {
+    pub fn new(folder: Option<&Path>) -> Result<Self> {
+        let dir = fs_err::canonicalize(folder.unwrap_or(Path::new(".")));
+        Ok(Self {
+            dir: dir.map_err(|error| Problem::invalid(error.to_string()))?,
+            env: std::env::vars_os().collect::<Vec<_>>().into(),
+            // Through any link, since `swarm-hook` lies beside the real file.
+            exe: std::env::current_exe()
+                .and_then(fs_err::canonicalize)
+                .context("cannot find swarm's own program")?,
+        })
+    }
+
+    pub fn project(&self) -> Result<Project> {
+        Project::find(&self.dir, self.env.clone(), self.exe.clone())
+    }
+}
+
+/// The slugs that the user named, each checked against the plan.
+pub fn slugs(plan: &Plan, names: &[String]) -> Result<Vec<Slug>> {
+    names
+        .iter()
+        .map(|name| Ok(plan.find(name)?.slug.clone()))
+        .collect()
+}
+
+pub fn has_terminal() -> bool {
+    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+}
+
+/// Asks a yes-or-no question, unless the user said `yes` up front. Nothing waits for a person who
+/// is not there: without a terminal, the error names `command` with `--yes`.
+pub fn confirm(question: &str, yes: bool, command: &str) -> Result<bool> {
+    if yes {
+        return Ok(true);
+    }
+    if !has_terminal() {
+        let problem = Problem::invalid(format!("there is no terminal to ask at: {question}"));
+        return Err(problem.hint(format!("{command} --yes")).into());
+    }
+    write!(anstream::stderr(), "{question} [y/N] ")?;
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}

@@ -1,0 +1,173 @@
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::context::{has_terminal, slugs};
+use super::{Context, status};
+use crate::coordinator::launch::{self, Options, Remarks};
+use crate::error::Problem;
+use crate::plan::{ScopeDraft, Source, TaskDraft, append_tasks};
+use crate::spec::{self, Inputs, PLAN_FILE};
+use crate::state::{Phase, Project, QUEUE, Snapshot, State, TaskStatus};
+use crate::store::write_atomically;
+use crate::text;
+use crate::view::progress::Progress;
+use crate::view::{self, transcript};
+
+/// Without a terminal, the caller may be an agent whose commands time out after ten minutes.
+const UNATTENDED_WAIT: Duration = Duration::from_mins(8);
+
+const FIX_BASE: &str = "fix-base";
+
+/// Start the swarm, or resume what is unfinished
+///
+/// Validates the plan, makes sure that the check is green on the base, starts the workers and
+/// returns. Run again, it takes in edits to the plan and the config, gives unfinished tasks fresh
+/// limits, and leaves running workers running.
+#[derive(clap::Args, Default)]
+#[command(after_help = "\
+Examples:
+  swarm launch --merge   every task, and land the work at the end
+  swarm launch auth      one task, with what it needs")]
+pub struct Args {
+    /// Only these tasks, with what they need
+    #[arg(value_name = "SLUG")]
+    pub slugs: Vec<String>,
+    /// Land the staged work on the base once nothing is left to run
+    #[arg(long)]
+    pub merge: bool,
+    /// Add a first task that makes a red check green
+    #[arg(long)]
+    pub fix_base: bool,
+}
+
+pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
+    let project = context.project()?;
+    let snapshot = start(&project, args).await?;
+    status::show(&project, &snapshot)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Returns once the first workers are running.
+pub async fn start(project: &Project, args: &Args) -> Result<Snapshot> {
+    let mut inputs = Inputs::load(project)?;
+    let options = Options {
+        only: slugs(&inputs.plan, &args.slugs)?,
+        merge_at_end: args.merge,
+    };
+    if args.fix_base && !inputs.plan.tasks.iter().any(|task| task.fixes_base) {
+        inputs = add_base_fixer(project, &inputs)?;
+    }
+    let briefs = spec::render(project, &inputs, None)?.briefs;
+    let say = |remarks: &Remarks| {
+        remarks
+            .notes
+            .iter()
+            .for_each(|note| view::tell(text::plain(note)));
+        remarks
+            .warnings
+            .iter()
+            .for_each(|warning| view::warn(warning));
+    };
+    let before = launch::launch(project, inputs, &briefs, &options, say).await?;
+    let snapshot = await_first_workers(project, &before)?;
+    if let Some(failure) = snapshot
+        .base_check()
+        .and_then(|check| check.failure.as_ref())
+    {
+        let (cause, fix) = failure
+            .rsplit_once('\n')
+            .unwrap_or((failure, "swarm launch"));
+        return Err(Problem::refused(cause).hint(fix).into());
+    }
+    Ok(snapshot)
+}
+
+fn add_base_fixer(project: &Project, inputs: &Inputs) -> Result<Inputs> {
+    let fixer = TaskDraft {
+        slug: FIX_BASE.into(),
+        goal: format!(
+            "The project's check passes on {}. Fix the causes with the smallest changes that are right, and leave the rest of the mission to the other tasks.",
+            inputs.base
+        ),
+        scope: ScopeDraft {
+            modify: vec!["**".into()],
+            ..ScopeDraft::default()
+        },
+        acceptance: vec!["No test is deleted, skipped or loosened".into()],
+        fixes_base: true,
+        ..TaskDraft::default()
+    };
+    let path = project.checkout()?.join(PLAN_FILE);
+    let plan = Source::read(&path, PLAN_FILE)?.unwrap_or(Source::new(PLAN_FILE, ""));
+    let plan = Source::new(PLAN_FILE, append_tasks(&plan, &[fixer])?);
+    let inputs = Inputs::with_plan(project, &plan)?;
+    write_atomically(&path, plan.text.as_bytes())?;
+    view::tell(format!(
+        "added the task {FIX_BASE} to {PLAN_FILE}; every other task needs it"
+    ));
+    Ok(inputs)
+}
+
+/// The coordinator does the work, so leaving early, or Ctrl-C, stops nothing.
+fn await_first_workers(project: &Project, before: &Snapshot) -> Result<Snapshot> {
+    let is_due = |task: &&TaskStatus| {
+        let is_launched = before.mission.rounds.contains_key(&task.slug);
+        task.state == State::Stalled
+            || task.state == State::Pending && task.needs_met && is_launched
+    };
+    let due: Vec<_> = before.tasks.iter().filter(is_due).collect();
+    let running = before
+        .tasks
+        .iter()
+        .filter(|task| task.state == State::Working)
+        .count();
+    let wanted = due.len().min(
+        before
+            .mission
+            .config
+            .limits
+            .parallel
+            .saturating_sub(running),
+    );
+    let (progress, started) = (Progress::default(), Instant::now());
+    loop {
+        let snapshot = Snapshot::read(project)?;
+        let has_begun = |was: &&&TaskStatus| {
+            snapshot.task(&was.slug).is_none_or(|task| {
+                let is_new =
+                    task.record.starts > was.record.starts && task.record.phase != Phase::Preparing;
+                is_new || task.state == State::Paused || task.state.is_dead_end()
+            })
+        };
+        let begun = due.iter().filter(has_begun).count();
+        match snapshot.base_check() {
+            _ if !snapshot.is_running() => return Ok(snapshot),
+            Some(check) if check.failure.is_some() || begun >= wanted => return Ok(snapshot),
+            Some(_) => progress.step(&format!("starting {}", text::count(wanted, "worker"))),
+            None => {
+                let latest = project
+                    .files
+                    .milestones(QUEUE)
+                    .tail(4096)?
+                    .pop()
+                    .filter(|event| event.at > before.at);
+                if let Some(event) = latest {
+                    progress.step(&format!(
+                        "on {}: {}",
+                        snapshot.mission.base,
+                        transcript::summary(&event)
+                    ));
+                }
+            }
+        }
+        if started.elapsed() > UNATTENDED_WAIT && !has_terminal() {
+            progress.line("this takes a while, and goes on in the background");
+            return Ok(snapshot);
+        }
+        std::thread::sleep(
+            (started.elapsed() / 20).clamp(Duration::from_millis(5), Duration::from_millis(250)),
+        );
+    }
+}

@@ -1,0 +1,288 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::process::ExitCode;
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use super::context::{confirm, slugs};
+use super::{Context, exit_code};
+use crate::error::Problem;
+use crate::merge::{self, LeftOut, Queue};
+use crate::plan::Slug;
+use crate::state::{Candidate, EventKind, Project, QUEUE, Snapshot, Stale, State, Verdict};
+use crate::text;
+use crate::view::progress::Progress;
+use crate::view::style::{BAD, BOLD, DIM, GOOD, WARN, paint};
+use crate::view::{indent, say, table, transcript};
+use crate::worker::inspect::inspect;
+use crate::workspace::Site;
+
+/// The most files that are listed for one task.
+const FILES_SHOWN: usize = 12;
+
+/// Land done tasks on the base, one merge commit each
+///
+/// The base moves only to a tree that passed the checks. If nothing has changed since the work was
+/// staged, they do not run again. Exits 1 if a task that was tried did not land.
+#[derive(clap::Args, Default)]
+#[command(after_help = "\
+Examples:
+  swarm merge             show every done task, and ask
+  swarm merge auth --yes  one task, with what it needs
+  swarm merge --dry-run   the order, the changes and the conflicts")]
+pub struct Args {
+    /// Only these tasks, with what they need
+    #[arg(value_name = "SLUG")]
+    pub slugs: Vec<String>,
+    /// Do not ask
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Show what would happen, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+/// The tasks that a merge is to try.
+#[derive(Default)]
+struct Selection {
+    candidates: Vec<Candidate>,
+    verdicts: BTreeMap<Slug, Verdict>,
+    /// Why the others cannot even be tried.
+    refused: BTreeMap<Slug, String>,
+}
+
+pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
+    let project = context.project()?;
+    let snapshot = Snapshot::read(&project)?;
+    let base = &snapshot.mission.base;
+    let named = slugs(&snapshot.mission.plan, &args.slugs)?;
+    let Selection {
+        candidates,
+        verdicts,
+        mut refused,
+    } = select(&project, &snapshot, &named)?;
+    if candidates.is_empty() && refused.is_empty() {
+        say(
+            match snapshot
+                .tasks
+                .iter()
+                .any(|task| task.state == State::Merged)
+            {
+                true => format!("All that is done is on {base} already."),
+                false => "No task is done, so there is nothing to merge. See: swarm status".into(),
+            },
+        );
+        return Ok(ExitCode::SUCCESS);
+    }
+    for (slug, verdict) in candidates
+        .iter()
+        .filter_map(|task| verdicts.get_key_value(&task.slug))
+    {
+        show(&project, &snapshot, slug, verdict)?;
+    }
+
+    let tasks = |count| text::count(count, "task");
+    let (mut landed, mut left_out) = (Vec::new(), BTreeMap::new());
+    if args.dry_run {
+        let preview = merge::preview(&project, &project.base_tip(base)?, &candidates)?;
+        let order = text::list(
+            preview.chain.steps.iter().map(|step| &step.slug),
+            usize::MAX,
+        );
+        if !order.is_empty() {
+            say(format!(
+                "Would merge into {base}, in this order, if the checks pass: {order}"
+            ));
+        }
+        left_out = preview.left_out;
+        for (task, clash) in snapshot
+            .tasks
+            .iter()
+            .filter_map(|task| Some((task, task.clash.as_ref()?)))
+        {
+            if verdicts.contains_key(&task.slug) {
+                left_out
+                    .entry(task.slug.clone())
+                    .or_insert(LeftOut::Clashed(clash.reason.clone()));
+            }
+        }
+    } else if !candidates.is_empty() {
+        let command = format!("swarm merge {}", args.slugs.join(" "));
+        if !confirm(
+            &format!("Merge {} into {base}?", tasks(candidates.len())),
+            args.yes,
+            command.trim_end(),
+        )? {
+            return Ok(ExitCode::FAILURE);
+        }
+        (landed, left_out) = land(&project, candidates).await?;
+    }
+
+    for (slug, why) in left_out {
+        match why {
+            LeftOut::AlreadyMerged => say(format!("{slug} is on {base} already.")),
+            LeftOut::Clashed(why) => drop(refused.insert(slug, why)),
+            LeftOut::HeldBy(need) => drop(refused.insert(slug, format!("it needs {need}"))),
+        }
+    }
+    if !landed.is_empty() {
+        let merged = paint(GOOD, format!("Merged {} into {base}:", tasks(landed.len())));
+        say(format!(
+            "{merged} {}. To take it back: swarm undo",
+            text::list(landed, 20)
+        ));
+    }
+    for (slug, why) in &refused {
+        let verb = if args.dry_run {
+            "would not land"
+        } else {
+            "did not land"
+        };
+        say(table::detail(&format!("{slug} {verb}"), BAD, why));
+    }
+    if !refused.is_empty() && !args.dry_run {
+        say("To send that work back to its workers: swarm launch");
+    }
+    Ok(exit_code(refused.is_empty() || args.dry_run))
+}
+
+/// The `named` tasks with their needs, or else all that are done.
+fn select(project: &Project, snapshot: &Snapshot, named: &[Slug]) -> Result<Selection> {
+    let done = snapshot
+        .tasks
+        .iter()
+        .filter(|task| task.candidate().is_some());
+    let mut wanted: Vec<_> = if named.is_empty() {
+        done.map(|task| task.slug.clone()).collect()
+    } else {
+        named.into()
+    };
+    let (mut selection, mut seen) = (Selection::default(), BTreeSet::new());
+    while let Some(slug) = wanted.pop() {
+        let Some(task) = snapshot
+            .task(&slug)
+            .filter(|task| task.state != State::Merged && seen.insert(slug.clone()))
+        else {
+            continue;
+        };
+        let Some((mut candidate, mut verdict)) =
+            task.candidate().zip(task.record.verdict().cloned())
+        else {
+            if named.contains(&slug) {
+                let problem =
+                    Problem::refused(format!("{slug} is not done: its state is {}", task.state));
+                return Err(problem.hint("swarm status").into());
+            }
+            continue;
+        };
+        // The gate's other half, the checks, is what the queue runs anyway.
+        let unjudged = match &task.stale {
+            Some(Stale::BranchMoved(tip)) => Some(tip),
+            Some(Stale::BaseRewritten) => Some(&candidate.commit),
+            Some(Stale::NeedChanged(_)) | None => None,
+        };
+        if let Some(commit) = unjudged {
+            match inspect(project, snapshot, &slug, commit)? {
+                Ok(fresh) => verdict = fresh,
+                Err(refusal) => {
+                    selection.refused.insert(slug, refusal);
+                    continue;
+                }
+            }
+            candidate.commit = verdict.commit.clone();
+            let held = verdict
+                .needs
+                .keys()
+                .filter(|need| !snapshot.ledger.merged.contains_key(need));
+            candidate.needs.extend(held.cloned());
+        }
+        wanted.extend(candidate.needs.iter().cloned());
+        selection.verdicts.insert(slug, verdict);
+        selection.candidates.push(candidate);
+    }
+    let place = |task: &Candidate| {
+        snapshot
+            .tasks
+            .iter()
+            .position(|other| other.slug == task.slug)
+    };
+    selection.candidates.sort_by_cached_key(place);
+    let ordered = snapshot.in_merge_order(selection.candidates.clone());
+    for task in selection
+        .candidates
+        .iter()
+        .filter(|task| !ordered.contains(task))
+    {
+        let missing = task
+            .needs
+            .iter()
+            .filter(|need| !ordered.iter().any(|other| other.slug == **need));
+        selection.refused.insert(
+            task.slug.clone(),
+            format!("it needs {}", text::list(missing, 10)),
+        );
+    }
+    selection.candidates = ordered;
+    Ok(selection)
+}
+
+fn show(project: &Project, snapshot: &Snapshot, slug: &Slug, verdict: &Verdict) -> Result<()> {
+    let Some(task) = snapshot.mission.plan.task(slug) else {
+        return Ok(());
+    };
+    say(format!(
+        "{}  {}",
+        paint(BOLD, slug),
+        text::one_line(&task.goal, 200)
+    ));
+    let files = project
+        .git
+        .diff_table(&verdict.from, &verdict.commit, FILES_SHOWN)?;
+    say(paint(DIM, indent(&files, " ")));
+    if !snapshot.mission.verifies(task) {
+        say(paint(WARN, "  unverified: no check covers this work"));
+    }
+    for warning in &verdict.warnings {
+        say(paint(WARN, format!("  warning: it {warning}")));
+    }
+    say("");
+    Ok(())
+}
+
+async fn land(
+    project: &Project,
+    candidates: Vec<Candidate>,
+) -> Result<(Vec<Slug>, BTreeMap<Slug, LeftOut>)> {
+    let progress = Rc::new(Progress::default());
+    let site = Site::new(project, QUEUE, move |event| match event.kind {
+        EventKind::Flaky => progress.line(&transcript::headline(event)),
+        EventKind::Merged | EventKind::Refused => {}
+        _ => progress.step(&transcript::summary(event)),
+    })?;
+    let mut queue = Queue::open(project, &site)?;
+    // The question, or the queue, may have taken a while.
+    let now = Snapshot::read(project)?;
+    let has_changed = |task: &&Candidate| {
+        let status = now.task(&task.slug);
+        !status.is_some_and(|s| {
+            s.state == State::Merged || s.candidate().is_some_and(|now| now.pass == task.pass)
+        })
+    };
+    if let Some(task) = candidates.iter().find(has_changed) {
+        let problem = Problem::refused(format!(
+            "{} has gone back to work meanwhile, so nothing was merged",
+            task.slug
+        ));
+        return Err(problem.hint("swarm merge").into());
+    }
+    let landed = queue.land(&candidates).await;
+    if now.coordinator.is_none() {
+        queue.workspace.tear_down().await?;
+    }
+    project.files.coordinator_bell().ring();
+    let landed = landed?;
+    Ok((
+        landed.steps.into_iter().map(|step| step.slug).collect(),
+        landed.left_out,
+    ))
+}

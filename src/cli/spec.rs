@@ -1,0 +1,83 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::Context;
+use crate::plan::Plan;
+use crate::spec::{self, Inputs};
+use crate::text;
+use crate::view::style::{BOLD, DIM, paint};
+use crate::view::{self, say};
+
+/// Validate the plan and render each task's spec and prompt
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  swarm spec        every task, into .swarm/specs/ and .swarm/prompts/
+  swarm spec auth   one task. Your edits to its spec are kept")]
+pub struct Args {
+    /// Render only this task
+    slug: Option<String>,
+}
+
+pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
+    let project = context.project()?;
+    let inputs = Inputs::load(&project)?;
+    let only = args
+        .slug
+        .as_ref()
+        .map(|name| inputs.plan.find(name))
+        .transpose()?;
+    let rendered = spec::render(&project, &inputs, only.map(|task| &task.slug))?;
+    show_plan(&inputs.plan);
+    if !rendered.edited.is_empty() {
+        say(format!(
+            "Your edits are kept in the specs of {}.",
+            text::list(&rendered.edited, 10)
+        ));
+    }
+    let specs = text::count(rendered.briefs.len(), "spec");
+    say(format!(
+        "The plan is valid: {specs} in .swarm/specs/. Next: swarm launch"
+    ));
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn show_plan(plan: &Plan) {
+    let column = plan
+        .tasks
+        .iter()
+        .map(|task| task.slug.as_str().len())
+        .max()
+        .unwrap_or(0);
+    let room = view::terminal_width()
+        .unwrap_or(120)
+        .saturating_sub(column + 2)
+        .max(20);
+    for task in &plan.tasks {
+        let mut scope = text::list(task.scope.writable(), 6);
+        if !task.needs.is_empty() {
+            scope = format!("after {}: {scope}", text::list(&task.needs, 4));
+        }
+        let slug = paint(BOLD, format!("{:column$}", task.slug.as_str()));
+        let (goal, scope) = (
+            text::one_line(&task.goal, room),
+            text::one_line(&scope, room),
+        );
+        say(format!(
+            "{slug}  {goal}\n{:column$}  {}",
+            "",
+            paint(DIM, scope)
+        ));
+    }
+    for question in &plan.questions {
+        say(format!("\nOpen question: {}", text::plain(question)));
+    }
+    if !plan.secrets.is_empty() {
+        say(format!(
+            "\nExport before you launch: {}",
+            text::plain(&plan.secrets.join(", "))
+        ));
+    }
+    say("");
+}

@@ -1,0 +1,72 @@
+use std::collections::BTreeMap;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::Context;
+use crate::state::{Project, Snapshot, State};
+use crate::view::table::{self, Extras};
+use crate::view::{self, json, say};
+
+/// Enough of a log's end to hold its last event.
+const TAIL_BYTES: u64 = 32 << 10;
+
+/// Show what each worker is doing, and what to run next
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  swarm status
+  swarm status --json | jq '.tasks[] | select(.state == \"failed\")'")]
+pub struct Args {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
+    let project = context.project()?;
+    let snapshot = project
+        .mission_if_any()?
+        .map(|_| Snapshot::read(&project))
+        .transpose()?;
+    match snapshot {
+        snapshot if args.json => say(format!(
+            "{:#}",
+            json::status(snapshot.as_ref(), session(&project).as_deref())
+        )),
+        Some(snapshot) => show(&project, &snapshot)?,
+        None => say(
+            "No mission has been launched here. Start with: swarm init \"your mission\", then: swarm launch",
+        ),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn show(project: &Project, snapshot: &Snapshot) -> Result<()> {
+    let mut latest = BTreeMap::new();
+    for task in snapshot
+        .tasks
+        .iter()
+        .filter(|task| task.state == State::Working)
+    {
+        let events = project
+            .files
+            .transcript(task.slug.as_str())
+            .tail(TAIL_BYTES)?;
+        let event = events
+            .into_iter()
+            .rfind(|event| !event.text.trim().is_empty());
+        latest.extend(event.map(|event| (task.slug.clone(), event)));
+    }
+    let extras = Extras {
+        latest,
+        session: snapshot.is_running().then(|| session(project)).flatten(),
+        width: view::terminal_width().unwrap_or(160),
+    };
+    say(table::status(snapshot, &extras));
+    Ok(())
+}
+
+fn session(project: &Project) -> Option<String> {
+    project.tmux()?.session()
+}

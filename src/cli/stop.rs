@@ -1,0 +1,39 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::Context;
+use super::context::slugs;
+use crate::coordinator::stop::stop;
+use crate::text;
+use crate::view::say;
+
+/// End workers and all that they started. Branches and worktrees stay
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  swarm stop        the whole swarm, and its tmux session
+  swarm stop auth   one task. `swarm launch` resumes it")]
+pub struct Args {
+    /// Only these tasks
+    #[arg(value_name = "SLUG")]
+    slugs: Vec<String>,
+}
+
+pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
+    let project = context.project()?;
+    if project.mission_if_any()?.is_none() && args.slugs.is_empty() {
+        say("No mission has been launched here.");
+        return Ok(ExitCode::SUCCESS);
+    }
+    let only = slugs(&project.mission()?.plan, &args.slugs)?;
+    let lock = project.files.command_lock().take()?;
+    match stop(&project, &only, &lock).await?.as_slice() {
+        [] => say("No worker was running."),
+        stopped => say(format!(
+            "Stopped {}. The work is kept. To resume: swarm launch",
+            text::list(stopped, 10)
+        )),
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,38 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::Context;
+use crate::cleanup::{Undone, undo};
+use crate::state::MoveKind;
+use crate::text;
+use crate::view::say;
+
+/// Take back the last merge or clean
+///
+/// Run again, it takes back the one before.
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(context: &Context) -> Result<ExitCode> {
+    let project = context.project()?;
+    let lock = project.files.command_lock().take()?;
+    match undo(&project, &lock)? {
+        Undone::Move(moved) => {
+            let what = match &moved.kind {
+                MoveKind::Merge(slugs) => format!("the merge of {}", text::list(slugs, 10)),
+            };
+            say(format!(
+                "Undid {what}: {} is back at {}.",
+                moved.branch,
+                moved.before.short()
+            ));
+        }
+        Undone::Clean(slugs) if slugs.is_empty() => say("Undid the clean."),
+        Undone::Clean(slugs) => say(format!(
+            "Brought back {}, with all uncommitted files.",
+            text::list(slugs, 10)
+        )),
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,109 @@
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::{Context, exit_code, status};
+use crate::plan::parse_duration;
+use crate::state::{Event, EventKind, Project, Snapshot};
+use crate::view::progress::Progress;
+use crate::view::style::{BOLD, paint};
+use crate::view::{table, transcript};
+
+/// As the `timeout` command has it.
+const TIMED_OUT: u8 = 124;
+
+/// Asking whether the coordinator lives is cheap. Reading every task's news is not.
+const POLL: Duration = Duration::from_millis(20);
+const NEWS_POLL: Duration = Duration::from_millis(400);
+
+/// Wait until nothing is left to run or to stage
+///
+/// Exits 0 if every task is staged or merged, 1 if not, and 124 on its timeout.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  swarm wait && swarm merge --yes
+  swarm wait --timeout 10m")]
+pub struct Args {
+    /// Give up after this long, such as 90s or 2h. The swarm goes on
+    #[arg(long, value_name = "DUR", value_parser = parse_duration)]
+    timeout: Option<Duration>,
+}
+
+pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
+    let project = context.project()?;
+    let snapshot = follow(&project, jiff::Timestamp::now(), args.timeout)?;
+    status::show(&project, &snapshot)?;
+    Ok(if snapshot.is_running() {
+        TIMED_OUT.into()
+    } else {
+        exit_code(snapshot.has_succeeded())
+    })
+}
+
+/// Shows each task's milestones from `since` on, until the swarm has ended or `limit` is up.
+pub fn follow(
+    project: &Project,
+    since: jiff::Timestamp,
+    limit: Option<Duration>,
+) -> Result<Snapshot> {
+    let (progress, started) = (Progress::default(), Instant::now());
+    let is_late = || limit.is_some_and(|limit| started.elapsed() >= limit);
+    let mut logs = std::collections::BTreeMap::new();
+    loop {
+        let snapshot = Snapshot::read(project)?;
+        let mut news = Vec::new();
+        for slug in snapshot
+            .tasks
+            .iter()
+            .filter(|task| task.record.starts > 0)
+            .map(|task| &task.slug)
+        {
+            if !logs.contains_key(slug) {
+                logs.insert(
+                    slug.clone(),
+                    project.files.milestones(slug.as_str()).follow()?,
+                );
+            }
+            let events = logs.get_mut(slug).into_iter().flatten();
+            news.extend(
+                events
+                    .filter(|event| event.at >= since && is_news(event))
+                    .map(|event| (slug, event)),
+            );
+        }
+        news.sort_by_key(|(_, event)| event.at);
+        let column = snapshot
+            .tasks
+            .iter()
+            .map(|task| task.slug.as_str().len())
+            .max()
+            .unwrap_or(0);
+        for (slug, event) in news {
+            let slug = paint(BOLD, format!("{:column$}", slug.as_str()));
+            progress.line(&format!("{slug}  {}", transcript::headline(&event)));
+        }
+        if !snapshot.is_running() || is_late() {
+            return Ok(snapshot);
+        }
+        progress.glimpse(&table::summary(&snapshot));
+        let looked = Instant::now();
+        loop {
+            std::thread::sleep(POLL);
+            if looked.elapsed() > NEWS_POLL
+                || is_late()
+                || project.files.coordinator_lock().holder()?.is_none()
+            {
+                break;
+            }
+        }
+    }
+}
+
+fn is_news(event: &Event) -> bool {
+    !matches!(
+        event.kind,
+        EventKind::Preparing | EventKind::Checking | EventKind::Waiting
+    )
+}

@@ -1,0 +1,368 @@
+//! Decides what happens next: a snapshot in, actions out. It reads no file and no clock.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use jiff::Timestamp;
+
+use crate::git::Oid;
+use crate::merge::{landing_request, staging_request};
+use crate::plan::{Slug, Task};
+use crate::state::{Letter, Phase, RateLimit, Snapshot, State, TaskStatus};
+use crate::text;
+
+/// The longest between two looks, and the shortest when something is about to be due.
+const TICK: Duration = Duration::from_secs(1);
+const SOON: Duration = Duration::from_millis(50);
+
+/// How long a supervisor may take to report.
+const START_TIME: Duration = Duration::from_secs(30);
+
+/// The start in a row without any progress that fails a task.
+const FRUITLESS_STARTS: u32 = 8;
+
+/// A rate limit is waited out only if it ends within this time of its beginning.
+const LONGEST_RATE_LIMIT: Duration = Duration::from_hours(24);
+
+const LONGEST_STAGGER: Duration = Duration::from_secs(15);
+const LONGEST_LOW_DISK: Duration = Duration::from_mins(30);
+
+/// What the snapshot does not hold.
+pub struct Outlook {
+    pub queue_busy: bool,
+    pub free_disk: u64,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Action {
+    Start(Slug),
+    Post(Slug, Letter),
+    /// Record this ending for a task that has no supervisor.
+    End(Slug, Phase),
+    /// Record why all work waits, or that it no longer does.
+    Hold(Option<String>),
+    Queue(QueueJob),
+    Finish,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum QueueJob {
+    CheckBase,
+    Stage,
+    Land,
+}
+
+/// What it remembers only paces things. A new one carries on from the disk alone.
+#[derive(Debug, Clone, Default)]
+pub struct Governor {
+    starts: BTreeMap<Slug, Start>,
+    /// When each agent was last given a task.
+    admitted: BTreeMap<String, Timestamp>,
+    low_disk_since: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone)]
+struct Start {
+    at: Timestamp,
+    /// The record's count of supervisors before this one.
+    count: u32,
+    progress: Progress,
+    fruitless: u32,
+}
+
+/// Round, turns and verdict.
+type Progress = (u32, u32, Option<Oid>);
+
+/// One call of [`Governor::decide`].
+struct Round<'a> {
+    governor: &'a mut Governor,
+    snapshot: &'a Snapshot,
+    /// Why nothing may go on, for now and for good.
+    hold: Option<String>,
+    halt: Option<String>,
+    places: usize,
+    actions: Vec<Action>,
+    wait: Duration,
+    /// Some task runs, or will without the user's help.
+    has_work: bool,
+}
+
+impl Governor {
+    /// The actions in order, and how long to wait for news before deciding again.
+    pub fn decide(&mut self, snapshot: &Snapshot, outlook: &Outlook) -> (Vec<Action>, Duration) {
+        let limits = &snapshot.mission.config.limits;
+        let hold = (outlook.free_disk < limits.free_disk).then(|| {
+            let floor = ByteSize(limits.free_disk).display().si();
+            format!("the disk is nearly full: less than {floor} is free (limits.free_disk)")
+        });
+        self.low_disk_since = hold
+            .as_ref()
+            .map(|_| self.low_disk_since.unwrap_or(snapshot.at));
+        let busy = snapshot
+            .tasks
+            .iter()
+            .filter(|task| self.takes_a_place(snapshot.at, task));
+        let mut round = Round {
+            places: limits.parallel.saturating_sub(busy.count()),
+            halt: self.halt(snapshot, hold.as_ref()),
+            actions: Vec::from_iter((hold != snapshot.hold).then(|| Action::Hold(hold.clone()))),
+            governor: self,
+            wait: TICK,
+            has_work: false,
+            snapshot,
+            hold,
+        };
+
+        let staging_is_due = round.hold.is_none() && staging_request(snapshot).is_some();
+        let mut tasks: Vec<_> = snapshot.planned().collect();
+        // The nearest to done first: after a quota window, they are the likeliest to finish in the next.
+        tasks.sort_by_key(|(_, TaskStatus { record, .. })| {
+            Reverse((!record.passed.is_empty(), record.refusals > 0, record.turns))
+        });
+        for (task, status) in tasks {
+            if round.governor.is_starting(snapshot.at, status) {
+                round.has_work = true;
+            } else if status.pid.is_none() {
+                round.tend_idle(task, status);
+            } else {
+                round.has_work = true;
+                round.tend_running(task, status, outlook.queue_busy || staging_is_due);
+            }
+        }
+
+        let next = match () {
+            () if outlook.queue_busy => None,
+            () if snapshot.base_check().is_none() => Some(Action::Queue(QueueJob::CheckBase)),
+            () if staging_is_due => Some(Action::Queue(QueueJob::Stage)),
+            () if round.has_work => None,
+            () if round.hold.is_some() && round.halt.is_none() && !snapshot.has_succeeded() => None,
+            () if landing_request(snapshot).is_some() => Some(Action::Queue(QueueJob::Land)),
+            () => Some(Action::Finish),
+        };
+        round.actions.extend(next);
+        (round.actions, round.wait)
+    }
+
+    fn halt(&self, snapshot: &Snapshot, low_disk: Option<&String>) -> Option<String> {
+        let (mission, now) = (&snapshot.mission, snapshot.at);
+        let spent = snapshot.usage().cost_usd.unwrap_or(0.0);
+        if let Some(deadline) = mission.deadline.filter(|&deadline| deadline <= now) {
+            Some(format!(
+                "the deadline of {} has passed (limits.until)",
+                text::clock(deadline)
+            ))
+        } else if mission
+            .spend_ceiling
+            .is_some_and(|ceiling| spent >= ceiling)
+        {
+            Some(mission.spend_reason())
+        } else {
+            low_disk
+                .filter(|_| between(self.low_disk_since.unwrap_or(now), now) >= LONGEST_LOW_DISK)
+                .cloned()
+        }
+    }
+
+    fn is_starting(&self, now: Timestamp, status: &TaskStatus) -> bool {
+        let start = self.starts.get(&status.slug);
+        start.is_some_and(|start| {
+            start.count == status.record.starts && between(start.at, now) < START_TIME
+        })
+    }
+
+    fn takes_a_place(&self, now: Timestamp, status: &TaskStatus) -> bool {
+        let is_active =
+            status.state == State::Working || status.state == State::Paused && has_resume(status);
+        status.pid.is_some() && is_active || self.is_starting(now, status)
+    }
+}
+
+impl Round<'_> {
+    fn tend_running(&mut self, task: &Task, status: &TaskStatus, queue_has_work: bool) {
+        let record = &status.record;
+        if record.verdict().is_some() {
+            let awaits_the_queue =
+                status.state == State::Done && !status.staged && status.needs_met;
+            if !(awaits_the_queue && status.stale.is_none() && queue_has_work) {
+                self.post(status, Letter::Dismiss(status.reason.clone()));
+            }
+            return;
+        }
+        if !record.phase.is_under_way() {
+            return;
+        }
+        let is_paused = status.state == State::Paused;
+        match self.agent_for(task) {
+            Err(Obstacle::ForGood(reason)) => self.post(
+                status,
+                Letter::Stop {
+                    reason,
+                    round: record.round,
+                },
+            ),
+            _ if has_resume(status) => {}
+            Ok(agent) if is_paused => {
+                if self.admit(&agent) {
+                    self.post(status, Letter::Resume { agent });
+                }
+            }
+            _ if record.pause.is_some() => {}
+            Ok(agent) if record.agent.as_ref() == Some(&agent) => {}
+            Ok(agent) => self.post(status, Letter::Pause(format!("changing over to {agent}"))),
+            Err(Obstacle::ForNow(reason)) => self.post(status, Letter::Pause(reason)),
+        }
+    }
+
+    fn tend_idle(&mut self, task: &Task, status: &TaskStatus) {
+        let (snapshot, record, slug) = (self.snapshot, &status.record, &task.slug);
+        let Some(&round) = snapshot.mission.rounds.get(slug) else {
+            return;
+        };
+        let repair = status.clash.as_ref().filter(|clash| clash.on_staging);
+        let is_unfinished = matches!(
+            status.state,
+            State::Pending | State::Paused | State::Stalled
+        );
+        let is_ready = match status.state {
+            State::Stalled => true,
+            State::Conflict => repair.is_some() && status.needs_met,
+            State::Done => status.stale.is_some() && status.needs_met,
+            _ => is_unfinished && status.needs_met,
+        };
+        let base_is_green = snapshot
+            .base_check()
+            .is_some_and(|check| check.failure.is_none());
+        let agent = match self.agent_for(task) {
+            Err(Obstacle::ForGood(reason)) if is_unfinished => {
+                return self.end(slug, Phase::Stopped(reason));
+            }
+            Err(Obstacle::ForGood(_)) => return,
+            _ if !is_ready || record.round < round && !base_is_green => return,
+            agent => agent,
+        };
+        self.has_work = true;
+        let Ok(agent) = agent else { return };
+
+        let progress = (round, record.turns, record.passed.last().cloned());
+        let last = self
+            .governor
+            .starts
+            .get(slug)
+            .filter(|last| last.progress == progress)
+            .cloned();
+        let fruitless = last.as_ref().map_or(0, |last| last.fruitless + 1);
+        if fruitless >= FRUITLESS_STARTS {
+            self.governor.starts.remove(slug);
+            let reason = "its supervisor keeps dying; its pane or `swarm/coordinator.log` in the git folder may say why";
+            return self.end(slug, Phase::Failed(reason.into()));
+        }
+        let has_waited =
+            last.is_none_or(|last| self.has_passed(last.at, SOON * 2u32.pow(fruitless)));
+        if !has_waited || !self.admit(&agent) {
+            return;
+        }
+        if let (State::Conflict, Some(clash)) = (status.state, repair) {
+            self.post(
+                status,
+                Letter::Repair {
+                    pass: clash.pass,
+                    reason: clash.reason.clone(),
+                },
+            );
+        }
+        if snapshot.mission.agents_for(task).next() != Some(&agent) {
+            self.post(status, Letter::Resume { agent });
+        }
+        let start = Start {
+            at: snapshot.at,
+            count: record.starts,
+            progress,
+            fruitless,
+        };
+        self.governor.starts.insert(slug.clone(), start);
+        self.actions.push(Action::Start(slug.clone()));
+    }
+
+    fn agent_for(&mut self, task: &Task) -> Result<String, Obstacle> {
+        if let Some(reason) = &self.halt {
+            return Err(Obstacle::ForGood(reason.clone()));
+        }
+        if let Some(reason) = &self.hold {
+            return Err(Obstacle::ForNow(reason.clone()));
+        }
+        let snapshot = self.snapshot;
+        let (agent, limit) = match snapshot.free_agent(task) {
+            Ok(agent) => return Ok(agent.into()),
+            Err(limited) => limited,
+        };
+        let reason = RateLimit::describe(agent, limit.until);
+        if between(limit.since, limit.until) > LONGEST_RATE_LIMIT {
+            return Err(Obstacle::ForGood(format!(
+                "{reason}, which is too long to wait"
+            )));
+        }
+        self.wait = self.wait.min(between(snapshot.at, limit.until));
+        Err(Obstacle::ForNow(reason))
+    }
+
+    /// Takes a place for one more task on `agent`. After a rate limit they go one by one, the
+    /// further apart the longer it lasted, so that they do not all hit it again.
+    fn admit(&mut self, agent: &str) -> bool {
+        let limits = self
+            .snapshot
+            .tasks
+            .iter()
+            .filter_map(|task| task.record.rate_limits.get(agent));
+        let longest = limits.map(|limit| between(limit.since, limit.until)).max();
+        let gap = (longest.unwrap_or_default() / 20).min(LONGEST_STAGGER);
+        let last = self.governor.admitted.get(agent).copied();
+        if self.places == 0 || last.is_some_and(|last| !self.has_passed(last, gap)) {
+            return false;
+        }
+        self.places -= 1;
+        self.governor
+            .admitted
+            .insert(agent.into(), self.snapshot.at);
+        true
+    }
+
+    /// If it has not, the next look comes when it has.
+    fn has_passed(&mut self, since: Timestamp, time: Duration) -> bool {
+        let left = time.saturating_sub(between(since, self.snapshot.at));
+        if !left.is_zero() {
+            self.wait = self.wait.min(left);
+        }
+        left.is_zero()
+    }
+
+    /// Unless the same is still unread.
+    fn post(&mut self, status: &TaskStatus, letter: Letter) {
+        if !status.mail.contains(&letter) {
+            self.actions.push(Action::Post(status.slug.clone(), letter));
+        }
+    }
+
+    fn end(&mut self, slug: &Slug, ending: Phase) {
+        self.has_work = true;
+        self.actions.push(Action::End(slug.clone(), ending));
+    }
+}
+
+enum Obstacle {
+    ForNow(String),
+    ForGood(String),
+}
+
+fn has_resume(status: &TaskStatus) -> bool {
+    status
+        .mail
+        .iter()
+        .any(|letter| matches!(letter, Letter::Resume { .. }))
+}
+
+/// Zero if `end` comes first.
+fn between(start: Timestamp, end: Timestamp) -> Duration {
+    end.duration_since(start).try_into().unwrap_or_default()
+}

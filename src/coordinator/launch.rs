@@ -1,0 +1,285 @@
+//! Freezes the plan and the config, and hands them to a coordinator.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use jiff::civil::Time;
+use jiff::{Timestamp, ZonedDateTime};
+
+pub use super::preflight::Remarks;
+use super::preflight::{check_machine, check_names, remark_on_plan};
+use super::stop::end_session;
+use crate::cleanup;
+use crate::error::Problem;
+use crate::plan::{Plan, Slug, Task};
+use crate::spec::Inputs;
+use crate::state::{Brief, Mission, Project, Snapshot, State};
+use crate::store::{make_private_dir, optional};
+use crate::text;
+
+#[derive(Debug, Default)]
+pub struct Options {
+    /// With what they need. Empty means all.
+    pub only: Vec<Slug>,
+    pub merge_at_end: bool,
+}
+
+/// Starts the mission, or resumes it with fresh limits. `say` is called before any agent starts.
+/// Returns where the tasks stood just before the coordinator heard of them.
+pub async fn launch(
+    project: &Project,
+    inputs: Inputs,
+    briefs: &BTreeMap<Slug, Brief>,
+    options: &Options,
+    say: impl FnOnce(&Remarks),
+) -> Result<Snapshot> {
+    let files = &project.files;
+    let command_lock = files.command_lock().take()?;
+    let earlier = project
+        .mission_if_any()?
+        .map(|_| Snapshot::read(project))
+        .transpose()?;
+    let (continued, replaced) = match earlier {
+        Some(earlier) if is_another_mission(&earlier, &inputs.plan)? => (None, Some(earlier)),
+        earlier => (earlier, None),
+    };
+    let (mut remarks, digest) = (Remarks::default(), inputs.digest.clone());
+    let mut mission = freeze(project, inputs, options, continued.as_ref(), &mut remarks)?;
+    let is_merged = |slug| {
+        continued
+            .as_ref()
+            .is_some_and(|earlier| earlier.ledger.merged.contains_key(slug))
+    };
+    let tasks = mission
+        .plan
+        .tasks
+        .iter()
+        .filter(|task| mission.rounds.contains_key(&task.slug));
+    let tasks: Vec<_> = tasks.filter(|task| !is_merged(&task.slug)).collect();
+    check_machine(project, &mission, &tasks, &mut remarks)?;
+    if replaced.is_some() {
+        remarks
+            .notes
+            .extend(cleanup::retire(project, &command_lock).await?);
+        end_session(project)?;
+    }
+    check_names(project, &mission, &tasks)?;
+    remark_on_plan(project, &mission, &tasks, &mut remarks)?;
+    say(&remarks);
+
+    mission.exe = pin_binaries(
+        project,
+        continued.as_ref().is_some_and(Snapshot::is_running),
+    )?;
+    for (slug, brief) in briefs {
+        if files.brief(slug).read()?.as_ref() != Some(brief) {
+            files.brief(slug).write(brief)?;
+        }
+    }
+    files.spent_plan().write(&digest)?;
+    files.env().write(&project.env)?;
+    files.mission().write(&mission)?;
+    let before = Snapshot::read(project)?;
+    project.ensure_coordinator()?;
+    Ok(before)
+}
+
+/// Whether `plan` follows the earlier mission, as opposed to editing it.
+fn is_another_mission(earlier: &Snapshot, plan: &Plan) -> Result<bool> {
+    let old = &earlier.mission.plan;
+    let unmerged: Vec<_> = earlier
+        .tasks
+        .iter()
+        .filter(|task| task.has_unmerged_work())
+        .collect();
+    let is_redefined = |task: &Task| {
+        earlier.ledger.merged.contains_key(&task.slug)
+            && old
+                .task(&task.slug)
+                .is_some_and(|was| was.goal != task.goal)
+    };
+    let is_new = old.mission != plan.mission || plan.tasks.iter().any(is_redefined);
+    if is_new && unmerged.is_empty() && !earlier.is_running() {
+        return Ok(true);
+    }
+    let dropped = unmerged
+        .iter()
+        .filter(|task| plan.task(&task.slug).is_none());
+    let at_risk = text::list(
+        dropped
+            .filter(|task| is_new || task.pid.is_some())
+            .map(|task| &task.slug),
+        10,
+    );
+    if !at_risk.is_empty() {
+        let cause = format!("the plan no longer holds {at_risk}, whose work is not merged");
+        let fix =
+            "finish with `swarm merge`, or save that work and set it aside: swarm clean --all";
+        return Err(Problem::refused(cause).hint(fix).into());
+    }
+    if let Some(task) = plan.tasks.iter().find(|task| is_redefined(task)) {
+        let cause = format!(
+            "{} is merged already, so a new goal for it would never be worked on",
+            task.slug
+        );
+        return Err(Problem::invalid(cause)
+            .hint("give the new work a slug of its own in .swarm/plan.yaml")
+            .into());
+    }
+    Ok(false)
+}
+
+fn freeze(
+    project: &Project,
+    inputs: Inputs,
+    options: &Options,
+    earlier: Option<&Snapshot>,
+    remarks: &mut Remarks,
+) -> Result<Mission> {
+    let Inputs {
+        config, plan, base, ..
+    } = inputs;
+    let checkout = project.checkout()?.to_owned();
+    let old = earlier.map(|earlier| &*earlier.mission);
+    let launch = old.map_or(1, |old| old.launch + 1);
+
+    let mut chosen: BTreeSet<_> = options
+        .only
+        .iter()
+        .flat_map(|slug| plan.all_needs(slug))
+        .collect();
+    chosen.extend(options.only.iter().cloned());
+    let mut rounds = BTreeMap::new();
+    for Task { slug, .. } in &plan.tasks {
+        let is_running = earlier
+            .and_then(|earlier| earlier.task(slug))
+            .is_some_and(|task| task.pid.is_some() && task.record.phase.is_under_way());
+        let is_renewed = (chosen.is_empty() || chosen.contains(slug)) && !is_running;
+        let round = if is_renewed {
+            Some(&launch)
+        } else {
+            old.and_then(|old| old.rounds.get(slug))
+        };
+        rounds.extend(round.map(|&round| (slug.clone(), round)));
+    }
+
+    let mut dropped = old.map(|old| old.dropped.clone()).unwrap_or_default();
+    for task in earlier.iter().flat_map(|earlier| &earlier.tasks) {
+        if plan.task(&task.slug).is_none() && task.record.owns_branch {
+            dropped.push(task.slug.clone());
+            if task.state != State::Merged {
+                remarks.notes.push(format!(
+                    "{} left the plan; its work stays on {}",
+                    task.slug,
+                    task.slug.branch()
+                ));
+            }
+        }
+    }
+    dropped.retain(|slug| plan.task(slug).is_none());
+
+    let spent = earlier
+        .and_then(|earlier| earlier.usage().cost_usd)
+        .unwrap_or(0.0);
+    let spend_ceiling = config.limits.spend.map(|cap| {
+        let unchanged = old.filter(|old| old.config.limits.spend == Some(cap));
+        let ceiling = unchanged.and_then(|old| old.spend_ceiling).unwrap_or(cap);
+        if spent < ceiling || spent == 0.0 {
+            return ceiling;
+        }
+        remarks.warnings.push(format!(
+            "${spent:.2} is spent already; this launch may spend another ${cap}"
+        ));
+        spent + cap
+    });
+    let deadline = config.limits.until.map(next_time).transpose()?;
+    remarks
+        .notes
+        .extend(deadline.map(|deadline| format!("the swarm stops at {}", text::clock(deadline))));
+
+    let now = Timestamp::now();
+    let new_id = || {
+        format!(
+            "{}-{:04x}",
+            now.strftime("%Y%m%d-%H%M%S"),
+            uuid::Uuid::new_v4().as_fields().1
+        )
+    };
+    Ok(Mission {
+        id: old.map_or_else(new_id, |old| old.id.clone()),
+        started: old.map_or(now, |old| old.started),
+        stopped: false,
+        merge_at_end: options.merge_at_end
+            || earlier.is_some_and(|e| e.is_running() && e.mission.merge_at_end),
+        worktrees: match old.filter(|old| old.worktrees.exists()) {
+            Some(old) => old.worktrees.clone(),
+            None => place_for_worktrees(&checkout),
+        },
+        git_hooks: project.git.git_path("hooks")?,
+        exe: project.exe.clone(),
+        launch,
+        rounds,
+        plan,
+        config,
+        base,
+        dropped,
+        deadline,
+        spend_ceiling,
+        checkout,
+    })
+}
+
+/// When the user's clock next shows `time`.
+fn next_time(time: Time) -> Result<Timestamp> {
+    let now = ZonedDateTime::now();
+    let today = now.with().time(time).build()?;
+    let next = if today > now {
+        today
+    } else {
+        now.tomorrow()?.with().time(time).build()?
+    };
+    Ok(next.timestamp())
+}
+
+/// Beside the checkout, where the user's own test runners do not find them.
+fn place_for_worktrees(checkout: &Path) -> PathBuf {
+    let is_writable = |dir: &Path| rustix::fs::access(dir, rustix::fs::Access::WRITE_OK).is_ok();
+    let beside = checkout.with_added_extension("worktrees");
+    match beside != checkout && (is_writable(&beside) || checkout.parent().is_some_and(is_writable))
+    {
+        true => beside.canonicalize().unwrap_or(beside),
+        false => checkout.join(".swarm/worktrees"),
+    }
+}
+
+/// Gives the background processes binaries that no update can replace under them.
+fn pin_binaries(project: &Project, others_in_use: bool) -> Result<PathBuf> {
+    let (bin, about) = (project.files.bin_dir(), fs_err::metadata(&project.exe)?);
+    let folder = bin.join(format!(
+        "{:x}-{:x}-{:x}",
+        about.len(),
+        about.mtime(),
+        about.mtime_nsec()
+    ));
+    make_private_dir(&folder)?;
+    for (source, name) in [
+        (project.exe.clone(), "swarm"),
+        (project.exe.with_file_name("swarm-hook"), "swarm-hook"),
+    ] {
+        let target = folder.join(name);
+        if source.exists() && !target.exists() && fs_err::hard_link(&source, &target).is_err() {
+            let partial = target.with_extension("partial");
+            fs_err::copy(&source, &partial)?;
+            fs_err::rename(&partial, &target)?;
+        }
+    }
+    for entry in fs_err::read_dir(&bin)?.filter(|_| !others_in_use) {
+        let other = entry?.path();
+        if other != folder && !project.exe.starts_with(&other) {
+            optional(fs_err::remove_dir_all(other))?;
+        }
+    }
+    Ok(folder.join("swarm"))
+}

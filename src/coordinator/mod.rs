@@ -1,0 +1,234 @@
+//! One process for the repository. It starts tasks, holds the limits that span workers and runs
+//! the merge queue. [`Governor`] decides; this loop only reads the disk and acts.
+
+mod governor;
+pub mod launch;
+mod notify;
+mod preflight;
+pub mod stop;
+
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Receiver, TryRecvError};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+pub use governor::{Action, Governor, Outlook, QueueJob};
+
+use crate::merge::Queue;
+use crate::plan::Slug;
+use crate::process::{self, Input, Job, Launcher, platform};
+use crate::runner;
+use crate::state::{Project, QUEUE, SUPERVISE, Snapshot};
+use crate::store::Lock;
+use crate::worker;
+use crate::workspace::Site;
+use notify::Notifier;
+
+/// How many rounds in a row may fail, a second apart, before the coordinator gives up.
+const PATIENCE: u32 = 1800;
+
+/// Runs until nothing is left to do, or returns at once if there is a coordinator already.
+/// `complain` hears of errors that it gets over.
+pub async fn coordinate(common_dir: &Path, complain: fn(&anyhow::Error)) -> Result<()> {
+    let files = crate::state::Files::new(common_dir);
+    let Some(lock) = files.coordinator_lock().try_take()? else {
+        return Ok(());
+    };
+    let mut bell = files.coordinator_bell().listen();
+    let Some(project) = Project::of_launch(common_dir)? else {
+        return Ok(());
+    };
+    let _awake = keep_awake(&project);
+    let mut coordinator = Coordinator {
+        launch: project.mission()?.launch,
+        notifier: Notifier::new(&project, complain)?,
+        governor: Governor::default(),
+        queue: None,
+        project,
+        complain,
+    };
+    let mut failures = 0;
+    loop {
+        let wait = match coordinator.round().await {
+            Ok(Round::Wait(time)) => {
+                failures = 0;
+                time
+            }
+            Ok(Round::Exit(command_lock)) => {
+                // In this order, so that the next command finds no coordinator and starts one.
+                drop(lock);
+                drop(command_lock);
+                return Ok(());
+            }
+            Err(error) if failures >= PATIENCE || !files.mission().path().exists() => {
+                return Err(error);
+            }
+            Err(error) => {
+                if failures == 0 {
+                    complain(&error);
+                }
+                failures += 1;
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                continue;
+            }
+        };
+        bell.wait(wait).await;
+    }
+}
+
+struct Coordinator {
+    project: Project,
+    /// The launch whose environment `project` has.
+    launch: u32,
+    governor: Governor,
+    /// Hears how the queue's current job went.
+    queue: Option<Receiver<Result<()>>>,
+    notifier: Notifier,
+    complain: fn(&anyhow::Error),
+}
+
+enum Round {
+    Wait(Duration),
+    Exit(Option<Lock>),
+}
+
+impl Coordinator {
+    async fn round(&mut self) -> Result<Round> {
+        let mission = self.project.mission()?;
+        if mission.stopped {
+            return Ok(Round::Exit(None));
+        }
+        if mission.launch != self.launch {
+            self.project =
+                Project::of_launch(&self.project.common_dir)?.context("the launch is gone")?;
+            self.launch = mission.launch;
+        }
+        // Before the snapshot, which then holds all that a finished job has written.
+        let outlook = Outlook {
+            queue_busy: self.is_queue_busy()?,
+            free_disk: self.project.free_disk()?,
+        };
+        let snapshot = Snapshot::read(&self.project)?;
+        let (actions, wait) = self.governor.decide(&snapshot, &outlook);
+        self.notifier.tell_of_failures(&self.project, &snapshot)?;
+        let files = &self.project.files;
+        for action in actions {
+            match action {
+                Action::Start(slug) => self.start(&slug)?,
+                Action::Post(slug, letter) => files.inbox(&slug).post(&letter)?,
+                Action::End(slug, ending) => {
+                    if let Some(lock) = files.task_lock(slug.as_str()).try_take()? {
+                        worker::end_idle_task(&self.project, &slug, &lock, Some(ending)).await?;
+                    }
+                    files.coordinator_bell().ring();
+                }
+                Action::Hold(Some(reason)) => files.hold().write(&reason)?,
+                Action::Hold(None) => files.hold().remove()?,
+                Action::Queue(job) => {
+                    self.queue = Some(start_queue(self.project.common_dir.clone(), job)?)
+                }
+                Action::Finish => return self.finish(&snapshot).await,
+            }
+        }
+        Ok(Round::Wait(wait))
+    }
+
+    fn is_queue_busy(&mut self) -> Result<bool> {
+        match self.queue.as_ref().map(Receiver::try_recv) {
+            Some(Err(TryRecvError::Empty)) => Ok(true),
+            ended => {
+                self.queue = None;
+                ended.transpose()?.transpose().map(|_| false)
+            }
+        }
+    }
+
+    fn start(&self, slug: &Slug) -> Result<()> {
+        let project = &self.project;
+        let argv = project.background_command(&[SUPERVISE, slug.as_str()])?;
+        let label = project
+            .git
+            .dir()
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy();
+        match project
+            .tmux()
+            .map(|tmux| tmux.start(slug.as_str(), &argv, &label))
+        {
+            Some(Ok(())) => return Ok(()),
+            // The work matters more than the pane. Of two supervisors, the second exits.
+            Some(Err(error)) => (self.complain)(&error),
+            None => {}
+        }
+        runner::start_detached(&argv, &project.env, &project.files.background_log())
+    }
+
+    async fn finish(&mut self, snapshot: &Snapshot) -> Result<Round> {
+        let project = &self.project;
+        stop::tear_down_leftovers(project).await?;
+        self.notifier.tell_of_the_end(project, snapshot).await?;
+        // Commands bring their news under this lock, so none can slip in between a look and the exit.
+        let Some(command_lock) = project.files.command_lock().try_take()? else {
+            return Ok(Round::Wait(Duration::from_millis(50)));
+        };
+        let outlook = Outlook {
+            queue_busy: false,
+            free_disk: project.free_disk()?,
+        };
+        let (actions, _) = self
+            .governor
+            .clone()
+            .decide(&Snapshot::read(project)?, &outlook);
+        if !actions.contains(&Action::Finish) {
+            return Ok(Round::Wait(Duration::ZERO));
+        }
+        project.files.env().remove()?;
+        Ok(Round::Exit(Some(command_lock)))
+    }
+}
+
+/// On a thread of its own: a check may take an hour, and workers must be looked after meanwhile.
+fn start_queue(common_dir: PathBuf, job: QueueJob) -> Result<Receiver<Result<()>>> {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::Builder::new().spawn(move || {
+        let _ = sender.send(process::block_on(run_queue(&common_dir, job)));
+        crate::state::Files::new(&common_dir)
+            .coordinator_bell()
+            .ring();
+    })?;
+    Ok(receiver)
+}
+
+async fn run_queue(common_dir: &Path, job: QueueJob) -> Result<()> {
+    let project = Project::of_launch(common_dir)?.context("the launch is gone")?;
+    let site = Site::new(&project, QUEUE, |_| {})?;
+    let mut queue = Queue::open(&project, &site)?;
+    match job {
+        QueueJob::CheckBase => queue.check_base().await,
+        QueueJob::Stage => queue.stage().await,
+        QueueJob::Land => queue.land_unasked().await,
+    }
+}
+
+/// Runs what is none of a worker's business, unfenced, in the user's checkout.
+fn own_launcher(project: &Project) -> Launcher {
+    Launcher {
+        keeper: project.exe.clone(),
+        owner: project.owner("_coordinator"),
+        dir: project.git.dir().into(),
+        env: project.env.clone(),
+        fence: None,
+    }
+}
+
+/// The machine stays awake until `cat` sees the end of its input.
+fn keep_awake(project: &Project) -> Option<(Job, Input)> {
+    project
+        .env
+        .which(platform::KEEP_AWAKE.first()?, project.git.dir())?;
+    own_launcher(project)
+        .start(&[platform::KEEP_AWAKE, &["cat"]].concat())
+        .ok()
+}

@@ -1,0 +1,156 @@
+//! All that `launch` can find wrong, or worth saying, before it changes anything.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use crate::agent::Agent;
+use crate::error::Problem;
+use crate::plan::Task;
+use crate::process::platform;
+use crate::state::{Mission, Project, QUEUE};
+use crate::text;
+use crate::worker::foreign_branch;
+use crate::workspace::refuse_if_occupied;
+
+const OLDEST_GIT: (u32, u32) = (2, 39);
+
+/// What the user should know, though it stops nothing.
+#[derive(Debug, Default)]
+pub struct Remarks {
+    pub notes: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+/// Refuses a machine on which `mission` cannot run. `tasks` are those that are about to start.
+pub fn check_machine(
+    project: &Project,
+    mission: &Mission,
+    tasks: &[&Task],
+    remarks: &mut Remarks,
+) -> Result<()> {
+    if project.git.version()? < OLDEST_GIT {
+        return Err(Problem::refused("this git is too old")
+            .hint("install git 2.39 or newer")
+            .into());
+    }
+    project.git.require_identity()?;
+    if mission.config.fence && !platform::has_fence() {
+        let cause = "this system cannot confine an agent's writes: that takes Linux 5.19 with Landlock, or macOS";
+        let fix = "to run agents with all your rights, put `fence: false` in .swarm/config.yaml";
+        return Err(Problem::refused(cause).hint(fix).into());
+    }
+    let names: BTreeSet<_> = tasks
+        .iter()
+        .flat_map(|task| mission.agents_for(task))
+        .collect();
+    for name in names {
+        let agent = Agent::named(name, &mission.config.agents)?;
+        agent.locate(&project.env, &mission.checkout)?;
+        let hook = project.exe.with_file_name("swarm-hook");
+        if agent.uses_hook() && !hook.is_file() {
+            let problem = Problem::refused(format!("{} is missing", hook.display()));
+            return Err(problem
+                .hint("install both of swarm's programs: cargo install --path .")
+                .into());
+        }
+        if let Some(account) = agent.account(&project.env, &mission.checkout)? {
+            remarks
+                .notes
+                .push(format!("{name} is paid for by {account}"));
+        }
+        if mission.spend_ceiling.is_some() && !agent.reports_cost() {
+            remarks.warnings.push(format!(
+                "{name} reports no cost, so the spend cap cannot see what it uses"
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Refuses branches and folders that are someone else's, and in the way.
+pub fn check_names(project: &Project, mission: &Mission, tasks: &[&Task]) -> Result<()> {
+    let files = &project.files;
+    let mut wanted = Vec::new();
+    for Task { slug, .. } in tasks {
+        refuse_if_occupied(files, slug.as_str(), &mission.worktree(slug.as_str()))?;
+        wanted.push((
+            slug.branch(),
+            files.record(slug).read_or_default()?.owns_branch,
+        ));
+    }
+    refuse_if_occupied(files, QUEUE, &mission.worktree(QUEUE))?;
+    wanted.push((
+        Mission::STAGING.into(),
+        files.ledger().read_or_default()?.owns_staging,
+    ));
+    let is_folder_of = |folder: &str, name: &str| {
+        name.strip_prefix(folder)
+            .is_some_and(|rest| rest.starts_with('/'))
+    };
+    for branch in project.repo.branches()? {
+        let clashes = |(name, is_ours): &(String, bool)| {
+            *name == branch && !is_ours
+                || is_folder_of(&branch, name)
+                || is_folder_of(name, &branch)
+        };
+        if wanted.iter().any(clashes) {
+            return Err(foreign_branch(&branch).into());
+        }
+    }
+    Ok(())
+}
+
+/// Says what the plan counts on, and the workers will not have.
+pub fn remark_on_plan(
+    project: &Project,
+    mission: &Mission,
+    tasks: &[&Task],
+    remarks: &mut Remarks,
+) -> Result<()> {
+    let dirt = project.git.dirt()?;
+    let is_named = |path: &str| {
+        let names_it = |task: &&Task| {
+            task.scope
+                .writable()
+                .chain(&task.scope.read)
+                .any(|p| p.matches(path))
+        };
+        let is_run = crate::worker::checks(mission).any(|check| check.contains(path));
+        !path.starts_with(".swarm/") && (is_run || tasks.iter().any(names_it))
+    };
+    let named: Vec<_> = dirt
+        .iter()
+        .map(|dirt| &dirt.path)
+        .filter(|path| is_named(path))
+        .collect();
+    if !named.is_empty() {
+        remarks.warnings.push(format!(
+            "the plan names files that are uncommitted in your checkout: {}. Workers start from {} and do not see those changes",
+            text::list(named, 10),
+            mission.base
+        ));
+    }
+    let plan = &mission.plan;
+    let is_unset =
+        |name: &&String| project.env.get(name).is_none() && !mission.config.env.contains_key(*name);
+    let unset = text::list(plan.secrets.iter().filter(is_unset), 10);
+    if !unset.is_empty() {
+        remarks.warnings.push(format!(
+            "the plan needs secrets that are not set in this shell: {unset}"
+        ));
+    }
+    for question in &plan.questions {
+        remarks.warnings.push(format!(
+            "open question, which a worker will answer by assuming: {question}"
+        ));
+    }
+    let unverified = tasks.iter().filter(|task| !mission.verifies(task));
+    let unverified = text::list(unverified.map(|task| &task.slug), 5);
+    if !unverified.is_empty() {
+        remarks.warnings.push(format!(
+            "no check covers {unverified}: that work will be labelled unverified"
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,125 @@
+//! Ends workers and all that they started. Branches and worktrees stay.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::merge::Queue;
+use crate::plan::Slug;
+use crate::state::{Letter, Mission, Phase, Project, QUEUE, Snapshot, State};
+use crate::store::{Lock, LockFile};
+use crate::worker::end_idle_task;
+use crate::workspace::Site;
+
+/// How long a process gets to end its jobs and itself.
+const GRACE: Duration = Duration::from_secs(15);
+
+const REASON: &str = "stopped by the user";
+
+/// Stops the tasks in `only`, or the whole swarm if that is empty. Returns those that were at work
+/// or waiting to be. The caller holds the command lock.
+pub async fn stop(project: &Project, only: &[Slug], _held: &Lock) -> Result<Vec<Slug>> {
+    let files = &project.files;
+    if only.is_empty() {
+        // From here on no supervisor starts, and none starts a coordinator.
+        files.mission().write(&Mission {
+            stopped: true,
+            ..(*project.mission()?).clone()
+        })?;
+        files.coordinator_bell().ring();
+        seize(&files.coordinator_lock())?;
+    }
+    let snapshot = Snapshot::read(project)?;
+    let chosen = || {
+        snapshot
+            .tasks
+            .iter()
+            .filter(|task| only.is_empty() || only.contains(&task.slug))
+    };
+    for task in chosen().filter(|task| task.pid.is_some()) {
+        let round = snapshot.mission.launch;
+        files.inbox(&task.slug).post(&Letter::Stop {
+            reason: REASON.into(),
+            round,
+        })?;
+    }
+
+    let mut stopped = Vec::new();
+    for task in chosen().filter(|task| snapshot.mission.rounds.contains_key(&task.slug)) {
+        let lock = seize(&files.task_lock(task.slug.as_str()))?;
+        let record = files.record(&task.slug).read_or_default()?;
+        let was_waiting =
+            task.pid.is_none() && matches!(task.state, State::Pending | State::Paused);
+        // Left alone, the coordinator would send it back to work.
+        let awaits_repair =
+            !only.is_empty() && (task.state == State::Conflict || task.stale.is_some());
+        let is_unfinished = record.phase.is_under_way()
+            || record.phase == Phase::New
+            || was_waiting
+            || awaits_repair;
+        if is_unfinished || task.record.phase.is_under_way() && record.verdict().is_none() {
+            stopped.push(task.slug.clone());
+        }
+        end_idle_task(
+            project,
+            &task.slug,
+            &lock,
+            is_unfinished.then(|| Phase::Stopped(REASON.into())),
+        )
+        .await?;
+    }
+
+    if only.is_empty() {
+        release_queue(project).await?;
+        files.env().remove()?;
+        end_session(project)?;
+    } else {
+        files.coordinator_bell().ring();
+    }
+    Ok(stopped)
+}
+
+pub fn end_session(project: &Project) -> Result<()> {
+    project.tmux().map_or(Ok(()), |tmux| tmux.end_session())
+}
+
+/// Takes the lock, from a holder that does not let go if need be. The lock itself names that
+/// process, so its id cannot have passed to another.
+fn seize(file: &LockFile) -> Result<Lock> {
+    if let Some(lock) = file.take_within(GRACE)? {
+        return Ok(lock);
+    }
+    if let Some(holder) = file
+        .holder()?
+        .and_then(|id| Pid::from_raw(id.try_into().ok()?))
+    {
+        // It may have exited this very moment.
+        let _ = kill_process(holder, Signal::KILL);
+    }
+    file.take_within(GRACE)?
+        .with_context(|| format!("cannot end the process that holds {}", file.0.display()))
+}
+
+/// Runs `teardown` for each worktree whose holder died before it could.
+pub(super) async fn tear_down_leftovers(project: &Project) -> Result<()> {
+    let mission = project.mission()?;
+    if mission.config.teardown.is_none() {
+        return Ok(());
+    }
+    for slug in mission.rounds.keys() {
+        if let Some(lock) = project.files.task_lock(slug.as_str()).try_take()? {
+            end_idle_task(project, slug, &lock, None).await?;
+        }
+    }
+    release_queue(project).await
+}
+
+/// Ends the queue's processes and services, unless a `swarm merge` is using them.
+async fn release_queue(project: &Project) -> Result<()> {
+    if project.files.queue_lock().holder()?.is_some() {
+        return Ok(());
+    }
+    let site = Site::new(project, QUEUE, |_| {})?;
+    Queue::open(project, &site)?.workspace.tear_down().await
+}

@@ -1,0 +1,3 @@
+//! One-off work for an agent, outside any task.
+
+pub mod planner;

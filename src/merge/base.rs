@@ -1,0 +1,210 @@
+//! What must hold before any agent starts: a green base, a fence that lets commits through, and
+//! task checks that can run at all.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::Queue;
+use super::verify::Effort;
+use crate::agent::Agent;
+use crate::error::{Problem, describe};
+use crate::git::{DirtKind, Oid, RefEdit, branch_ref};
+use crate::plan::Task;
+use crate::shell;
+use crate::state::{BaseCheck, Chain};
+use crate::text::{self, quote};
+use crate::workspace::{Copies, fence, guard};
+
+/// For the first run, which is what measures the check.
+const UNMEASURED_CHECK_TIME: Duration = Duration::from_hours(2);
+
+const PROBE_TIME: Duration = Duration::from_secs(60);
+const PROBE_BRANCH: &str = "worker/_probe";
+
+impl Queue<'_> {
+    /// Records whether the tasks of the latest launch may start.
+    pub async fn check_base(&mut self) -> Result<()> {
+        let failure = self.examine_base().await.err();
+        self.ledger.trouble = None;
+        self.ledger.base_check = Some(BaseCheck {
+            launch: self.workspace.mission.launch,
+            failure: failure.map(|error| self.workspace.recorder.clean(&describe(&error))),
+        });
+        self.save()
+    }
+
+    async fn examine_base(&mut self) -> Result<()> {
+        let mission = self.workspace.mission.clone();
+        let base = self.workspace.project.base_tip(&mission.base)?;
+        if mission.uses(Agent::OpenCode.name()) {
+            self.ledger
+                .litter
+                .extend(Agent::OpenCode.litter().iter().map(|&path| path.into()));
+        }
+        self.write_guard()?;
+        if mission.config.fence {
+            self.commit_inside_the_fence(&base).await?;
+        }
+
+        let chain = Chain {
+            base,
+            steps: Vec::new(),
+        };
+        let copies = Copies::find(&self.workspace.git, &mission)?;
+        let limit = mission
+            .config
+            .limits
+            .check_time
+            .unwrap_or(UNMEASURED_CHECK_TIME);
+        let checked = self
+            .run_checks(&chain, 0, Effort::Twice, &copies, limit)
+            .await?;
+        if !checked.longest.is_zero() {
+            self.ledger.check_took = checked.longest;
+        }
+        self.learn_litter(&chain.base)?;
+        if self.base_may_be_red() {
+            return Ok(());
+        }
+        if let Some(failure) = checked.failure {
+            let (base, failure) = (&mission.base, failure.failure());
+            let fix = "fix that, or have a first task fix it: swarm launch --fix-base";
+            return Err(
+                Problem::refused(format!("the check is red on {base}: {failure}"))
+                    .hint(fix)
+                    .into(),
+            );
+        }
+        self.refuse_checks_that_cannot_start()
+    }
+
+    async fn commit_inside_the_fence(&self, base: &Oid) -> Result<()> {
+        let (workspace, project) = (&self.workspace, self.workspace.project);
+        let mut launcher = workspace.launcher()?;
+        launcher.dir = project.common_dir.clone();
+        if let Some(fence) = &mut launcher.fence {
+            fence.writable.extend(fence::git_paths(
+                &project.common_dir,
+                workspace.path(),
+                true,
+            )?);
+        }
+        let name = branch_ref(PROBE_BRANCH);
+        crate::store::optional(fs_err::remove_file(
+            project.common_dir.join(format!("{name}.lock")),
+        ))?;
+        let sign = if project.git.signs_commits()? {
+            "-S"
+        } else {
+            ""
+        };
+        let command = format!(
+            "made=$(git commit-tree {sign} -m Probe {base}^{{tree}}) && git update-ref {name} $made"
+        );
+        let limit = PROBE_TIME.min(workspace.mission.check_time(Duration::ZERO));
+        let mut ran = launcher.shell(&command, "", limit).await?;
+        if let Some(commit) = project.repo.resolve(&name)? {
+            workspace
+                .shared_git()
+                .edit_refs("probe", &[RefEdit::Delete(&name, &commit)])?;
+        }
+        if ran.passed() {
+            return Ok(());
+        }
+        ran.command = format!("git commit {sign}");
+        let hint = launcher
+            .fence
+            .and_then(|fence| fence::hint(&ran.output, &fence));
+        let usual = "commit signing must work without a prompt, and the folders that it writes to belong under `writable` in .swarm/config.yaml";
+        let cause = format!(
+            "a worker could not commit inside the fence: {}",
+            ran.failure()
+        );
+        Err(Problem::refused(cause)
+            .hint(hint.as_deref().unwrap_or(usual))
+            .into())
+    }
+
+    /// What `setup` and the checks leave behind on the untouched base is no worker's doing.
+    fn learn_litter(&mut self, base: &Oid) -> Result<()> {
+        let workspace = &self.workspace;
+        if !workspace.exists()? || workspace.git.head()? != *base {
+            return Ok(());
+        }
+        let mut dirt = workspace.git.dirt_by_folder()?;
+        dirt.retain(|dirt| {
+            dirt.kind != DirtKind::Ignored && !self.ledger.litter.contains(&dirt.path)
+        });
+        if dirt.is_empty() {
+            return Ok(());
+        }
+        self.ledger
+            .litter
+            .extend(dirt.into_iter().map(|dirt| dirt.path));
+        self.write_guard()
+    }
+
+    fn write_guard(&self) -> Result<()> {
+        let mission = &self.workspace.mission;
+        let planned: Vec<_> = mission
+            .plan
+            .tasks
+            .iter()
+            .flat_map(|task| task.scope.writable())
+            .collect();
+        // A task that is meant to write there must be able to commit it.
+        let is_planned = |path: &str| {
+            let is_below = |pattern: String| path.ends_with('/') && pattern.starts_with(path);
+            planned.iter().any(|pattern| {
+                pattern.names(path.trim_end_matches('/')) || is_below(pattern.to_string())
+            })
+        };
+        let litter = self.ledger.litter.iter().map(String::as_str);
+        guard::write(
+            self.workspace.project,
+            mission,
+            litter.filter(|path| !is_planned(path)),
+        )
+    }
+
+    /// A task's check may be red on the base. But if its program is nowhere to be found, and no
+    /// task is going to write it, a worker would spend all its turns in vain.
+    fn refuse_checks_that_cannot_start(&self) -> Result<()> {
+        let (workspace, mission) = (&self.workspace, &self.workspace.mission);
+        let checks = mission
+            .plan
+            .tasks
+            .iter()
+            .filter_map(|task| Some((task, task.check.as_ref()?)));
+        let mut checks = checks.peekable();
+        if checks.peek().is_none() {
+            return Ok(());
+        }
+        let env = workspace.launcher()?.env;
+        let base = workspace.project.base_tip(&mission.base)?;
+        let exists = |program: &str| match program.contains('/') && !program.starts_with('/') {
+            true => shell::path_from("", program).is_none_or(|path| {
+                let writes_it = |task: &Task| task.scope.allows(&path);
+                workspace.project.repo.is_folder(&base, &path).is_some()
+                    || workspace.path().join(&path).exists()
+                    || mission.plan.tasks.iter().any(writes_it)
+            }),
+            false => env.which(program, workspace.path()).is_some(),
+        };
+        for (task, check) in checks {
+            let slug = &task.slug;
+            if let Some(program) = shell::first_program(check).filter(|program| !exists(program)) {
+                let check = text::one_line(check, 200);
+                let cause = format!(
+                    "the check of {slug} cannot start: there is no {} for `{check}`",
+                    quote(&program)
+                );
+                let fix =
+                    "correct the check in .swarm/plan.yaml, or have `setup` install the program";
+                return Err(Problem::invalid(cause).hint(fix).into());
+            }
+        }
+        Ok(())
+    }
+}

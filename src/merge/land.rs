@@ -1,0 +1,96 @@
+//! Moves the base, and only to a tree that passed the checks.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::{LeftOut, Queue};
+use crate::error::Problem;
+use crate::git::Oid;
+use crate::plan::Slug;
+use crate::state::{BaseMove, Candidate, Chain, EventKind, Landing, MoveKind, Step};
+use crate::text;
+
+/// How often the base may move under a landing before that gives up.
+const ATTEMPTS: usize = 5;
+
+pub struct Landed {
+    /// One for each new merge commit on the base.
+    pub steps: Vec<Step>,
+    pub left_out: BTreeMap<Slug, LeftOut>,
+}
+
+impl Queue<'_> {
+    /// Lands as many of `candidates` as pass together on the base as it is now.
+    pub async fn land(&mut self, candidates: &[Candidate]) -> Result<Landed> {
+        let (project, branch) = (self.workspace.project, self.workspace.mission.base.clone());
+        for _ in 0..ATTEMPTS {
+            let base = project.base_tip(&branch)?;
+            let integration = self.integrate(&base, candidates).await?;
+            if !integration.chain.steps.is_empty() && !self.advance(&integration.chain)? {
+                continue;
+            }
+            self.record(&integration, candidates, false);
+            self.ledger.trouble = None;
+            self.save()?;
+            return Ok(Landed {
+                steps: integration.chain.steps,
+                left_out: integration.left_out,
+            });
+        }
+        let problem = Problem::refused(format!("{branch} keeps moving while the check runs"));
+        Err(problem.hint("swarm merge").into())
+    }
+
+    /// Moves the base to the chain's tip. False if someone else moved it first.
+    fn advance(&mut self, chain: &Chain) -> Result<bool> {
+        let slugs: Vec<_> = chain.steps.iter().map(|step| step.slug.clone()).collect();
+        let commits = chain
+            .steps
+            .iter()
+            .map(|step| (step.slug.clone(), step.commit.clone()));
+        let names = text::list(&slugs, 20);
+        let moved = self.move_base(
+            MoveKind::Merge(slugs),
+            &chain.base,
+            chain.tip(),
+            commits.collect(),
+        )?;
+        if moved {
+            self.workspace.recorder.note(EventKind::Merged, names);
+        }
+        Ok(moved)
+    }
+
+    /// Moves the base so that a kill at any moment is mended, and `undo` can take it back.
+    /// `commits` count as merged once it has moved. False if someone else moved it first.
+    pub fn move_base(
+        &mut self,
+        kind: MoveKind,
+        from: &Oid,
+        to: &Oid,
+        commits: BTreeMap<Slug, Oid>,
+    ) -> Result<bool> {
+        let (project, mission) = (self.workspace.project, self.workspace.mission.clone());
+        let moved = BaseMove {
+            kind,
+            mission: mission.id.clone(),
+            branch: mission.base.clone(),
+            before: from.clone(),
+            after: to.clone(),
+        };
+        self.ledger.landing = Some(Landing { moved, commits });
+        self.save()?;
+        // Not the workspace's git: nothing of swarm's may end this one halfway.
+        let git = project
+            .git
+            .with_limit(mission.check_time(self.ledger.check_took));
+        let result = git.move_branch(&mission.base, from, to, "merge");
+        // The branch decides. A hook that fails after the move does not take the move back.
+        let took_place = self.settle()?;
+        match result {
+            Err(error) if !took_place && project.base_tip(&mission.base)? == *from => Err(error),
+            _ => Ok(took_place),
+        }
+    }
+}

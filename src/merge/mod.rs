@@ -1,0 +1,116 @@
+//! The merge queue: a base and task commits in, a tip that passed the checks out.
+//!
+//! The coordinator calls it to keep `swarm/staging` fresh, and `swarm merge` calls it against the
+//! current base. Both go through [`Queue::integrate`], so the second usually finds its answer cached.
+
+mod base;
+mod chain;
+mod land;
+mod stage;
+mod verify;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::Result;
+
+pub use chain::{LeftOut, preview};
+pub use land::Landed;
+pub use stage::{landing_request, staging_request};
+
+use crate::git::Oid;
+use crate::plan::Slug;
+use crate::state::{Candidate, Chain, EventKind, Ledger, Mission, Operation, Project};
+use crate::store::Lock;
+use crate::workspace::{Site, Workspace};
+
+/// Above the longest that a run of the queue takes.
+const LOCK_TIME: Duration = Duration::from_hours(24);
+
+/// How many operations `swarm undo` can go back.
+const JOURNAL_LENGTH: usize = 100;
+
+/// The right to use the queue's worktree and to write the ledger and the journal.
+pub struct Queue<'a> {
+    pub workspace: Workspace<'a>,
+    pub ledger: Ledger,
+    _lock: Lock,
+}
+
+/// What came of a set of candidates.
+pub struct Integration {
+    /// Its tip passed the checks, if it has any steps.
+    pub chain: Chain,
+    pub left_out: BTreeMap<Slug, LeftOut>,
+}
+
+impl<'a> Queue<'a> {
+    /// Waits for the queue to be free, and mends what a killed holder left.
+    pub fn open(project: &'a Project, site: &'a Site) -> Result<Self> {
+        let file = project.files.queue_lock();
+        let lock = match file.try_take()? {
+            Some(lock) => Some(lock),
+            None => {
+                site.recorder.show(
+                    EventKind::Waiting,
+                    "waiting for the merge queue to finish its run",
+                );
+                file.take_within(LOCK_TIME)?
+            }
+        };
+        let mut queue = Self {
+            _lock: lock.ok_or_else(|| anyhow::anyhow!("the merge queue is still busy"))?,
+            workspace: Workspace::new(project, site)?,
+            ledger: project.files.ledger().read_or_default()?,
+        };
+        queue.workspace.take_over(Mission::STAGING)?;
+        queue.settle()?;
+        Ok(queue)
+    }
+
+    pub fn save(&self) -> Result<()> {
+        self.workspace.project.files.ledger().write(&self.ledger)
+    }
+
+    /// Closes an open landing, by what the base shows. Returns whether it took place.
+    fn settle(&mut self) -> Result<bool> {
+        if self.ledger.landing.is_none() {
+            return Ok(false);
+        }
+        let moved = self.ledger.settle(&self.workspace.project.repo)?;
+        let took_place = moved.is_some();
+        if let Some(moved) = moved {
+            self.journal(Operation::Move(moved))?;
+        }
+        self.save()?;
+        Ok(took_place)
+    }
+
+    /// Adds to what `swarm undo` can take back. Adding the same again changes nothing.
+    pub fn journal(&self, operation: Operation) -> Result<()> {
+        self.workspace.project.files.journal().update(|journal| {
+            if journal.last() != Some(&operation) {
+                journal.push(operation);
+            }
+            journal.drain(..journal.len().saturating_sub(JOURNAL_LENGTH));
+        })
+    }
+
+    /// Merges as many of `candidates` onto `base` as pass the checks together. Each comes after
+    /// its needs. An error means that the queue itself cannot go on.
+    pub async fn integrate(&mut self, base: &Oid, candidates: &[Candidate]) -> Result<Integration> {
+        let mut left_out = BTreeMap::new();
+        let mut known = self.ledger.staging.clone();
+        loop {
+            let chain = self
+                .build(base, candidates, known.as_ref(), &mut left_out)
+                .await?;
+            let Some((slug, failure)) = self.culprit(&chain).await? else {
+                return Ok(Integration { chain, left_out });
+            };
+            let reason = format!("merged with the other work, {}", failure.failure());
+            left_out.insert(slug, LeftOut::Clashed(reason));
+            known = Some(chain);
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Keeps `swarm/staging` at the base plus every done task that passes with the others.
+
+use anyhow::Result;
+
+use super::{Integration, LeftOut, Queue};
+use crate::error::describe;
+use crate::git::{Oid, RefEdit, branch_ref};
+use crate::state::{Candidate, Clash, EventKind, Mission, Snapshot, Trouble};
+use crate::store::digest;
+use crate::text;
+
+/// Names the staging that is due. `None` if there is nothing new to try.
+pub fn staging_request(snapshot: &Snapshot) -> Option<String> {
+    let (ledger, wanted) = (&snapshot.ledger, snapshot.stageable());
+    let base = snapshot.base_tip.as_ref()?;
+    let staging = ledger
+        .staging
+        .as_ref()
+        .filter(|_| ledger.staging_launch == snapshot.mission.launch);
+    let is_fresh = staging
+        .and_then(|chain| chain.steps_after(base))
+        .is_some_and(|steps| {
+            let staged = steps.iter().map(|step| (&step.slug, &step.commit));
+            staged.eq(wanted.iter().map(|task| (&task.slug, &task.commit)))
+        });
+    let has_news = wanted
+        .iter()
+        .any(|task| snapshot.task(&task.slug).is_some_and(|task| !task.staged));
+    if wanted.is_empty() || is_fresh && !has_news {
+        return None;
+    }
+    let request = request(snapshot, Some(base), &wanted)?;
+    ledger
+        .trouble
+        .as_ref()
+        .is_none_or(|trouble| trouble.request != request)
+        .then_some(request)
+}
+
+/// What `launch --merge` is to land now, and a name for that. A task with warnings is left for the
+/// user, and so are the tasks that need it.
+pub fn landing_request(snapshot: &Snapshot) -> Option<(String, Vec<Candidate>)> {
+    let trusted = snapshot
+        .tasks
+        .iter()
+        .filter(|task| task.staged && task.warnings().is_empty());
+    let wanted = snapshot.in_merge_order(trusted.filter_map(|task| task.candidate()).collect());
+    let request = request(snapshot, None, &wanted)?;
+    let is_due = snapshot.mission.merge_at_end && !wanted.is_empty();
+    (is_due && snapshot.ledger.landed.as_ref() != Some(&request)).then_some((request, wanted))
+}
+
+fn request(snapshot: &Snapshot, base: Option<&Oid>, tasks: &[Candidate]) -> Option<String> {
+    let tasks: Vec<_> = tasks.iter().map(|task| (&task.commit, task.pass)).collect();
+    digest(serde_json::to_vec(&(snapshot.mission.launch, base, tasks)).ok()?).ok()
+}
+
+impl Queue<'_> {
+    /// Does the staging that is due, if any.
+    pub async fn stage(&mut self) -> Result<()> {
+        let snapshot = Snapshot::read(self.workspace.project)?;
+        let (Some(request), Some(base)) = (staging_request(&snapshot), &snapshot.base_tip) else {
+            return Ok(());
+        };
+        let result = self.restage(base, &snapshot.stageable()).await;
+        self.record_trouble(request, result)
+    }
+
+    /// Does the landing that `launch --merge` asked for, if it is due.
+    pub async fn land_unasked(&mut self) -> Result<()> {
+        let Some((request, tasks)) = landing_request(&Snapshot::read(self.workspace.project)?)
+        else {
+            return Ok(());
+        };
+        let result = self.land(&tasks).await.map(drop);
+        self.ledger.landed = Some(request.clone());
+        self.record_trouble(request, result)
+    }
+
+    fn record_trouble(&mut self, request: String, result: Result<()>) -> Result<()> {
+        let recorder = self.workspace.recorder;
+        self.ledger.trouble = result.err().map(|error| {
+            let reason = recorder.clean(&describe(&error));
+            recorder.note(EventKind::Failed, &reason);
+            Trouble { request, reason }
+        });
+        self.save()
+    }
+
+    async fn restage(&mut self, base: &Oid, candidates: &[Candidate]) -> Result<()> {
+        let integration = self.integrate(base, candidates).await?;
+        let chain = &integration.chain;
+        self.move_staging(chain.tip())?;
+        let new = chain
+            .steps
+            .iter()
+            .filter(|step| self.ledger.staged.get(&step.slug) != Some(&step.commit));
+        let new = text::list(new.map(|step| &step.slug), 20);
+        if !new.is_empty() {
+            self.workspace.recorder.note(EventKind::Staged, new);
+        }
+        self.ledger.staged.clear();
+        self.ledger.staging = Some(chain.clone());
+        self.ledger.staging_launch = self.workspace.mission.launch;
+        self.record(&integration, candidates, true);
+        Ok(())
+    }
+
+    pub(super) fn record(
+        &mut self,
+        integration: &Integration,
+        candidates: &[Candidate],
+        on_staging: bool,
+    ) {
+        for step in &integration.chain.steps {
+            self.ledger
+                .staged
+                .insert(step.slug.clone(), step.commit.clone());
+            self.ledger.clashes.remove(&step.slug);
+        }
+        for Candidate {
+            slug, commit, pass, ..
+        } in candidates
+        {
+            match integration.left_out.get(slug) {
+                Some(LeftOut::AlreadyMerged) => {
+                    drop(self.ledger.merged.insert(slug.clone(), commit.clone()))
+                }
+                Some(LeftOut::Clashed(reason)) => {
+                    let (pass, reason) = (*pass, self.workspace.recorder.clean(reason));
+                    self.workspace
+                        .recorder
+                        .note(EventKind::Refused, format!("{slug}: {reason}"));
+                    self.ledger.clashes.insert(
+                        slug.clone(),
+                        Clash {
+                            pass,
+                            reason,
+                            on_staging,
+                        },
+                    );
+                }
+                Some(LeftOut::HeldBy(_)) | None => {}
+            }
+        }
+    }
+
+    fn move_staging(&mut self, to: &Oid) -> Result<()> {
+        if !self.ledger.owns_staging {
+            self.ledger.owns_staging = true;
+            self.save()?;
+        }
+        let (workspace, name) = (&self.workspace, branch_ref(Mission::STAGING));
+        let git = workspace
+            .shared_git()
+            .with_limit(workspace.mission.check_time(self.ledger.check_took));
+        let Some(from) = workspace.project.repo.resolve(&name)? else {
+            return git.edit_refs("stage", &[RefEdit::Create(&name, to)]);
+        };
+        // Someone may have committed there, or made a branch of their own from it.
+        if !workspace.project.repo.holds(to, &from)? {
+            workspace.keep(&from)?;
+        }
+        git.move_branch(Mission::STAGING, &from, to, "stage")
+    }
+}

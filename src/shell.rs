@@ -1,0 +1,147 @@
+//! A rough reading of shell commands: enough to tell which programs and scripts a check runs.
+
+/// Words that only lead up to the real program.
+const WRAPPERS: [&str; 13] = [
+    "!", "{", "do", "elif", "else", "env", "exec", "if", "nice", "then", "time", "timeout", "while",
+];
+
+/// Programs whose first argument is a script.
+const INTERPRETERS: [&str; 13] = [
+    ".", "bash", "bun", "dash", "deno", "node", "perl", "php", "python", "python3", "ruby", "sh",
+    "source",
+];
+
+const BUILT_INS: [&str; 19] = [
+    ".", ":", "[", "[[", "case", "cd", "command", "eval", "exit", "export", "for", "read", "set",
+    "source", "trap", "ulimit", "umask", "unset", "until",
+];
+
+/// One program with its arguments.
+#[derive(Debug, PartialEq)]
+pub struct Invocation {
+    /// Where the `cd` commands before it lead, from the repository's root.
+    pub folder: String,
+    pub program: String,
+    pub arguments: Vec<String>,
+}
+
+impl Invocation {
+    /// The file that it runs directly, as in `./test.sh` or `sh test.sh`.
+    pub fn script(&self) -> Option<String> {
+        let name = self.program.rsplit('/').next()?;
+        if !INTERPRETERS.contains(&name) {
+            return path_from(&self.folder, &self.program).filter(|_| self.program.contains('/'));
+        }
+        let mut arguments = self.arguments.iter().take_while(|word| *word != "-m");
+        path_from(&self.folder, arguments.find(|word| !word.starts_with('-'))?)
+    }
+}
+
+pub fn invocations(command: &str) -> Vec<Invocation> {
+    let (mut found, mut folder) = (Vec::new(), String::new());
+    for part in split(command) {
+        let is_lead_in = |word: &String| {
+            WRAPPERS.contains(&word.as_str())
+                || word.contains('=')
+                || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
+        };
+        let mut words = shlex::split(part)
+            .into_iter()
+            .flatten()
+            .skip_while(is_lead_in);
+        let Some(program) = words.next() else {
+            continue;
+        };
+        let arguments: Vec<_> = words.collect();
+        match (program.as_str(), arguments.as_slice()) {
+            ("cd", [to]) => folder = path_from(&folder, to).unwrap_or_default(),
+            ("sh" | "bash", [flag, inner, ..]) if flag.ends_with('c') => {
+                found.extend(invocations(inner))
+            }
+            _ => found.push(Invocation {
+                folder: folder.clone(),
+                program,
+                arguments,
+            }),
+        }
+    }
+    found
+}
+
+/// The program that `command` starts with, if that is plain to see.
+pub fn first_program(command: &str) -> Option<String> {
+    let word = shlex::split(split(command).next()?)?.into_iter().next()?;
+    let is_plain = word
+        .chars()
+        .all(|c| c.is_alphanumeric() || "-_./+".contains(c));
+    let is_syntax = WRAPPERS.contains(&word.as_str()) || BUILT_INS.contains(&word.as_str());
+    (is_plain && !is_syntax).then_some(word)
+}
+
+/// Cuts at the operators that are outside quotes.
+fn split(command: &str) -> impl Iterator<Item = &str> {
+    let mut open_quote = None;
+    command.split(move |c| {
+        match (open_quote, c) {
+            (None, '\'' | '"') => open_quote = Some(c),
+            (Some(quote), _) if quote == c => open_quote = None,
+            _ => {}
+        }
+        open_quote.is_none() && ";&|()\n".contains(c)
+    })
+}
+
+/// `path` as seen from the repository's root. `None` if it leads outside.
+pub fn path_from(folder: &str, path: &str) -> Option<String> {
+    let mut parts = Vec::new();
+    for part in folder.split('/').chain(path.split('/')) {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop()?),
+            name => parts.push(name),
+        }
+    }
+    (!path.starts_with('/')).then(|| parts.join("/"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_the_scripts_that_a_command_runs_directly() {
+        for (command, scripts) in [
+            ("./test.sh", vec!["test.sh"]),
+            ("CI=1 timeout 60 sh -e test.sh 2>&1 | tail", vec!["test.sh"]),
+            (
+                "cd web && node 'run tests.js'; ../ci/lint",
+                vec!["web/run tests.js", "ci/lint"],
+            ),
+            ("bash -ec './a.sh && /bin/sh b.sh'", vec!["a.sh", "b.sh"]),
+            ("python -m pytest tests/a.py && grep 'x; ./y' src/z", vec![]),
+        ] {
+            let found: Vec<_> = invocations(command)
+                .iter()
+                .filter_map(Invocation::script)
+                .collect();
+            assert_eq!(found, scripts, "{command}");
+        }
+    }
+
+    #[test]
+    fn names_the_first_program_only_where_it_is_sure() {
+        assert_eq!(
+            first_program("pytets -q && ruff").as_deref(),
+            Some("pytets")
+        );
+        for unclear in [
+            "cd web && npm test",
+            "$RUNNER x",
+            "A=1 make",
+            "(make)",
+            "if x; then y; fi",
+        ] {
+            assert_eq!(first_program(unclear), None, "{unclear}");
+        }
+    }
+}

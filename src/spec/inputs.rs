@@ -1,0 +1,155 @@
+//! Reads the config and the plan from the user's checkout, and settles the base.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::error::Problem;
+use crate::git::Oid;
+use crate::plan::{Config, Entry, Plan, Source, Tree};
+use crate::process::Env;
+use crate::state::{Project, Snapshot, TaskStatus};
+
+pub const CONFIG_FILE: &str = ".swarm/config.yaml";
+pub const PLAN_FILE: &str = ".swarm/plan.yaml";
+pub const CONTEXT_FILE: &str = ".swarm/AGENT.md";
+
+/// Checked, and not frozen yet.
+pub struct Inputs {
+    pub config: Config,
+    pub plan: Plan,
+    pub base: String,
+    /// Of the plan file's text.
+    pub digest: String,
+}
+
+impl Inputs {
+    pub fn load(project: &Project) -> Result<Self> {
+        let source = Source::read(&project.checkout()?.join(PLAN_FILE), PLAN_FILE)?;
+        let missing = || {
+            Problem::invalid(format!("there is no {PLAN_FILE}")).hint("swarm init \"your mission\"")
+        };
+        Self::with_plan(project, &source.ok_or_else(missing)?)
+    }
+
+    /// With `source` in place of the plan file.
+    pub fn with_plan(project: &Project, source: &Source) -> Result<Self> {
+        let root = project.checkout()?;
+        let parse = |commit: Option<Oid>| -> Result<(Config, Plan)> {
+            let tree = base_tree(project, commit);
+            let config = load_config(root, &project.env, &tree)?;
+            let plan = Plan::parse(source, &config, &tree)?;
+            Ok((config, plan))
+        };
+        // What a pattern means depends on the base's files, and the plan names the base.
+        let head = project.repo.resolve("HEAD")?;
+        let (config, plan) = parse(head.clone())?;
+        let base = base_of(project, &plan)?;
+        let tip = Some(project.base_tip(&base)?);
+        let (config, plan) = if tip == head {
+            (config, plan)
+        } else {
+            parse(tip)?
+        };
+        let digest = crate::store::digest(&source.text)?;
+        Ok(Self {
+            config,
+            plan,
+            base,
+            digest,
+        })
+    }
+}
+
+fn base_of(project: &Project, plan: &Plan) -> Result<String> {
+    if project.repo.resolve("HEAD")?.is_none() && project.repo.branches()?.is_empty() {
+        let problem = Problem::refused(
+            "this repository has no commits yet, so there is nothing to start from",
+        );
+        return Err(problem
+            .hint("git add -A && git commit --allow-empty -m Start")
+            .into());
+    }
+    if let Some(base) = &plan.base {
+        if project.repo.tip(base)?.is_none() {
+            let problem = Problem::invalid(format!(
+                "{PLAN_FILE}: the base {base} is not a local branch"
+            ));
+            return Err(problem
+                .hint("name one of these as `base`: git branch")
+                .into());
+        }
+        return Ok(base.clone());
+    }
+    if let Some(earlier) = project.mission_if_any()? {
+        let is_the_same =
+            earlier.plan.mission == plan.mission && project.repo.tip(&earlier.base)?.is_some();
+        if is_the_same
+            || Snapshot::read(project)?
+                .tasks
+                .iter()
+                .any(TaskStatus::has_unmerged_work)
+        {
+            return Ok(earlier.base.clone());
+        }
+    }
+    let detached = || {
+        Problem::refused("HEAD is detached, so there is no branch to merge into").hint(format!(
+            "git switch -c work, or name a `base` in {PLAN_FILE}"
+        ))
+    };
+    Ok(project.repo.current_branch()?.ok_or_else(detached)?)
+}
+
+/// The files of `commit`, and besides them the untracked ones in the user's checkout.
+pub fn base_tree(project: &Project, commit: Option<Oid>) -> impl Tree {
+    move |path: &str| {
+        let tracked = commit
+            .as_ref()
+            .and_then(|commit| project.repo.is_folder(commit, path));
+        let on_disk = || {
+            Some(
+                project
+                    .git
+                    .dir()
+                    .join(path)
+                    .symlink_metadata()
+                    .ok()?
+                    .is_dir(),
+            )
+        };
+        Some(if tracked.or_else(on_disk)? {
+            Entry::Folder
+        } else {
+            Entry::File
+        })
+    }
+}
+
+/// The personal config, and on top of it that of the project at `root`.
+pub fn load_config(root: &Path, env: &Env, tree: &dyn Tree) -> Result<Config> {
+    let folder = env
+        .path("XDG_CONFIG_HOME")
+        .or_else(|| Some(env.path("HOME")?.join(".config")));
+    let personal: Option<PathBuf> = folder.map(|folder| folder.join("swarm/config.yaml"));
+    let mut layers = Vec::new();
+    if let Some(path) = personal {
+        layers.extend(Source::read(&path, &path.to_string_lossy())?);
+    }
+    layers.extend(Source::read(&root.join(CONFIG_FILE), CONFIG_FILE)?);
+    let mut config = Config::parse(&layers, tree)?;
+    for program in config
+        .agents
+        .values_mut()
+        .filter_map(|argv| argv.first_mut())
+    {
+        // The user's copy, which may be untracked, and which no worker can rewrite.
+        let path = match program.strip_prefix("~/").zip(env.path("HOME")) {
+            Some((rest, home)) => home.join(rest),
+            None if program.contains('/') => root.join(&program),
+            None => continue,
+        };
+        *program = path.to_string_lossy().into_owned();
+    }
+    Ok(config)
+}

@@ -1,0 +1,183 @@
+//! From the files in `.swarm/` to what each worker reads.
+
+mod inputs;
+pub mod promise;
+mod templates;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+pub use inputs::{CONFIG_FILE, CONTEXT_FILE, Inputs, PLAN_FILE, base_tree, load_config};
+pub use templates::Templates;
+
+use crate::plan::{Pattern, Slug, Source, Task};
+use crate::state::{Brief, Project};
+use crate::store::{optional, write_atomically};
+use promise::Promise;
+
+/// A spec names this many other tasks, so that specs do not grow with the square of the plan.
+const OTHERS_LISTED: usize = 30;
+
+pub struct Rendered {
+    pub briefs: BTreeMap<Slug, Brief>,
+    /// The tasks whose specs hold edits of the user's.
+    pub edited: Vec<Slug>,
+}
+
+/// Renders the spec and the prompt of each task, or of `only`, into `.swarm/`.
+pub fn render(project: &Project, inputs: &Inputs, only: Option<&Slug>) -> Result<Rendered> {
+    let root = project.checkout()?;
+    let templates = Templates::load(root)?;
+    let context = Source::read(&root.join(CONTEXT_FILE), CONTEXT_FILE)?;
+    let context = context.map(|source| source.text).unwrap_or_default();
+    let mut rendered = Rendered {
+        briefs: BTreeMap::new(),
+        edited: Vec::new(),
+    };
+    // All is rendered before anything is written, so that a bad template changes nothing.
+    let mut fresh_specs = Vec::new();
+    for task in inputs
+        .plan
+        .tasks
+        .iter()
+        .filter(|task| only.is_none_or(|only| task.slug == *only))
+    {
+        let slug = &task.slug;
+        let mut values = values(inputs, task);
+        let fresh = templates.render("spec.md", &values)?;
+        let name = format!(".swarm/specs/{slug}.md");
+        let on_disk = Source::read(&root.join(&name), &name)?.map(|source| source.text);
+        let last = optional(fs_err::read_to_string(project.files.rendered_spec(slug)))?;
+        let spec = keep_edits(last.as_deref(), on_disk.as_deref(), &fresh)?;
+        if spec != fresh {
+            rendered.edited.push(slug.clone());
+        }
+        values["spec"] = spec.trim_end().into();
+        values["context"] = context.trim().into();
+        let prompt = templates.render("prompt.md", &values)?;
+        rendered.briefs.insert(
+            slug.clone(),
+            Brief {
+                spec,
+                prompt,
+                context: context.clone(),
+            },
+        );
+        fresh_specs.push((slug, fresh));
+    }
+    write_if_changed(&root.join(".swarm/prompts/.gitignore"), "*\n")?;
+    for (slug, brief) in &rendered.briefs {
+        write_if_changed(&root.join(format!(".swarm/specs/{slug}.md")), &brief.spec)?;
+        write_if_changed(
+            &root.join(format!(".swarm/prompts/{slug}.md")),
+            &brief.prompt,
+        )?;
+    }
+    for (slug, fresh) in fresh_specs {
+        write_if_changed(&project.files.rendered_spec(slug), &fresh)?;
+    }
+    Ok(rendered)
+}
+
+/// The user's edits and the plan's changes together. Where both changed a line, both versions stay.
+fn keep_edits(last: Option<&str>, on_disk: Option<&str>, fresh: &str) -> Result<String> {
+    let (last, edited) = match (last, on_disk) {
+        (Some(last), Some(edited)) if last != edited && last != fresh => (last, edited),
+        (_, Some(edited)) if last != Some(edited) => return Ok(edited.into()),
+        _ => return Ok(fresh.into()),
+    };
+    let [last, edited, fresh] = [last, edited, fresh].map(|text| {
+        let mut input = git2::MergeFileInput::new();
+        input.content(text.as_bytes());
+        input
+    });
+    let mut options = git2::MergeFileOptions::new();
+    let merged = git2::merge_file(
+        &last,
+        &edited,
+        &fresh,
+        Some(options.favor(git2::FileFavor::Union)),
+    )?;
+    Ok(String::from_utf8_lossy(merged.content()).into_owned())
+}
+
+fn write_if_changed(path: &Path, text: &str) -> Result<()> {
+    match optional(fs_err::read(path))? {
+        Some(old) if old == text.as_bytes() => Ok(()),
+        // It may hold edits, which a crash in mid-write must not cost.
+        Some(_) => write_atomically(path, text.as_bytes()),
+        None => {
+            fs_err::create_dir_all(path.parent().unwrap_or(path))?;
+            Ok(fs_err::write(path, text)?)
+        }
+    }
+}
+
+/// What the templates can use. `docs/templates.md` lists it.
+fn values(inputs: &Inputs, task: &Task) -> Value {
+    let Inputs {
+        config, plan, base, ..
+    } = inputs;
+    fn shown<'a>(patterns: impl IntoIterator<Item = &'a Pattern>) -> Vec<String> {
+        patterns.into_iter().map(Pattern::to_string).collect()
+    }
+    let summary = |task: &Task| {
+        let goal = crate::text::one_line(&task.goal, 200);
+        json!({ "slug": task.slug, "goal": goal, "owns": shown(task.scope.writable()) })
+    };
+    let others = || plan.tasks.iter().filter(|other| other.slug != task.slug);
+    let needs = task.needs.iter().filter_map(|need| plan.task(need));
+    json!({
+        "mission": plan.mission,
+        "base": base,
+        "questions": plan.questions,
+        "slug": task.slug,
+        "branch": task.slug.branch(),
+        "goal": task.goal,
+        "acceptance": task.acceptance,
+        "create": shown(&task.scope.create),
+        "modify": shown(&task.scope.modify),
+        "read": shown(&task.scope.read),
+        "never": shown(&task.scope.never),
+        "shared": shown(config.shared.iter().map(|shared| &shared.path)),
+        "protect": shown(&config.protect),
+        "checks": Vec::from_iter([&config.check, &task.check].into_iter().flatten()),
+        "fixes_base": task.fixes_base,
+        "needs": needs.map(summary).collect::<Vec<_>>(),
+        "others": others().take(OTHERS_LISTED).map(summary).collect::<Vec<_>>(),
+        "more_others": others().count().saturating_sub(OTHERS_LISTED),
+        "fence": config.fence,
+        "complete": Promise::Complete.line(&task.slug),
+        "blocked": Promise::Blocked.line(&task.slug),
+        "spec": "",
+        "context": "",
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn edits_and_changes_to_the_plan_both_survive() {
+        let (last, fresh) = ("goal 1\n\nscope\n\nend\n", "goal 2\n\nscope\n\nend\n");
+        let merged = |on_disk| keep_edits(Some(last), on_disk, fresh).unwrap();
+        assert_eq!(merged(None), fresh);
+        assert_eq!(merged(Some(last)), fresh);
+        assert_eq!(
+            merged(Some("goal 1\n\nscope\n\nend\nnote\n")),
+            "goal 2\n\nscope\n\nend\nnote\n"
+        );
+        assert_eq!(
+            merged(Some("my goal\n\nscope\n\nend\n")),
+            "my goal\ngoal 2\n\nscope\n\nend\n"
+        );
+        assert_eq!(
+            keep_edits(None, Some("all mine\n"), fresh).unwrap(),
+            "all mine\n"
+        );
+    }
+}

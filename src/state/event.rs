@@ -1,0 +1,176 @@
+//! What happened, in order. The pane, `status`, the dashboard and the report are views of this.
+
+use std::cell::{Cell, RefCell};
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Files;
+use crate::agent::Edit;
+use crate::process::Secrets;
+use crate::store::LogWriter;
+use crate::text;
+
+/// The most of one text that is kept.
+const TEXT_BYTES: usize = 8000;
+
+/// Far more than anyone reads. Chatter beyond it is counted, not kept.
+const CHATTER_BYTES_PER_SECOND: usize = 1_000_000;
+const EVENT_OVERHEAD: usize = 200;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    pub at: Timestamp,
+    pub kind: EventKind,
+    /// Safe to print, and free of secrets. The first line sums it up.
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edit: Option<Edit>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EventKind {
+    // The agent's chatter.
+    Said,
+    Tool,
+    ToolFailed,
+    Notice,
+
+    // Milestones that begin a stretch of time.
+    Preparing,
+    Turn,
+    Checking,
+    /// For a place to run a check.
+    Waiting,
+    Paused,
+
+    // Other milestones.
+    Refused,
+    Crashed,
+    Flaky,
+    Claim,
+    Message,
+    Repair,
+    Staged,
+    Merged,
+
+    // Endings.
+    Done,
+    Blocked,
+    Failed,
+    Stopped,
+}
+
+impl EventKind {
+    pub fn is_milestone(self) -> bool {
+        !matches!(
+            self,
+            Self::Said | Self::Tool | Self::ToolFailed | Self::Notice
+        )
+    }
+}
+
+/// Writes the events of one task or of the queue, and shows each to a watcher.
+pub struct Recorder {
+    transcript: RefCell<LogWriter<Event>>,
+    milestones: RefCell<LogWriter<Event>>,
+    secrets: Secrets,
+    watcher: Box<dyn Fn(&Event)>,
+    /// When the current second began, and the bytes of chatter since.
+    chatter: Cell<(Instant, usize)>,
+    skipped: Cell<usize>,
+    waiting: Cell<bool>,
+}
+
+impl Recorder {
+    pub fn new(
+        files: &Files,
+        name: &str,
+        secrets: Secrets,
+        watcher: impl Fn(&Event) + 'static,
+    ) -> Self {
+        Self {
+            transcript: files.transcript(name).writer().into(),
+            milestones: files.milestones(name).writer().into(),
+            secrets,
+            watcher: Box::new(watcher),
+            chatter: Cell::new((Instant::now(), 0)),
+            skipped: Cell::new(0),
+            waiting: Cell::new(false),
+        }
+    }
+
+    /// Whether the present stretch of time is a wait, for a rate limit or for a place.
+    pub fn is_waiting(&self) -> bool {
+        self.waiting.get()
+    }
+
+    /// `text` as it may be stored and shown.
+    pub fn clean(&self, text: &str) -> String {
+        text::head(&self.secrets.hide(&text::plain(text)), TEXT_BYTES).into_owned()
+    }
+
+    pub fn note(&self, kind: EventKind, text: impl AsRef<str>) {
+        self.note_edit(kind, text.as_ref(), None);
+    }
+
+    /// For the watcher alone, from someone who does not hold the log's lock.
+    pub fn show(&self, kind: EventKind, text: &str) {
+        (self.watcher)(&self.event(kind, text, None));
+    }
+
+    pub fn note_edit(&self, kind: EventKind, text: &str, edit: Option<&Edit>) {
+        if !kind.is_milestone() && !self.has_room_for(text) {
+            self.skipped.set(self.skipped.get() + 1);
+            return;
+        }
+        if self.skipped.get() > 0 {
+            let lines = text::count(self.skipped.take(), "line");
+            self.write(
+                EventKind::Notice,
+                &format!("{lines} skipped: too much output"),
+                None,
+            );
+        }
+        self.write(kind, text, edit);
+    }
+
+    fn has_room_for(&self, text: &str) -> bool {
+        let (mut since, mut bytes) = self.chatter.get();
+        if since.elapsed() >= Duration::from_secs(1) {
+            (since, bytes) = (Instant::now(), 0);
+        }
+        self.chatter
+            .set((since, bytes.saturating_add(text.len() + EVENT_OVERHEAD)));
+        bytes < CHATTER_BYTES_PER_SECOND
+    }
+
+    fn event(&self, kind: EventKind, text: &str, edit: Option<&Edit>) -> Event {
+        Event {
+            at: Timestamp::now(),
+            kind,
+            text: self.clean(text),
+            edit: edit.map(|edit| Edit {
+                old: self.clean(&edit.old),
+                new: self.clean(&edit.new),
+            }),
+        }
+    }
+
+    fn write(&self, kind: EventKind, text: &str, edit: Option<&Edit>) {
+        let event = self.event(kind, text, edit);
+        // Nothing is decided from a log, so a full disk costs lines of it and not the task.
+        let _ = self.transcript.borrow_mut().append(&event);
+        match kind {
+            EventKind::Waiting | EventKind::Paused => self.waiting.set(true),
+            EventKind::Preparing | EventKind::Turn | EventKind::Checking => self.waiting.set(false),
+            _ => {}
+        }
+        if kind.is_milestone() {
+            let _ = self.milestones.borrow_mut().append(&event);
+        }
+        (self.watcher)(&event);
+    }
+}

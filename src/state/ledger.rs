@@ -1,0 +1,120 @@
+//! What the merge queue has found out.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::BaseMove;
+use crate::git::{Oid, Repo};
+use crate::plan::Slug;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ledger {
+    pub base_check: Option<BaseCheck>,
+    /// How long the checks took on the base.
+    pub check_took: Duration,
+    /// Paths that `setup` or a check changes on the untouched base. A folder ends in `/`.
+    pub litter: BTreeSet<String>,
+    /// What `swarm/staging` holds, and the launch whose checks it passed.
+    pub staging: Option<Chain>,
+    pub staging_launch: u32,
+    /// Set before the branch is made: without it, a branch of that name is someone else's.
+    pub owns_staging: bool,
+    /// The commit at which each task passed together with the others.
+    pub staged: BTreeMap<Slug, Oid>,
+    pub clashes: BTreeMap<Slug, Clash>,
+    /// The commit at which each task was merged.
+    pub merged: BTreeMap<Slug, Oid>,
+    /// Written before the base moves, and cleared after.
+    pub landing: Option<Landing>,
+    pub trouble: Option<Trouble>,
+    /// The request that `launch --merge` last carried out.
+    pub landed: Option<String>,
+    /// Digests of the trees that passed, each with its checks, `setup` and copied files.
+    pub green: VecDeque<String>,
+    /// The tasks that were being checked when a check failed and then passed.
+    pub flaky: BTreeSet<Slug>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct BaseCheck {
+    pub launch: u32,
+    /// Why no task may start, with the fix.
+    pub failure: Option<String>,
+}
+
+/// Merge commits on top of a commit of the base.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Chain {
+    pub base: Oid,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub slug: Slug,
+    pub commit: Oid,
+    pub merge: Oid,
+}
+
+impl Chain {
+    pub fn tip(&self) -> &Oid {
+        self.after(self.steps.len())
+    }
+
+    /// The steps on top of `base`, if that is this chain's own base or one of its merges.
+    pub fn steps_after(&self, base: &Oid) -> Option<&[Step]> {
+        let start = (0..=self.steps.len()).find(|&count| self.after(count) == base)?;
+        self.steps.get(start..)
+    }
+
+    /// The commit that holds the first `count` steps.
+    pub fn after(&self, count: usize) -> &Oid {
+        let last = count.checked_sub(1).and_then(|index| self.steps.get(index));
+        last.map_or(&self.base, |step| &step.merge)
+    }
+}
+
+/// A task that is done alone does not go with the others.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Clash {
+    /// The number of the verdict, from 1.
+    pub pass: usize,
+    /// The first line sums it up.
+    pub reason: String,
+    /// Whether it clashed with `swarm/staging`, so that merging that shows the clash.
+    pub on_staging: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Landing {
+    pub moved: BaseMove,
+    pub commits: BTreeMap<Slug, Oid>,
+}
+
+/// The queue cannot go on, through no task's fault.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Trouble {
+    /// What it was asked. The same is not asked again.
+    pub request: String,
+    pub reason: String,
+}
+
+impl Ledger {
+    /// Closes an open landing by what the base branch shows. Returns it if it took place.
+    pub fn settle(&mut self, repo: &Repo) -> Result<Option<BaseMove>> {
+        let Some(Landing { moved, commits }) = self.landing.take() else {
+            return Ok(None);
+        };
+        match repo.tip(&moved.branch)? {
+            Some(tip) if repo.holds(&tip, &moved.after)? => {
+                self.merged.extend(commits);
+                Ok(Some(moved))
+            }
+            _ => Ok(None),
+        }
+    }
+}

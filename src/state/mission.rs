@@ -1,0 +1,110 @@
+//! The plan and config as `launch` froze them. Gates and the queue trust this copy alone.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::plan::{Config, Plan, Slug, Task};
+
+const USUAL_CHECK_TIME: Duration = Duration::from_secs(20 * 60);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Mission {
+    /// Part of the names of its saved refs.
+    pub id: String,
+    pub started: Timestamp,
+    /// Counts the launches, from 1.
+    pub launch: u32,
+    /// For each task, the latest launch that gave it fresh limits. Absent until one does.
+    pub rounds: BTreeMap<Slug, u32>,
+    /// By `swarm stop`, until the next launch.
+    pub stopped: bool,
+    pub plan: Plan,
+    pub config: Config,
+    pub base: String,
+    /// Tasks that were taken out of the plan. Their work stays until `swarm clean --all`.
+    pub dropped: Vec<Slug>,
+    pub merge_at_end: bool,
+    pub deadline: Option<Timestamp>,
+    /// The total cost in dollars at which the swarm stops.
+    pub spend_ceiling: Option<f64>,
+    pub checkout: PathBuf,
+    pub worktrees: PathBuf,
+    /// The hooks of the user's checkout.
+    pub git_hooks: PathBuf,
+    /// The copy of `swarm` that the background processes run.
+    pub exe: PathBuf,
+}
+
+impl Mission {
+    pub const STAGING: &str = "swarm/staging";
+
+    pub fn worktree(&self, name: &str) -> PathBuf {
+        self.worktrees.join(name)
+    }
+
+    /// The agents that may work on `task`, its own first.
+    pub fn agents_for<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a str> {
+        let own = task.agent.as_ref().unwrap_or(&self.config.agent);
+        [own]
+            .into_iter()
+            .chain(&self.config.fallback)
+            .map(String::as_str)
+    }
+
+    pub fn uses(&self, agent: &str) -> bool {
+        self.plan
+            .tasks
+            .iter()
+            .any(|task| self.agents_for(task).any(|name| name == agent))
+    }
+
+    /// A model is named for one agent, so no other is given it.
+    pub fn model_for<'a>(&'a self, task: &'a Task, agent: &str) -> Option<&'a String> {
+        let own = self.agents_for(task).next() == Some(agent);
+        let general = self
+            .config
+            .model
+            .as_ref()
+            .filter(|_| self.config.agent == agent);
+        task.model.as_ref().filter(|_| own).or(general)
+    }
+
+    /// The limit on one check command, given how long the check took on the base.
+    pub fn check_time(&self, measured: Duration) -> Duration {
+        let generous = USUAL_CHECK_TIME.max(measured.saturating_mul(3));
+        self.config.limits.check_time.unwrap_or(generous)
+    }
+
+    /// Why tasks stop at the spend cap.
+    pub fn spend_reason(&self) -> String {
+        let cap = self.config.limits.spend.unwrap_or_default();
+        format!("the spend cap of ${cap} was reached (limits.spend)")
+    }
+
+    /// Whether any check speaks for the work of `task`.
+    pub fn verifies(&self, task: &Task) -> bool {
+        let config = &self.config;
+        config.check.is_some() || config.merge_check.is_some() || task.check.is_some()
+    }
+
+    /// The full name of a ref that keeps something of this mission from being lost.
+    pub fn saved_ref(&self, what: &str) -> String {
+        format!("refs/swarm/{}/{what}", self.id)
+    }
+}
+
+/// What a task's worker reads, as rendered at launch.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Brief {
+    pub spec: String,
+    pub prompt: String,
+    /// `AGENT.md`.
+    pub context: String,
+}
+
+/// The paths that each task has claimed.
+pub type Claims = BTreeMap<Slug, Vec<String>>;

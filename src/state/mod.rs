@@ -1,0 +1,25 @@
+//! What swarm stores about a mission, and what follows from it.
+//!
+//! Each file has one writer at a time: whoever holds its lock. [`Files`] lists them all.
+
+mod event;
+mod files;
+mod inbox;
+mod journal;
+mod ledger;
+mod mission;
+mod project;
+mod record;
+mod snapshot;
+mod standing;
+
+pub use event::{Event, EventKind, Recorder};
+pub use files::{Files, QUEUE};
+pub use inbox::{Inbox, Letter};
+pub use journal::{BaseMove, Cleaned, Cleaning, Journal, MoveKind, Operation};
+pub use ledger::{BaseCheck, Chain, Clash, Landing, Ledger, Step, Trouble};
+pub use mission::{Brief, Claims, Mission};
+pub use project::{COORDINATE, Project, SUPERVISE};
+pub use record::{Budget, Conversation, Phase, RateLimit, Record, Verdict};
+pub use snapshot::{Candidate, Snapshot, TaskFacts};
+pub use standing::{Stale, State, TaskStatus};

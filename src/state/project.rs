@@ -1,0 +1,216 @@
+//! One repository as swarm sees it: git, the stored state, and the environment to work with.
+
+use std::cell::RefCell;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Context, Result};
+
+use super::{Event, Files, Mission, Recorder};
+use crate::error::Problem;
+use crate::git::{Git, Oid, Repo};
+use crate::process::{Env, Owner, Secrets};
+use crate::runner::{self, Tmux};
+use crate::store::{digest, optional};
+
+/// The hidden subcommands of the background processes.
+pub const COORDINATE: &str = "__coordinate";
+pub const SUPERVISE: &str = "__supervise";
+
+const START_TIME: Duration = Duration::from_secs(60);
+
+/// The inode and time of a file, which change when it is replaced.
+type Stamp = (u64, SystemTime);
+
+pub struct Project {
+    pub repo: Repo,
+    /// In the user's checkout, or in the git folder if there is none.
+    pub git: Git,
+    pub common_dir: PathBuf,
+    pub files: Files,
+    pub env: Env,
+    /// The `swarm` binary.
+    pub exe: PathBuf,
+    /// Tells this repository from any other on the machine.
+    pub id: String,
+    checkout: Option<PathBuf>,
+    mission: RefCell<Option<(Stamp, Rc<Mission>)>>,
+}
+
+impl Project {
+    /// The project that `dir` is in. From a worker's worktree, that is the user's checkout.
+    pub fn find(dir: &Path, env: Env, exe: PathBuf) -> Result<Self> {
+        let mut project = Self::new(Repo::discover(dir)?, env, exe)?;
+        if project.repo.git_dir()? != project.common_dir
+            && let Some(mission) = project.mission_if_any()?
+            && project.git.dir().starts_with(&mission.worktrees)
+        {
+            project.move_to(&mission.checkout)?;
+        }
+        Ok(project)
+    }
+
+    /// The project as the latest launch saw it, for a background process.
+    /// `None` if the swarm has ended since.
+    pub fn of_launch(common_dir: &Path) -> Result<Option<Self>> {
+        let files = Files::new(common_dir);
+        let Some(env) = files.env().read()? else {
+            return Ok(None);
+        };
+        let mut project = Self::new(Repo::open(common_dir)?, env, PathBuf::new())?;
+        let mission = project.mission()?;
+        project.exe = mission.exe.clone();
+        project.move_to(&mission.checkout)?;
+        Ok(Some(project))
+    }
+
+    fn new(repo: Repo, env: Env, exe: PathBuf) -> Result<Self> {
+        let (common_dir, checkout) = (repo.common_dir()?, repo.checkout()?);
+        let mut id = digest(common_dir.as_os_str().as_encoded_bytes())?;
+        id.truncate(10);
+        Ok(Self {
+            git: Git::new(checkout.as_ref().unwrap_or(&common_dir), &env),
+            files: Files::new(&common_dir),
+            mission: RefCell::default(),
+            repo,
+            common_dir,
+            env,
+            exe,
+            id,
+            checkout,
+        })
+    }
+
+    fn move_to(&mut self, checkout: &Path) -> Result<()> {
+        self.checkout = checkout.exists().then(|| checkout.into());
+        let dir = self.checkout.as_ref().unwrap_or(&self.common_dir);
+        (self.repo, self.git) = (Repo::open(dir)?, self.git.at(dir));
+        Ok(())
+    }
+
+    /// The top of the user's checkout.
+    pub fn checkout(&self) -> Result<&Path> {
+        let problem = || {
+            Problem::refused("this is a bare repository, with no files to work on")
+                .hint("run swarm in one of its worktrees: git worktree list")
+        };
+        Ok(self.checkout.as_deref().ok_or_else(problem)?)
+    }
+
+    /// The mission as last launched. Cheap to call again.
+    pub fn mission_if_any(&self) -> Result<Option<Rc<Mission>>> {
+        let file = self.files.mission();
+        let Some(about) = optional(fs_err::metadata(file.path()))? else {
+            return Ok(None);
+        };
+        let stamp = (about.ino(), about.modified()?);
+        let mut known = self.mission.borrow_mut();
+        if known.as_ref().is_none_or(|(read_at, _)| *read_at != stamp) {
+            *known = file.read()?.map(|mission| (stamp, Rc::new(mission)));
+        }
+        Ok(known.as_ref().map(|(_, mission)| mission.clone()))
+    }
+
+    pub fn mission(&self) -> Result<Rc<Mission>> {
+        let problem = || Problem::refused("no mission has been launched here").hint("swarm launch");
+        Ok(self.mission_if_any()?.ok_or_else(problem)?)
+    }
+
+    pub fn base_tip(&self, base: &str) -> Result<Oid> {
+        let problem = || {
+            Problem::refused(format!("the base branch {base} does not exist"))
+                .hint("set `base` in .swarm/plan.yaml to a local branch, then: swarm launch")
+        };
+        Ok(self.repo.tip(base)?.ok_or_else(problem)?)
+    }
+
+    /// An id for `name` that is unique on this machine and fit for a variable or database name.
+    pub fn unique_id(&self, name: &str) -> String {
+        let safe = |c: char| {
+            if c.is_ascii_alphanumeric() {
+                c.to_ascii_lowercase()
+            } else {
+                '_'
+            }
+        };
+        let name: String = name
+            .trim_start_matches('_')
+            .chars()
+            .map(safe)
+            .collect::<String>();
+        format!("{name}_{}", self.id)
+    }
+
+    /// The owner of all that runs for a task, the queue or a job.
+    pub fn owner(&self, name: &str) -> Owner {
+        let underscore = if name.starts_with('_') { "_" } else { "" };
+        Owner::new(&format!("{underscore}{}", self.unique_id(name)))
+    }
+
+    /// Free bytes on the fuller of the disks that hold the repository and the worktrees.
+    pub fn free_disk(&self) -> Result<u64> {
+        let free = |path: &Path| {
+            rustix::fs::statvfs(path).map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize))
+        };
+        let repository = free(&self.common_dir)?;
+        Ok(repository.min(free(&self.mission()?.worktrees).unwrap_or(repository)))
+    }
+
+    /// For the events of a task or of the queue.
+    pub fn recorder(&self, name: &str, watcher: impl Fn(&Event) + 'static) -> Result<Recorder> {
+        let secrets = Secrets::within(&self.env, &self.mission()?.plan.secrets);
+        Ok(Recorder::new(&self.files, name, secrets, watcher))
+    }
+
+    /// `None` if tmux is not installed.
+    pub fn tmux(&self) -> Option<Tmux> {
+        // A server that swarm starts keeps this environment for sessions of the user's.
+        let (mut env, secrets) = (self.env.clone(), Secrets::within(&self.env, &[]));
+        env.remove_where(|name| secrets.has(name) || name.starts_with("CLAUDE"));
+        crate::git::forget_repository(&mut env);
+        Tmux::find(&env, &self.id)
+    }
+
+    /// The command line of a background process.
+    pub fn background_command(&self, words: &[&str]) -> Result<Vec<String>> {
+        let text = |path: &Path| {
+            path.to_str()
+                .map(String::from)
+                .context("a path is not UTF-8")
+        };
+        let mut argv = vec![text(&self.mission()?.exe)?];
+        argv.extend(words.iter().map(|&word| word.into()));
+        argv.push(text(&self.common_dir)?);
+        Ok(argv)
+    }
+
+    /// Wakes the coordinator, and starts one if there is none and the swarm is not stopped.
+    pub fn rouse_coordinator(&self) -> Result<()> {
+        if self.files.coordinator_lock().holder()?.is_some() {
+            self.files.coordinator_bell().ring();
+        } else if !self.mission()?.stopped {
+            let argv = self.background_command(&[COORDINATE])?;
+            runner::start_detached(&argv, &self.env, &self.files.background_log())?;
+        }
+        Ok(())
+    }
+
+    /// Returns once a coordinator has the news. The caller holds the command lock, so that
+    /// coordinator cannot exit without having looked.
+    pub fn ensure_coordinator(&self) -> Result<()> {
+        self.rouse_coordinator()?;
+        let started = Instant::now();
+        while self.files.coordinator_lock().holder()?.is_none() {
+            let log = self.files.background_log();
+            anyhow::ensure!(
+                started.elapsed() < START_TIME,
+                "the coordinator did not start; see {}",
+                log.display()
+            );
+            std::thread::sleep(Duration::from_millis(1).max(started.elapsed() / 10));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,145 @@
+//! All that a supervisor knows about its task, so that another can take over at any moment.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::agent::Usage;
+use crate::git::{DiffStat, Oid, Saved};
+use crate::plan::Slug;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    pub phase: Phase,
+    /// The launch whose limits `budget` counts against.
+    pub round: u32,
+    pub budget: Budget,
+    /// How many supervisors the task has had.
+    pub starts: u32,
+    /// Set before the branch is made: without it, a branch of that name is someone else's.
+    pub owns_branch: bool,
+    pub turns: u32,
+    pub worked: Duration,
+    pub usage: Usage,
+    /// The agent that is, or last was, at work.
+    pub agent: Option<String>,
+    pub conversations: BTreeMap<String, Conversation>,
+    /// By agent.
+    pub rate_limits: BTreeMap<String, RateLimit>,
+    /// Why no further turn may start, until the coordinator says otherwise.
+    pub pause: Option<String>,
+    /// What the agent is told at its next turn.
+    pub feedback: Option<String>,
+    /// Why the merge queue sent the task back, until it is done again.
+    pub repair: Option<String>,
+    /// From the user. All of them stay in the brief.
+    pub messages: Vec<String>,
+    /// How many of `messages` the agent has been given.
+    pub messages_read: usize,
+    /// The agent's last word was its promise, and that has not been refused.
+    pub promised: bool,
+    /// The commit of each verdict so far.
+    pub passed: Vec<Oid>,
+    /// The other tasks whose commits the last verdict held.
+    pub held: Vec<Slug>,
+    pub refusals: u32,
+    /// The worktree as it was last saved.
+    pub saved: Option<Saved>,
+    /// The committed tree and the tree on disk at the last turn's end.
+    pub trees: Option<(Oid, Oid)>,
+    pub assumptions: Vec<String>,
+    /// A check failed and then passed on the same tree.
+    pub flaky: bool,
+    /// How to allow the last write that the fence seems to have refused.
+    pub fence_hint: Option<String>,
+    /// The size of the worktree when the task last ended.
+    pub disk_bytes: u64,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    #[default]
+    New,
+    /// Making the worktree. No agent has been started by this supervisor yet.
+    Preparing,
+    Working,
+    Paused(String),
+    Done(Verdict),
+    Blocked(String),
+    Failed(String),
+    Stopped(String),
+}
+
+impl Phase {
+    /// Whether a supervisor should be alive.
+    pub fn is_under_way(&self) -> bool {
+        matches!(self, Self::Preparing | Self::Working | Self::Paused(_))
+    }
+}
+
+/// What has been used of the limits.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Budget {
+    pub turns: u32,
+    pub worked: Duration,
+    // These three count in a row.
+    pub stuck_turns: u32,
+    pub crashes: u32,
+    pub check_timeouts: u32,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Conversation {
+    pub id: String,
+    pub usage: Usage,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RateLimit {
+    /// When this run of refusals began, and how many it has had.
+    pub since: Timestamp,
+    pub strikes: u32,
+    pub until: Timestamp,
+}
+
+impl RateLimit {
+    pub fn describe(agent: &str, until: Timestamp) -> String {
+        format!(
+            "{agent} has hit its rate limit, until {}",
+            crate::text::clock(until)
+        )
+    }
+}
+
+/// The gate passed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Verdict {
+    pub commit: Oid,
+    /// The newest commit of the base that it holds.
+    pub fork: Oid,
+    /// The other tasks' commits that it holds.
+    pub needs: BTreeMap<Slug, Oid>,
+    /// The fork and the needs together. The task's own changes lead from here to `commit`.
+    pub from: Oid,
+    pub stat: DiffStat,
+    /// Changes that may have weakened a check. They keep the task from landing unasked.
+    pub warnings: Vec<String>,
+}
+
+impl Record {
+    pub fn verdict(&self) -> Option<&Verdict> {
+        match &self.phase {
+            Phase::Done(verdict) => Some(verdict),
+            _ => None,
+        }
+    }
+
+    pub fn unread_messages(&self) -> &[String] {
+        self.messages.get(self.messages_read..).unwrap_or_default()
+    }
+}

@@ -1,0 +1,219 @@
+//! The whole mission at one moment. Reading it changes nothing and starts no program.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::{
+    BaseCheck, Ledger, Letter, Mission, Project, RateLimit, Record, State, TaskStatus, standing,
+};
+use crate::agent::Usage;
+use crate::git::Oid;
+use crate::plan::{Slug, Task};
+
+pub struct Snapshot {
+    pub at: Timestamp,
+    pub mission: Rc<Mission>,
+    pub ledger: Ledger,
+    pub base_tip: Option<Oid>,
+    pub coordinator: Option<u32>,
+    /// Why all work waits, if it does.
+    pub hold: Option<String>,
+    /// The agents that are rate-limited now.
+    pub limited: BTreeMap<String, RateLimit>,
+    /// In the plan's order.
+    pub tasks: Vec<TaskStatus>,
+}
+
+/// What is on disk about one task.
+#[derive(Debug, Clone, Default)]
+pub struct TaskFacts {
+    pub record: Record,
+    /// Of its supervisor, while that is alive.
+    pub pid: Option<u32>,
+    pub mail: Vec<Letter>,
+    /// Of its branch. Only read for a task that is done.
+    pub tip: Option<Oid>,
+    /// The base no longer holds the commit that the verdict forked from.
+    pub base_rewritten: bool,
+}
+
+/// A done task, as the merge queue takes it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Candidate {
+    pub slug: Slug,
+    pub commit: Oid,
+    /// The number of its verdict, from 1.
+    pub pass: usize,
+    /// Those that are not merged yet.
+    pub needs: BTreeSet<Slug>,
+}
+
+impl Snapshot {
+    pub fn read(project: &Project) -> Result<Self> {
+        let (files, repo) = (&project.files, &project.repo);
+        // In this order: whatever has exited by now has written its last word.
+        let coordinator = files.coordinator_lock().holder()?;
+        let mission = project.mission()?;
+        let mut ledger = files.ledger().read_or_default()?;
+        ledger.settle(repo)?;
+        let base_tip = repo.tip(&mission.base)?;
+        let mut facts = Vec::new();
+        for Task { slug, .. } in &mission.plan.tasks {
+            let mut task = TaskFacts {
+                pid: files.task_lock(slug.as_str()).holder()?,
+                mail: files
+                    .inbox(slug)
+                    .read()?
+                    .into_iter()
+                    .map(|(_, letter)| letter)
+                    .collect(),
+                record: files.record(slug).read_or_default()?,
+                ..TaskFacts::default()
+            };
+            if let Some(verdict) = task.record.verdict()
+                && !ledger.merged.contains_key(slug)
+            {
+                task.tip = repo.tip(&slug.branch())?;
+                if let Some(base_tip) = &base_tip {
+                    task.base_rewritten = !repo.holds(base_tip, &verdict.fork)?;
+                }
+            }
+            facts.push(task);
+        }
+        let snapshot = Self {
+            at: Timestamp::now(),
+            hold: files.hold().read()?.filter(|_| coordinator.is_some()),
+            mission,
+            ledger,
+            base_tip,
+            coordinator,
+            limited: BTreeMap::new(),
+            tasks: Vec::new(),
+        };
+        Ok(snapshot.with_tasks(facts))
+    }
+
+    /// Works out where each task stands. `facts` are in the plan's order.
+    #[must_use]
+    pub fn with_tasks(mut self, facts: Vec<TaskFacts>) -> Self {
+        // A new launch may come with a new account, so it tries again.
+        let rounds = self
+            .mission
+            .plan
+            .tasks
+            .iter()
+            .map(|task| self.mission.rounds.get(&task.slug));
+        let current = facts
+            .iter()
+            .zip(rounds)
+            .filter(|(task, round)| *round == Some(&task.record.round));
+        for (agent, limit) in current.flat_map(|(task, _)| &task.record.rate_limits) {
+            let known = self.limited.get(agent).map_or(self.at, |known| known.until);
+            if limit.until > known {
+                self.limited.insert(agent.clone(), limit.clone());
+            }
+        }
+        self.tasks = standing::of_all(&self, facts);
+        self
+    }
+
+    pub fn task(&self, slug: &Slug) -> Option<&TaskStatus> {
+        self.tasks.iter().find(|task| task.slug == *slug)
+    }
+
+    /// Each task of the plan with its status.
+    pub fn planned(&self) -> impl Iterator<Item = (&Task, &TaskStatus)> {
+        self.mission.plan.tasks.iter().zip(&self.tasks)
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.coordinator.is_some() || self.tasks.iter().any(|task| task.pid.is_some())
+    }
+
+    /// Whether every task is staged or merged.
+    pub fn has_succeeded(&self) -> bool {
+        self.tasks.iter().all(|task| task.staged)
+    }
+
+    pub fn is_merged(&self) -> bool {
+        self.tasks.iter().all(|task| task.state == State::Merged)
+    }
+
+    pub fn usage(&self) -> Usage {
+        let mut total = Usage::default();
+        self.tasks
+            .iter()
+            .for_each(|task| total += task.record.usage);
+        total
+    }
+
+    /// `None` until the base has been checked for the latest launch.
+    pub fn base_check(&self) -> Option<&BaseCheck> {
+        let check = self.ledger.base_check.as_ref();
+        check.filter(|check| check.launch == self.mission.launch)
+    }
+
+    /// What keeps the whole swarm from going on: a red base, or a queue that cannot stage or land.
+    pub fn trouble(&self) -> Option<&str> {
+        let queue = self
+            .ledger
+            .trouble
+            .as_ref()
+            .map(|trouble| trouble.reason.as_str());
+        let base = self.base_check().and_then(|check| check.failure.as_deref());
+        base.or(queue).filter(|_| !self.is_merged())
+    }
+
+    /// Whether a check of this task's work failed and then passed, at the gate or in the queue.
+    pub fn is_flaky(&self, task: &TaskStatus) -> bool {
+        task.record.flaky || self.ledger.flaky.contains(&task.slug)
+    }
+
+    /// The first of the agents for `task` that is not rate-limited, or else the one to be free first.
+    pub fn free_agent<'a>(&'a self, task: &'a Task) -> Result<&'a str, (&'a str, &'a RateLimit)> {
+        let mut soonest: Option<(&str, &RateLimit)> = None;
+        for agent in self.mission.agents_for(task) {
+            let Some(limit) = self.limited.get(agent) else {
+                return Ok(agent);
+            };
+            soonest = soonest
+                .filter(|(_, other)| other.until <= limit.until)
+                .or(Some((agent, limit)));
+        }
+        soonest.map_or(Ok(&self.mission.config.agent), Err)
+    }
+
+    /// Those of `tasks` whose needs are merged or among them, each after its needs. Otherwise
+    /// the order is that of `swarm/staging`, so that its merge commits can be used again.
+    pub fn in_merge_order(&self, mut tasks: Vec<Candidate>) -> Vec<Candidate> {
+        let steps = self.ledger.staging.iter().flat_map(|chain| &chain.steps);
+        let places: BTreeMap<_, _> = steps
+            .map(|step| (&step.slug, &step.commit))
+            .zip(0..)
+            .collect();
+        tasks.sort_by_key(|task| {
+            places
+                .get(&(&task.slug, &task.commit))
+                .copied()
+                .unwrap_or(usize::MAX)
+        });
+        let (mut ordered, mut placed) = (Vec::new(), BTreeSet::new());
+        while let Some(next) = tasks.iter().position(|task| task.needs.is_subset(&placed)) {
+            let task = tasks.remove(next);
+            placed.insert(task.slug.clone());
+            ordered.push(task);
+        }
+        ordered
+    }
+
+    /// What `swarm/staging` should hold, as far as is known without trying.
+    pub fn stageable(&self) -> Vec<Candidate> {
+        let fresh = self.tasks.iter().filter(|task| task.stale.is_none());
+        let untried =
+            fresh.filter(|task| task.clash.as_ref().is_none_or(|clash| !clash.on_staging));
+        self.in_merge_order(untried.filter_map(TaskStatus::candidate).collect())
+    }
+}

@@ -1,0 +1,296 @@
+//! Where each task stands. This is worked out from the files every time, and never stored.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use serde::Serialize;
+
+use super::{Candidate, Clash, Letter, Phase, RateLimit, Record, Snapshot, TaskFacts, Verdict};
+use crate::git::Oid;
+use crate::plan::{Slug, Task};
+use crate::text;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Pending,
+    Working,
+    Paused,
+    Stalled,
+    Blocked,
+    Failed,
+    Stopped,
+    Done,
+    Conflict,
+    Merged,
+}
+
+impl State {
+    /// Whether the task stays as it is, short of done, until the user acts.
+    pub fn is_dead_end(self) -> bool {
+        matches!(self, Self::Blocked | Self::Failed | Self::Stopped)
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// Why a verdict no longer holds.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Stale {
+    BranchMoved(Oid),
+    BaseRewritten,
+    NeedChanged(Slug),
+}
+
+impl fmt::Display for Stale {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::BranchMoved(tip) => write!(formatter, "its branch moved to {}", tip.short()),
+            Self::BaseRewritten => write!(formatter, "the base's history changed"),
+            Self::NeedChanged(need) => write!(formatter, "its need {need} changed"),
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct TaskStatus {
+    pub slug: Slug,
+    pub state: State,
+    /// The first line sums it up.
+    pub reason: Option<String>,
+    /// It passed together with the others. True of a merged task too.
+    pub staged: bool,
+    pub record: Record,
+    pub pid: Option<u32>,
+    pub mail: Vec<Letter>,
+    /// The tasks that it needs, by the plan or because it holds their commits, less the merged.
+    pub needs: BTreeSet<Slug>,
+    /// Whether all of `needs` are staged.
+    pub needs_met: bool,
+    pub stale: Option<Stale>,
+    pub clash: Option<Clash>,
+}
+
+impl TaskStatus {
+    /// For a task that is done and has no message waiting.
+    pub fn candidate(&self) -> Option<Candidate> {
+        let verdict = self.record.verdict()?;
+        matches!(self.state, State::Done | State::Conflict).then(|| Candidate {
+            slug: self.slug.clone(),
+            commit: verdict.commit.clone(),
+            pass: self.record.passed.len(),
+            needs: self.needs.clone(),
+        })
+    }
+
+    /// Whether it has a branch that is not on the base.
+    pub fn has_unmerged_work(&self) -> bool {
+        self.record.owns_branch && self.state != State::Merged
+    }
+
+    pub fn warnings(&self) -> &[String] {
+        self.record
+            .verdict()
+            .map_or(&[], |verdict| &verdict.warnings)
+    }
+}
+
+/// `facts` and the result are in the plan's order.
+pub(super) fn of_all(snapshot: &Snapshot, facts: Vec<TaskFacts>) -> Vec<TaskStatus> {
+    let tasks = &snapshot.mission.plan.tasks;
+    let slugs = || tasks.iter().map(|task| &task.slug);
+    let mut judge = Judge {
+        snapshot,
+        waiting: slugs().zip(tasks.iter().zip(facts)).collect(),
+        judged: BTreeMap::new(),
+    };
+    slugs().for_each(|slug| judge.visit(slug));
+    slugs()
+        .filter_map(|slug| judge.judged.remove(slug))
+        .collect()
+}
+
+struct Judge<'a> {
+    snapshot: &'a Snapshot,
+    waiting: BTreeMap<&'a Slug, (&'a Task, TaskFacts)>,
+    judged: BTreeMap<Slug, TaskStatus>,
+}
+
+impl Judge<'_> {
+    /// Needs first: a task may hold the commits of one that comes later in the plan.
+    fn visit(&mut self, slug: &Slug) {
+        let Some((task, facts)) = self.waiting.remove(slug) else {
+            return;
+        };
+        let merged = &self.snapshot.ledger.merged;
+        let held = facts
+            .record
+            .verdict()
+            .into_iter()
+            .flat_map(|verdict| verdict.needs.keys());
+        let needs = task
+            .needs
+            .iter()
+            .chain(held)
+            .filter(|need| !merged.contains_key(need));
+        let needs: BTreeSet<Slug> = needs.cloned().collect();
+        needs.iter().for_each(|need| self.visit(need));
+        let status = self.status(task, facts, needs);
+        self.judged.insert(slug.clone(), status);
+    }
+
+    fn status(&self, task: &Task, facts: TaskFacts, needs: BTreeSet<Slug>) -> TaskStatus {
+        let (ledger, slug) = (&self.snapshot.ledger, &task.slug);
+        let verdict = facts
+            .record
+            .verdict()
+            .filter(|_| !ledger.merged.contains_key(slug));
+        let clash = ledger
+            .clashes
+            .get(slug)
+            .filter(|clash| clash.pass == facts.record.passed.len());
+        let mut status = TaskStatus {
+            slug: slug.clone(),
+            state: State::Pending,
+            reason: None,
+            staged: false,
+            needs_met: self.unstaged(&needs).count() == 0,
+            stale: verdict.and_then(|verdict| self.staleness(verdict, &facts, &needs)),
+            clash: verdict.and(clash).cloned(),
+            needs,
+            record: facts.record,
+            pid: facts.pid,
+            mail: facts.mail,
+        };
+        (status.state, status.reason) = self.state(task, &status);
+        status.staged = match status.state {
+            State::Done => status.reason.is_none(),
+            state => state == State::Merged,
+        };
+        status
+    }
+
+    fn unstaged<'n>(&self, needs: &'n BTreeSet<Slug>) -> impl Iterator<Item = &'n Slug> {
+        needs
+            .iter()
+            .filter(|need| !self.judged.get(need).is_some_and(|need| need.staged))
+    }
+
+    fn staleness(
+        &self,
+        verdict: &Verdict,
+        facts: &TaskFacts,
+        needs: &BTreeSet<Slug>,
+    ) -> Option<Stale> {
+        if let Some(tip) = facts.tip.as_ref().filter(|&tip| *tip != verdict.commit) {
+            return Some(Stale::BranchMoved(tip.clone()));
+        }
+        if facts.base_rewritten {
+            return Some(Stale::BaseRewritten);
+        }
+        let changed = |need: &&Slug| match self.judged.get(need) {
+            Some(other) => (other.record.verdict())
+                .is_some_and(|theirs| verdict.needs.get(need) != Some(&theirs.commit)),
+            None => true,
+        };
+        needs.iter().find(changed).cloned().map(Stale::NeedChanged)
+    }
+
+    fn state(&self, task: &Task, status: &TaskStatus) -> (State, Option<String>) {
+        let Snapshot {
+            mission, ledger, ..
+        } = self.snapshot;
+        if ledger.merged.contains_key(&task.slug) {
+            return (State::Merged, None);
+        }
+        let Some(&round) = mission.rounds.get(&task.slug) else {
+            return (State::Pending, Some("not launched".into()));
+        };
+        let (record, alive) = (&status.record, status.pid.is_some());
+        let woken = status
+            .mail
+            .iter()
+            .any(|letter| matches!(letter, Letter::Message(_)));
+        let stands = record.round >= round && !woken;
+        let (state, reason) = match &record.phase {
+            Phase::Blocked(why) if stands => (State::Blocked, why.clone()),
+            Phase::Failed(why) if stands => (State::Failed, why.clone()),
+            Phase::Stopped(why) if stands => (State::Stopped, why.clone()),
+            Phase::Paused(why) if alive => (State::Paused, why.clone()),
+            Phase::Done(verdict) if !woken => return self.done(verdict, status),
+            _ if alive => return (State::Working, record.repair.as_deref().map(repairing)),
+            phase if phase.is_under_way() => (State::Stalled, "its supervisor died".into()),
+            _ => self
+                .dead_need(status)
+                .unwrap_or_else(|| self.waiting(task, status)),
+        };
+        (state, Some(reason))
+    }
+
+    fn dead_need(&self, status: &TaskStatus) -> Option<(State, String)> {
+        let mut needs = status.needs.iter().filter_map(|need| self.judged.get(need));
+        let need = needs.find(|need| need.state.is_dead_end())?;
+        let how = if need.state == State::Failed {
+            "has"
+        } else {
+            "is"
+        };
+        Some((
+            State::Blocked,
+            format!("needs {}, which {how} {}", need.slug, need.state),
+        ))
+    }
+
+    fn waits_for_needs(&self, status: &TaskStatus) -> Option<String> {
+        (!status.needs_met)
+            .then(|| format!("waits for {}", text::list(self.unstaged(&status.needs), 5)))
+    }
+
+    fn waiting(&self, task: &Task, status: &TaskStatus) -> (State, String) {
+        let snapshot = self.snapshot;
+        let running = snapshot.coordinator.is_some();
+        let base_failure = snapshot.base_check().map(|check| check.failure.as_ref());
+        match (self.waits_for_needs(status), base_failure) {
+            (_, Some(Some(failure))) => (State::Blocked, failure.clone()),
+            (Some(needs), _) => (State::Pending, needs),
+            _ if !running => (State::Pending, "the swarm is not running".into()),
+            (_, None) => (State::Pending, "waits for the check on the base".into()),
+            _ => match (&snapshot.hold, snapshot.free_agent(task)) {
+                (Some(hold), _) => (State::Paused, hold.clone()),
+                (_, Err((agent, limit))) => {
+                    (State::Paused, RateLimit::describe(agent, limit.until))
+                }
+                _ => (State::Pending, "waits for a free place".into()),
+            },
+        }
+    }
+
+    /// A done task has a reason for as long as it is not staged.
+    fn done(&self, verdict: &Verdict, status: &TaskStatus) -> (State, Option<String>) {
+        let ledger = &self.snapshot.ledger;
+        let (state, reason) = if let Some(blocked) = self.dead_need(status) {
+            blocked
+        } else if let Some(stale) = &status.stale {
+            (State::Done, format!("to be checked again: {stale}"))
+        } else if let Some(clash) = &status.clash {
+            (State::Conflict, clash.reason.clone())
+        } else if let Some(needs) = self.waits_for_needs(status) {
+            (State::Done, needs)
+        } else if ledger.staged.get(&status.slug) == Some(&verdict.commit) {
+            return (State::Done, None);
+        } else if let Some(trouble) = &ledger.trouble {
+            (State::Done, format!("cannot be staged: {}", trouble.reason))
+        } else {
+            (State::Done, "not staged yet".into())
+        };
+        (state, Some(reason))
+    }
+}
+
+fn repairing(clash: &str) -> String {
+    format!("repairing: {clash}")
+}

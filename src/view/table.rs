@@ -1,0 +1,291 @@
+//! `swarm status` for people: what each worker is doing, what needs them, and what to run next.
+
+use std::collections::BTreeMap;
+
+use anstyle::Style;
+use bytesize::ByteSize;
+use unicode_width::UnicodeWidthStr;
+
+use super::style::{self, BOLD, DIM, HINT, PLAIN, WARN, paint};
+use super::{indent, transcript};
+use crate::agent::Usage;
+use crate::plan::{Slug, Task};
+use crate::state::{Event, Snapshot, State, TaskStatus};
+use crate::text;
+
+/// From this size on, the worktrees are worth a mention.
+const LARGE_DISK: ByteSize = ByteSize::gb(1);
+
+/// The most lines of one reason, besides its first.
+const REASON_LINES: usize = 8;
+
+/// What the snapshot does not hold.
+pub struct Extras {
+    /// The last event of each task that is at work.
+    pub latest: BTreeMap<Slug, Event>,
+    pub session: Option<String>,
+    pub width: usize,
+}
+
+type Cell = (Style, String);
+
+pub fn status(snapshot: &Snapshot, extras: &Extras) -> String {
+    let mission = &snapshot.mission;
+    let title = paint(BOLD, text::one_line(&mission.plan.mission, extras.width));
+    let mut parts = vec![
+        format!("{title}\n{}", summary(snapshot)),
+        rows(snapshot, extras),
+    ];
+    parts.extend(
+        snapshot
+            .trouble()
+            .map(|trouble| detail("swarm", style::BAD, trouble)),
+    );
+    parts.extend(
+        snapshot
+            .planned()
+            .filter_map(|(task, status)| details(snapshot, task, status, extras.width)),
+    );
+    let disk = ByteSize(
+        snapshot
+            .tasks
+            .iter()
+            .map(|task| task.record.disk_bytes)
+            .sum(),
+    );
+    if disk >= LARGE_DISK {
+        parts.push(format!(
+            "The worktrees hold {}. `swarm clean` removes the merged ones.",
+            disk.display().si()
+        ));
+    }
+    let next = next_steps(snapshot, extras.session.as_deref());
+    let width = next
+        .iter()
+        .map(|(command, _)| command.width())
+        .max()
+        .unwrap_or(0);
+    let next = next.iter().map(|(command, what)| {
+        format!(
+            "{}  {}",
+            paint(HINT, format!("{command:width$}")),
+            paint(DIM, what)
+        )
+    });
+    parts.push(next.collect::<Vec<_>>().join("\n"));
+    parts.join("\n\n").trim_end().into()
+}
+
+/// "2 working, 1 done · into main · $0.41 of $25".
+pub fn summary(snapshot: &Snapshot) -> String {
+    let mut counts: BTreeMap<State, usize> = BTreeMap::new();
+    snapshot
+        .tasks
+        .iter()
+        .for_each(|task| *counts.entry(task.state).or_default() += 1);
+    let counts = counts
+        .iter()
+        .map(|(&state, count)| paint(style::of_state(state), format!("{count} {state}")));
+    let mut parts = vec![
+        text::list(counts, usize::MAX),
+        format!("base {}", snapshot.mission.base),
+    ];
+    let (usage, ceiling) = (snapshot.usage(), snapshot.mission.spend_ceiling);
+    parts.extend(
+        cost(usage).map(|cost| match ceiling.filter(|_| usage.cost_usd.is_some()) {
+            Some(ceiling) => format!("{cost} of ${ceiling:.2}"),
+            None => cost,
+        }),
+    );
+    parts.push(
+        if snapshot.is_running() {
+            "running"
+        } else {
+            "not running"
+        }
+        .into(),
+    );
+    parts.join(" · ")
+}
+
+/// Dollars where the agent reports them, and else tokens.
+pub fn cost(usage: Usage) -> Option<String> {
+    match (
+        usage.cost_usd,
+        usage.input_tokens.saturating_add(usage.output_tokens),
+    ) {
+        (Some(dollars), _) => Some(format!("${dollars:.2}")),
+        (None, 0) => None,
+        (None, tokens @ ..10_000) => Some(format!("{tokens} tok")),
+        (None, tokens) => Some(format!("{}k tok", tokens / 1000)),
+    }
+}
+
+fn rows(snapshot: &Snapshot, extras: &Extras) -> String {
+    let header =
+        ["TASK", "STATE", "TURNS", "TIME", "COST", "NOW"].map(|title| (DIM, title.to_owned()));
+    let mut rows: Vec<[Cell; 6]> = vec![header];
+    rows.extend(snapshot.planned().map(|(task, status)| {
+        let record = &status.record;
+        let once_begun = |text: String| {
+            if record.starts > 0 {
+                text
+            } else {
+                String::new()
+            }
+        };
+        [
+            (BOLD, task.slug.to_string()),
+            (style::of_state(status.state), status.state.to_string()),
+            (PLAIN, once_begun(record.turns.to_string())),
+            (PLAIN, once_begun(text::duration(record.worked))),
+            (PLAIN, cost(record.usage).unwrap_or_default()),
+            (
+                PLAIN,
+                activity(snapshot, task, status, extras.latest.get(&task.slug)),
+            ),
+        ]
+    }));
+    let widest = |column: usize| {
+        rows.iter()
+            .skip(1)
+            .map(|row| row[column].1.width())
+            .max()
+            .unwrap_or(0)
+    };
+    let widths: Vec<_> = (0..5)
+        .map(|column| match widest(column) {
+            0 => 0,
+            width => width.max(rows[0][column].1.len()) + 2,
+        })
+        .collect();
+    let room = extras.width.saturating_sub(widths.iter().sum()).max(20);
+    let lines = rows.iter().map(|[fixed @ .., (style, last)]| {
+        let shown = fixed.iter().zip(&widths).filter(|(_, width)| **width > 0);
+        let cells = shown.map(|((style, text), width)| paint(*style, format!("{text:width$}")));
+        cells
+            .chain([paint(*style, text::one_line(last, room))])
+            .collect::<String>()
+    });
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+/// What a task is doing or waiting for, in one line.
+pub fn activity(
+    snapshot: &Snapshot,
+    task: &Task,
+    status: &TaskStatus,
+    latest: Option<&Event>,
+) -> String {
+    if let (State::Working, Some(event)) = (status.state, latest) {
+        let repairing = if status.record.repair.is_some() {
+            "repairing: "
+        } else {
+            ""
+        };
+        return format!("{repairing}{}", transcript::summary(event));
+    }
+    if let Some(reason) = &status.reason {
+        return reason.lines().next().unwrap_or_default().into();
+    }
+    let Some(verdict) = status.record.verdict() else {
+        return String::new();
+    };
+    let labels = [
+        (status.state == State::Done, "staged"),
+        (!snapshot.mission.verifies(task), "unverified"),
+        (snapshot.is_flaky(status), "flaky check"),
+    ];
+    let labels = labels
+        .into_iter()
+        .filter(|(holds, _)| *holds)
+        .map(|(_, label)| label.to_owned());
+    labels
+        .chain([verdict.stat.to_string()])
+        .collect::<Vec<_>>()
+        .join(" · ")
+}
+
+/// What did not fit into the row.
+fn details(snapshot: &Snapshot, task: &Task, status: &TaskStatus, width: usize) -> Option<String> {
+    let needs_the_user = status.state.is_dead_end() || status.state == State::Conflict;
+    let is_whole = |reason: &str| !reason.contains('\n') && reason.width() + 45 < width;
+    let reason = status.reason.as_deref().filter(|&reason| {
+        needs_the_user && !is_whole(reason) && snapshot.trouble() != Some(reason)
+    });
+    let mut lines = Vec::from_iter(
+        reason.map(|reason| detail(task.slug.as_str(), style::of_state(status.state), reason)),
+    );
+    if status.state != State::Merged {
+        lines.extend(status.warnings().iter().map(|warning| {
+            detail(
+                task.slug.as_str(),
+                WARN,
+                &format!("look before merging: it {warning}"),
+            )
+        }));
+    }
+    (!lines.is_empty()).then(|| lines.join("\n"))
+}
+
+/// The first line and the last ones: a failing command ends with what matters.
+pub fn detail(who: &str, style: Style, reason: &str) -> String {
+    let reason = text::plain(reason);
+    let (first, rest) = reason.split_once('\n').unwrap_or((&reason, ""));
+    let skipped = rest.lines().count().saturating_sub(REASON_LINES);
+    let mut lines = vec![format!("{} {first}", paint(style, format!("{who}:")))];
+    lines.extend((skipped > 0).then(|| "  …".into()));
+    lines.extend(
+        rest.lines()
+            .skip(skipped)
+            .map(|line| indent(&text::head(line, 400), "  ")),
+    );
+    lines.join("\n")
+}
+
+/// Commands to paste, each with what it is for.
+pub fn next_steps(snapshot: &Snapshot, session: Option<&str>) -> Vec<(String, String)> {
+    let count =
+        |wanted: fn(&TaskStatus) -> bool| snapshot.tasks.iter().filter(|task| wanted(task)).count();
+    let tasks = |number| text::count(number, "task");
+    let done = count(|task| task.state == State::Done);
+    let unfinished = count(|task| !task.staged);
+    let dead = count(|task| task.state.is_dead_end());
+    let mut steps = Vec::new();
+    if snapshot.is_running() {
+        steps.extend(session.map(|name| {
+            (
+                format!("tmux attach -t {}", text::quote(name)),
+                "watch the workers".into(),
+            )
+        }));
+        steps.push((
+            "swarm wait".into(),
+            "return when nothing is left to run".into(),
+        ));
+    }
+    match if snapshot.is_running() {
+        dead
+    } else {
+        unfinished
+    } {
+        0 => {}
+        left => steps.push((
+            "swarm launch".into(),
+            format!("resume {} with fresh limits", tasks(left)),
+        )),
+    }
+    if done > 0 {
+        steps.push((
+            "swarm merge".into(),
+            format!("land {} on {}", tasks(done), snapshot.mission.base),
+        ));
+    }
+    if snapshot.is_merged() && count(|task| task.record.owns_branch) > 0 {
+        steps.push((
+            "swarm clean".into(),
+            "remove the worktrees and branches".into(),
+        ));
+    }
+    steps
+}

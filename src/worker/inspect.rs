@@ -1,0 +1,151 @@
+//! The part of the gate that needs only a commit: whose work it holds, and what it changes itself.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+
+use anyhow::{Context, Result};
+
+use super::rules::{Breach, Rules};
+use super::weakening;
+use crate::git::{Change, Oid, RefEdit};
+use crate::plan::Slug;
+use crate::state::{Project, Snapshot, Verdict};
+use crate::text::{self, quote};
+
+/// The most paths that one refusal lists.
+const LISTED: usize = 40;
+
+/// Where a task's own changes begin.
+pub struct Origin {
+    pub fork: Oid,
+    pub needs: BTreeMap<Slug, Oid>,
+    /// The fork and the needs, merged.
+    pub from: Oid,
+}
+
+/// Others' work is free to merge in, so it is part of the origin. Undoing it is a change.
+pub fn origin(project: &Project, snapshot: &Snapshot, slug: &Slug, commit: &Oid) -> Result<Origin> {
+    let (repo, git) = (&project.repo, &project.git);
+    let base = project.base_tip(&snapshot.mission.base)?;
+    let fork = repo.merge_base(&base, commit)?;
+    let fork =
+        fork.with_context(|| format!("{} shares no history with the base", slug.branch()))?;
+    let history = repo.commits_since(&base, commit)?;
+    let ours = snapshot
+        .task(slug)
+        .map(|task| task.record.passed.as_slice())
+        .unwrap_or_default();
+    let mut needs = BTreeMap::new();
+    'tasks: for other in snapshot.tasks.iter().filter(|other| other.slug != *slug) {
+        let Some(held) = other
+            .record
+            .passed
+            .iter()
+            .rfind(|&commit| history.contains(commit))
+        else {
+            continue;
+        };
+        // Two tasks that need each other could never land.
+        for earlier in ours.iter().filter(|&commit| history.contains(commit)) {
+            if repo.holds(held, earlier)? {
+                continue 'tasks;
+            }
+        }
+        needs.insert(other.slug.clone(), held.clone());
+    }
+    let mut tips = repo
+        .independent([&fork].into_iter().chain(needs.values()).cloned())?
+        .into_iter();
+    let mut from = tips.next().unwrap_or(fork.clone());
+    for tip in tips {
+        let tree = git.merge_in_memory(&from, &tip)?.tree;
+        from = git.private_commit(&tree, &[&from, &tip], "What the task builds on")?;
+    }
+    Ok(Origin { fork, needs, from })
+}
+
+/// The verdict that `commit` gets if the checks pass, or else the refusal.
+pub fn inspect(
+    project: &Project,
+    snapshot: &Snapshot,
+    slug: &Slug,
+    commit: &Oid,
+) -> Result<Result<Verdict, String>> {
+    let (git, mission) = (&project.git, &snapshot.mission);
+    let task = mission
+        .plan
+        .task(slug)
+        .context("the task is no longer in the plan")?;
+    let Origin { fork, needs, from } = origin(project, snapshot, slug, commit)?;
+    let changes = git.changes(&from, commit)?;
+    if changes.is_empty() {
+        return Ok(Err(format!(
+            "{} has no commits that change anything\nDo the work and commit it. If there really is nothing to change, say why and declare yourself blocked.",
+            slug.branch()
+        )));
+    }
+
+    let rules = Rules::new(project, mission, task)?;
+    let breach = |change: &Change| {
+        let is_litter = snapshot.ledger.litter.contains(&change.path);
+        let breach = rules
+            .breach(&change.path)
+            .filter(|breach| !(is_litter && *breach == Breach::Outside));
+        Some((breach?, change.path.clone()))
+    };
+    let mut breaches: BTreeSet<_> = changes.iter().filter_map(breach).collect();
+    if !breaches.is_empty() {
+        // After the base was amended or squashed, its own work can look like the task's.
+        let differs = git.changes(&project.base_tip(&mission.base)?, commit)?;
+        let differs: BTreeSet<_> = differs.iter().map(|change| &change.path).collect();
+        breaches.retain(|(_, path)| differs.contains(path));
+    }
+    if !breaches.is_empty() {
+        return Ok(Err(scope_refusal(&breaches, &from)?));
+    }
+
+    let marked = git.new_conflict_markers(&from, commit)?;
+    if !marked.is_empty() {
+        let files = text::list(marked, LISTED);
+        return Ok(Err(format!(
+            "conflict markers are committed in {files}\nResolve each conflict so that both sides' intent survives, and commit."
+        )));
+    }
+
+    if from != fork && !needs.values().any(|need| *need == from) {
+        let name = mission.saved_ref(&format!("origins/{}", from.short()));
+        git.edit_refs("keep an origin", &[RefEdit::Set(&name, &from)])?;
+    }
+    Ok(Ok(Verdict {
+        stat: git.diff_stat(&from, commit)?,
+        warnings: weakening::warnings(git, mission, &from, commit, &changes)?,
+        commit: commit.clone(),
+        fork,
+        needs,
+        from,
+    }))
+}
+
+fn scope_refusal(breaches: &BTreeSet<(Breach, String)>, from: &Oid) -> Result<String> {
+    let paths = || breaches.iter().map(|(_, path)| path);
+    let mut refusal = format!(
+        "the branch changes files that this task may not change: {}\n",
+        text::list(paths(), 5)
+    );
+    for (breach, path) in breaches.iter().take(LISTED) {
+        writeln!(refusal, "- {path} is {}", breach.describe())?;
+    }
+    let words: Vec<_> = paths().take(LISTED).map(|path| quote(path)).collect();
+    let (from, words) = (from.short(), words.join(" "));
+    write!(
+        refusal,
+        "Undo those changes and commit: git restore --source={from} --staged --worktree -- {words}"
+    )?;
+    if breaches
+        .iter()
+        .any(|(breach, _)| *breach == Breach::Outside)
+    {
+        refusal += "\nIf the task cannot be done without a file outside its scope, ask for it: swarm claim PATH";
+    }
+    Ok(refusal)
+}

@@ -1,0 +1,156 @@
+//! What follows when the agent stops, whether that came through its hook or by its exit.
+
+use anyhow::{Context, Result};
+
+use super::Supervisor;
+use crate::plan::Task;
+use crate::spec::promise::Promise;
+use crate::state::{EventKind, Phase};
+use crate::text::{self, Tail};
+
+/// A check that hangs gets one more turn, in case the agent's code is what hangs.
+const CHECK_TIMEOUTS: u32 = 2;
+
+const BLOCKED_BYTES: usize = 2000;
+
+impl Supervisor<'_> {
+    /// The task's ending. If there is none, the record holds what the agent is to be told.
+    pub(super) async fn judge(&self, reply: &str) -> Result<Option<Phase>> {
+        let workspace = self.workspace()?;
+        self.note_assumptions(reply);
+        self.restore_worktree(&workspace)?;
+        let saved = workspace.save()?.context("the worktree is gone")?;
+        let repo = &self.project.repo;
+        let trees = Some((repo.tree_of(&saved.head)?, repo.tree_of(&saved.commit)?));
+        let promise = Promise::in_reply(reply, self.slug);
+        self.update(|record| {
+            let budget = &mut record.budget;
+            budget.stuck_turns = if record.trees == trees {
+                budget.stuck_turns + 1
+            } else {
+                0
+            };
+            (budget.crashes, record.trees, record.feedback) = (0, trees, None);
+            record.saved = Some(saved);
+            record.promised = matches!(promise, Some((Promise::Complete, _)));
+            if let Some(agent) = &record.agent {
+                record.rate_limits.remove(agent);
+            }
+        })?;
+        match promise {
+            Some((Promise::Complete, _)) => self.try_gate().await,
+            Some((Promise::Blocked, explanation)) => self.unless_mail(Phase::Blocked(last_words(explanation))),
+            None => self.refuse(format!(
+                "the turn ended without the promise\nNobody is there to answer a question. Carry on with the task. When all of it is done and committed, end your reply with {} on a line of its own.",
+                Promise::Complete.line(self.slug)
+            )),
+        }
+    }
+
+    /// A promise still stands after a restart or a changed need, so it costs no turn to test it.
+    pub(super) async fn judge_again(&self) -> Result<Option<Phase>> {
+        let stands = {
+            let record = self.record.borrow();
+            record.promised && record.feedback.is_none() && record.unread_messages().is_empty()
+        };
+        if stands {
+            self.try_gate().await
+        } else {
+            Ok(None)
+        }
+    }
+
+    async fn try_gate(&self) -> Result<Option<Phase>> {
+        match self.gate().await? {
+            Ok(verdict) => self.unless_mail(Phase::Done(verdict)),
+            Err(refusal) => {
+                self.record.borrow_mut().refusals += 1;
+                self.refuse(refusal)
+            }
+        }
+    }
+
+    fn refuse(&self, refusal: String) -> Result<Option<Phase>> {
+        let refusal = self.recorder.clean(&refusal);
+        self.recorder.note(EventKind::Refused, &refusal);
+        self.update(|record| (record.feedback, record.promised) = (Some(refusal), false))?;
+        Ok(None)
+    }
+
+    /// A task neither finishes nor gives up while a message from the user is unread.
+    fn unless_mail(&self, ending: Phase) -> Result<Option<Phase>> {
+        let stopped = self.read_mail()?;
+        match self.record.borrow().unread_messages() {
+            [] => Ok(Some(ending)),
+            _ => Ok(stopped),
+        }
+    }
+
+    /// The ending, if the limits allow no further turn.
+    pub(super) fn limit_reached(&self) -> Result<Option<Phase>> {
+        if let Some(ending) = self.spend_cap_reached()? {
+            return Ok(Some(ending));
+        }
+        let (mission, record) = (self.project.mission()?, self.record.borrow());
+        let (limits, budget) = (&mission.config.limits, &record.budget);
+        let turns = |count: u32| text::count(count as usize, "turn");
+        let limit = if budget.turns >= limits.turns {
+            format!("not done after {} (limits.turns)", turns(budget.turns))
+        } else if budget.stuck_turns >= limits.stuck_turns {
+            format!(
+                "stuck: {} in a row changed no file (limits.stuck_turns)",
+                turns(budget.stuck_turns)
+            )
+        } else if budget.check_timeouts >= CHECK_TIMEOUTS {
+            "the check keeps running out of time (limits.check_time)".into()
+        } else {
+            return Ok(None);
+        };
+        Ok(Some(Phase::Failed(
+            match record.feedback.as_ref().or(record.repair.as_ref()) {
+                Some(last) => format!("{limit}; last: {last}"),
+                None => limit,
+            },
+        )))
+    }
+
+    /// What the mission may still spend, if it has a cap.
+    pub(super) fn money_left(&self) -> Result<Option<f64>> {
+        let mission = self.project.mission()?;
+        let Some(mut left) = mission.spend_ceiling else {
+            return Ok(None);
+        };
+        for Task { slug, .. } in &mission.plan.tasks {
+            left -= self
+                .project
+                .files
+                .record(slug)
+                .read_or_default()?
+                .usage
+                .cost_usd
+                .unwrap_or(0.0);
+        }
+        Ok(Some(left))
+    }
+
+    /// Asked after every request, since a letter from the coordinator could come one too late.
+    pub(super) fn spend_cap_reached(&self) -> Result<Option<Phase>> {
+        let reason = self.project.mission()?.spend_reason();
+        Ok(self
+            .money_left()?
+            .filter(|&left| left <= 0.0)
+            .map(|_| Phase::Stopped(reason)))
+    }
+}
+
+/// The last paragraph first: that is where an agent says why, and what a table has room for.
+fn last_words(explanation: &str) -> String {
+    let mut tail = Tail::new(BLOCKED_BYTES);
+    tail.push(explanation);
+    let text = tail.text();
+    match text.rsplit_once("\n\n") {
+        _ if text.is_empty() => "the agent gave no reason".into(),
+        Some((before, last)) => format!("{}\n\nBefore that, it said:\n{before}", last.trim()),
+        None => text,
+    }
+}

@@ -1,0 +1,178 @@
+//! Gets a task's worktree ready: its branch, the work of its needs, its brief and its packages.
+
+use anyhow::{Context, Result};
+
+use super::Supervisor;
+use crate::error::Problem;
+use crate::git::{RefEdit, branch_ref};
+use crate::state::{EventKind, Phase, Snapshot};
+use crate::store::optional;
+use crate::text;
+use crate::workspace::{BRIEF_FOLDER, Combined, Copies, Workspace};
+
+impl Supervisor<'_> {
+    /// Returns an ending if no agent could work here.
+    pub(super) async fn prepare(&self) -> Result<Option<Phase>> {
+        let workspace = self.workspace()?;
+        // What an agent's last run kept there, such as its prompt.
+        optional(fs_err::remove_dir_all(self.scratch()))?;
+        workspace.take_over(&self.slug.branch())?;
+        self.restore_worktree(&workspace)?;
+        self.merge_needs(&workspace).await?;
+        self.write_brief(&workspace)?;
+
+        let copies = Copies::find(&workspace.git, &workspace.mission)?;
+        if let Some(failure) = workspace.set_up(&copies).await? {
+            let failure = format!("setup {}", failure.failure());
+            let is_agents_to_fix =
+                self.record.borrow().turns > 0 || self.task(&workspace.mission)?.fixes_base;
+            if !is_agents_to_fix {
+                return Ok(Some(Phase::Failed(failure)));
+            }
+            self.recorder.note(EventKind::Notice, &failure);
+            self.record.borrow_mut().feedback.get_or_insert(failure);
+        }
+        if self.record.borrow().trees.is_none() {
+            let tree = self.project.repo.tree_of(&workspace.git.head()?)?;
+            self.record.borrow_mut().trees = Some((tree.clone(), tree));
+        }
+        Ok(None)
+    }
+
+    /// Makes the branch and the worktree, whichever is missing. It never resets either.
+    pub(super) fn restore_worktree(&self, workspace: &Workspace) -> Result<()> {
+        let (project, branch) = (self.project, self.slug.branch());
+        let git = workspace.shared_git();
+        let tip = project.repo.tip(&branch)?;
+        let (owns_branch, last_saved) = {
+            let record = self.record.borrow();
+            (record.owns_branch, record.saved.clone())
+        };
+        if tip.is_some() && !owns_branch {
+            return Err(foreign_branch(&branch).into());
+        }
+        let commit = match tip.clone() {
+            Some(tip) => tip,
+            None => {
+                self.update(|record| record.owns_branch = true)?;
+                let base = project.base_tip(&workspace.mission.base)?;
+                let start = last_saved.as_ref().map_or(base, |saved| saved.head.clone());
+                git.edit_refs(
+                    "start a task",
+                    &[RefEdit::Create(&branch_ref(&branch), &start)],
+                )?;
+                start
+            }
+        };
+        if workspace.exists()? {
+            return Ok(());
+        }
+        if tip.is_some() {
+            git.refuse_if_checked_out(&branch, workspace.path())?;
+        }
+        workspace.create(Some(&branch), &commit)?;
+        if let Some(saved) =
+            last_saved.filter(|saved| saved.head == commit && saved.commit != commit)
+        {
+            workspace.git.restore(&saved)?;
+        }
+        Ok(())
+    }
+
+    /// A dependant builds on the base plus its needs, and on each need's latest verdict.
+    async fn merge_needs(&self, workspace: &Workspace<'_>) -> Result<()> {
+        let (repo, mission) = (&self.project.repo, &workspace.mission);
+        let planned = &self.task(mission)?.needs;
+        if planned.is_empty() && self.record.borrow().held.is_empty() {
+            return Ok(());
+        }
+        let snapshot = Snapshot::read(self.project)?;
+        let held = self.record.borrow().held.clone();
+        let base = self.project.base_tip(&mission.base)?;
+        for need in planned
+            .iter()
+            .chain(&held)
+            .filter_map(|slug| snapshot.task(slug))
+        {
+            let head = workspace.git.head()?;
+            let commit = match (
+                snapshot.ledger.merged.get(&need.slug),
+                need.record.verdict(),
+            ) {
+                (Some(commit), _) if repo.holds(&head, commit)? => continue,
+                // It may have been squashed since, so only the base is sure to hold its work.
+                (Some(_), _) => &base,
+                (None, Some(verdict)) => &verdict.commit,
+                (None, None) => continue,
+            };
+            if repo.holds(&head, commit)? {
+                continue;
+            }
+            let slug = &need.slug;
+            self.recorder
+                .note(EventKind::Preparing, format!("merging the work of {slug}"));
+            let is_tidy = self.unfinished_git_work(workspace)?.is_none()
+                && self.uncommitted(workspace)?.is_none();
+            let combined = if !is_tidy {
+                Combined::Clashed("the worktree has uncommitted work".into())
+            } else if repo.holds(commit, &head)? {
+                workspace.fast_forward(commit)?
+            } else {
+                workspace
+                    .merge(
+                        commit,
+                        &format!(
+                            "Merge branch '{}' into {}",
+                            slug.branch(),
+                            self.slug.branch()
+                        ),
+                    )
+                    .await?
+            };
+            if let Combined::Clashed(why) = combined {
+                let why = text::one_line(&why, 500);
+                let task = format!(
+                    "your branch lacks the latest work of {slug}, which it needs ({why})\nCommit what you have, run `git merge {commit}`, and resolve any conflict so that both sides' intent survives."
+                );
+                self.update(|record| record.feedback = Some(task))?;
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// The worker's own prompt, the project's context and every task's spec, where git ignores them.
+    fn write_brief(&self, workspace: &Workspace) -> Result<()> {
+        let folder = workspace.path().join(BRIEF_FOLDER);
+        optional(fs_err::remove_dir_all(&folder))?;
+        fs_err::create_dir_all(folder.join("specs"))?;
+        fs_err::write(folder.join(".gitignore"), "*\n")?;
+        for task in &workspace.mission.plan.tasks {
+            let brief = self
+                .project
+                .files
+                .brief(&task.slug)
+                .read()?
+                .context("a task has no brief")?;
+            fs_err::write(folder.join(format!("specs/{}.md", task.slug)), brief.spec)?;
+            if task.slug == *self.slug {
+                fs_err::write(folder.join("PROMPT.md"), brief.prompt)?;
+                fs_err::write(folder.join("AGENT.md"), brief.context)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// swarm never resets or deletes a branch that it did not make.
+pub fn foreign_branch(branch: &str) -> Problem {
+    let free_name = format!("old-{}", branch.replace('/', "-"));
+    Problem::refused(format!(
+        "the branch {branch} is in the way, and is not this mission's"
+    ))
+    .hint(format!(
+        "git branch -m {} {}",
+        text::quote(branch),
+        text::quote(&free_name)
+    ))
+}

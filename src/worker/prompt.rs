@@ -1,0 +1,67 @@
+//! What the agent reads on each turn, besides the brief that was rendered at launch.
+
+use std::fmt::Write;
+
+use anyhow::Result;
+
+use crate::plan::Task;
+use crate::spec::promise::{Promise, disarm};
+use crate::state::{Brief, Mission, Record};
+use crate::text;
+
+/// The standing instructions. The user's messages are part of them, so that none is forgotten.
+pub fn brief(task: &Task, brief: &Brief, record: &Record) -> Result<String> {
+    let mut text = brief.prompt.clone();
+    if !record.messages.is_empty() {
+        write!(
+            text,
+            "\n# Messages from the user\n\nThey come after the spec, and outrank it.\n"
+        )?;
+        for message in &record.messages {
+            write!(text, "\n{message}\n")?;
+        }
+    }
+    Ok(disarm(&text, &task.slug))
+}
+
+/// This turn's message.
+pub fn turn(task: &Task, record: &Record) -> Result<String> {
+    let mut text = String::new();
+    if let Some(feedback) = &record.feedback {
+        write!(text, "You are not done: {feedback}\n\n")?;
+    }
+    if let Some(clash) = &record.repair {
+        write!(
+            text,
+            "Your work passed on its own, but it does not go with the rest: {clash}\n\n\
+             Run `git merge {}`, unless you just have. Resolve any conflict so that both sides' intent survives, \
+             and change your own work until the check passes with theirs. Their work is settled: do not undo it. Then commit.\n\n",
+            Mission::STAGING
+        )?;
+    }
+    text += &messages(record);
+    if text.is_empty() && record.turns == 0 {
+        text += "Begin. ";
+    } else if text.is_empty() {
+        text += "Your last turn was cut short. See `git status` and `git log` for how far you got, and carry on from there.\n\n";
+    }
+    let (goal, promise) = (
+        text::head(&task.goal, 1000),
+        Promise::Complete.line(&task.slug),
+    );
+    write!(
+        text,
+        "Your task is `{}`, as your instructions set it out: {goal}\n\
+         When all of it is done and committed, end your reply with {promise} on a line of its own.\n",
+        task.slug
+    )?;
+    Ok(disarm(&text, &task.slug))
+}
+
+/// The messages that the agent has not been given yet.
+pub fn messages(record: &Record) -> String {
+    let unread = record.unread_messages().iter();
+    unread
+        .map(|message| format!("A message from the user:\n{message}\n\n"))
+        .collect()
+}

@@ -1,0 +1,113 @@
+//! Which files a task may change. The gate, the edit hook and claims all ask here.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use crate::plan::Task;
+use crate::shell;
+use crate::state::{Mission, Project};
+
+/// Protected without being listed, with all below them.
+const ALWAYS_PROTECTED: [&str; 15] = [
+    ".swarm",
+    ".github/workflows",
+    ".github/actions",
+    ".gitlab-ci.yml",
+    ".circleci",
+    ".buildkite",
+    ".ci",
+    ".travis.yml",
+    ".drone.yml",
+    ".woodpecker",
+    ".woodpecker.yml",
+    ".forgejo/workflows",
+    "Jenkinsfile",
+    "azure-pipelines.yml",
+    "bitbucket-pipelines.yml",
+];
+
+/// Why a path is closed to a task.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Breach {
+    Never,
+    Protected,
+    Outside,
+}
+
+impl Breach {
+    pub fn describe(&self) -> &'static str {
+        match self {
+            Self::Never => "listed under `never` for this task",
+            Self::Protected => "protected",
+            Self::Outside => "outside this task's scope",
+        }
+    }
+}
+
+pub struct Rules<'a> {
+    mission: &'a Mission,
+    task: &'a Task,
+    claimed: Vec<String>,
+    /// The tracked scripts that a check runs directly.
+    scripts: BTreeSet<String>,
+}
+
+impl<'a> Rules<'a> {
+    pub fn new(project: &Project, mission: &'a Mission, task: &'a Task) -> Result<Self> {
+        let base = project.base_tip(&mission.base)?;
+        let commands = checks(mission).flat_map(shell::invocations);
+        let scripts = commands.filter_map(|command| command.script());
+        Ok(Self {
+            scripts: scripts
+                .filter(|path| project.repo.is_folder(&base, path) == Some(false))
+                .collect(),
+            claimed: project
+                .files
+                .claims()
+                .read_or_default()?
+                .remove(&task.slug)
+                .unwrap_or_default(),
+            mission,
+            task,
+        })
+    }
+
+    /// `None` if the task may change `path`.
+    pub fn breach(&self, path: &str) -> Option<Breach> {
+        let scope = &self.task.scope;
+        if scope.forbids(path) {
+            return Some(Breach::Never);
+        }
+        if self.is_protected(path) {
+            return (!scope.writable().any(|pattern| pattern.names(path)))
+                .then_some(Breach::Protected);
+        }
+        let is_claimed = self.claimed.iter().any(|claimed| is_within(path, claimed));
+        let is_open = scope.allows(path) || self.mission.config.is_shared(path) || is_claimed;
+        (!is_open).then_some(Breach::Outside)
+    }
+
+    fn is_protected(&self, path: &str) -> bool {
+        ALWAYS_PROTECTED.iter().any(|top| is_within(path, top))
+            || self.scripts.contains(path)
+            || self
+                .mission
+                .config
+                .protect
+                .iter()
+                .any(|pattern| pattern.matches(path))
+    }
+}
+
+/// Every check command of the mission.
+pub fn checks(mission: &Mission) -> impl Iterator<Item = &str> {
+    let general = [&mission.config.check, &mission.config.merge_check].into_iter();
+    let commands = general.chain(mission.plan.tasks.iter().map(|task| &task.check));
+    commands.filter_map(Option::as_deref)
+}
+
+pub fn is_within(path: &str, top: &str) -> bool {
+    path.strip_prefix(top)
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}

@@ -1,0 +1,201 @@
+//! The one list of places that agents and checks may write to.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::git::Repo;
+use crate::plan::Config;
+use crate::process::{Env, Fence, platform};
+use crate::store::make_private_dir;
+
+/// A tool's downloads. Its programs and settings stay outside the fence.
+struct Cache {
+    tool: &'static str,
+    /// The variable that moves the tool's folder, and where that is below the home folder.
+    variable: &'static str,
+    usual: &'static str,
+    /// Below the tool's folder. Made if the tool is installed, since a rule needs a real path.
+    folders: &'static [&'static str],
+}
+
+const fn cache(
+    tool: &'static str,
+    variable: &'static str,
+    usual: &'static str,
+    folders: &'static [&'static str],
+) -> Cache {
+    Cache {
+        tool,
+        variable,
+        usual,
+        folders,
+    }
+}
+
+const CACHES: &[Cache] = &[
+    cache("sh", "XDG_CACHE_HOME", ".cache", &[""]),
+    cache("cargo", "CARGO_HOME", ".cargo", &["registry", "git"]),
+    cache("npm", "npm_config_cache", ".npm", &[""]),
+    cache("pnpm", "XDG_DATA_HOME", ".local/share", &["pnpm/store"]),
+    cache("pnpm", "XDG_STATE_HOME", ".local/state", &["pnpm"]),
+    cache("yarn", "YARN_GLOBAL_FOLDER", ".yarn/berry", &[""]),
+    cache("bun", "BUN_INSTALL", ".bun", &["install/cache"]),
+    cache("uv", "XDG_DATA_HOME", ".local/share", &["uv/python"]),
+    cache("go", "GOPATH", "go", &["pkg"]),
+    cache("mvn", "MAVEN_USER_HOME", ".m2", &["repository"]),
+];
+
+/// Variables that name a cache or temp folder outright.
+const FOLDER_VARIABLES: [&str; 7] = [
+    "TMPDIR",
+    "PIP_CACHE_DIR",
+    "UV_CACHE_DIR",
+    "POETRY_CACHE_DIR",
+    "YARN_CACHE_FOLDER",
+    "GOCACHE",
+    "GOMODCACHE",
+];
+
+/// Cargo locks these to keep its downloads in order.
+const CARGO_LOCKS: [&str; 2] = [".package-cache", ".package-cache-mutate"];
+
+/// `dir`, temp folders, package caches and the config's `writable`.
+pub fn for_folder(dir: &Path, config: &Config, env: &Env, checkout: &Path) -> Fence {
+    let mut fence = without_folder(config, env, checkout);
+    fence.writable.push(dir.into());
+    fence
+}
+
+/// For an agent that only reads the project.
+pub fn without_folder(config: &Config, env: &Env, checkout: &Path) -> Fence {
+    let home = env.path("HOME").unwrap_or("/nonexistent".into());
+    let mut writable: Vec<PathBuf> = ["/dev", "/tmp", "/var/tmp"].map(Into::into).into();
+    writable.extend(platform::CACHES.iter().map(|folder| home.join(folder)));
+
+    let mut made: Vec<PathBuf> = FOLDER_VARIABLES
+        .iter()
+        .filter_map(|name| env.path(name))
+        .collect();
+    for cache in CACHES
+        .iter()
+        .filter(|cache| env.which(cache.tool, checkout).is_some())
+    {
+        let root = env.path(cache.variable).unwrap_or(home.join(cache.usual));
+        made.extend(cache.folders.iter().map(|folder| root.join(folder)));
+        if cache.tool == "cargo" && make_private_dir(&root).is_ok() {
+            for lock in CARGO_LOCKS.map(|name| root.join(name)) {
+                let _ = std::fs::File::create_new(&lock);
+                writable.push(lock);
+            }
+        }
+    }
+    for entry in &config.writable {
+        let below_home = Path::new(entry)
+            .strip_prefix("~")
+            .map(|rest| home.join(rest));
+        made.push(below_home.unwrap_or_else(|_| checkout.join(entry)));
+    }
+    made.retain(|path| path.is_absolute());
+    for path in made.iter().filter(|path| !path.exists()) {
+        // If it cannot be made, nobody could have written there anyway.
+        let _ = make_private_dir(path);
+    }
+    writable.extend(made);
+    Fence { writable }
+}
+
+/// What git writes for `worktree`, and if it `commits`, for the workers' branches.
+pub fn git_paths(common_dir: &Path, worktree: &Path, commits: bool) -> Result<Vec<PathBuf>> {
+    let mut paths = vec![common_dir.join("objects"), common_dir.join("lfs")];
+    // There is none before the worktree is made.
+    paths.extend(Repo::open(worktree).and_then(|repo| repo.git_dir()));
+    if !commits {
+        return Ok(paths);
+    }
+    if common_dir.join("reftable").exists() {
+        // All refs share these files. The guard's hook protects the user's.
+        paths.push(common_dir.join("reftable"));
+        return Ok(paths);
+    }
+    for folder in branch_folders(common_dir) {
+        // `git gc` would remove the folder once it is empty, and the rule with it.
+        if !folder.join(KEEP).exists() {
+            fs_err::create_dir_all(&folder)?;
+            fs_err::write(folder.join(KEEP), "")?;
+        }
+        paths.push(folder);
+    }
+    Ok(paths)
+}
+
+const KEEP: &str = ".keep";
+
+fn branch_folders(common_dir: &Path) -> [PathBuf; 2] {
+    ["refs/heads/worker", "logs/refs/heads/worker"].map(|folder| common_dir.join(folder))
+}
+
+/// Undoes what [`git_paths`] made, which would stand in the way of a branch named `worker`.
+pub fn release_branch_folders(common_dir: &Path) {
+    for folder in branch_folders(common_dir) {
+        let _ = std::fs::remove_file(folder.join(KEEP));
+        let _ = std::fs::remove_dir(folder);
+    }
+}
+
+/// If `output` shows a write that the fence refused, says how to allow it.
+pub fn hint(output: &str, fence: &Fence) -> Option<String> {
+    let denials = [
+        "ermission denied",
+        "peration not permitted",
+        "EACCES",
+        "EPERM",
+    ];
+    let lines: Vec<_> = output.lines().collect();
+    let last = lines.iter().rposition(|line| {
+        // git says this at every commit, and is fine without that lock.
+        denials.iter().any(|denial| line.contains(denial)) && !line.contains("packed-refs.lock")
+    })?;
+    // Some tools name the path a few lines before the cause.
+    let nearby = lines.iter().take(last + 1).rev().take(4);
+    let mut words = nearby.flat_map(|line| line.rsplit([' ', '\'', '"', '`', '‘', '’', ':', ',']));
+    let path = words.find(|word| {
+        let path = Path::new(word);
+        path.is_absolute() && !fence.writable.iter().any(|open| path.starts_with(open))
+    })?;
+    Some(format!(
+        "The fence may have refused a write to {path}. If that write is wanted, add its folder to `writable` in .swarm/config.yaml."
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hint_names_the_path_outside_the_fence() {
+        let fence = Fence {
+            writable: vec!["/tree".into()],
+        };
+        for output in [
+            "touch: cannot touch '/home/me/.tool/x': Permission denied",
+            "/bin/sh: 1: cannot create /home/me/.tool/x: Permission denied",
+            "Error: EACCES: permission denied, mkdir '/home/me/.tool/x'",
+            "error: failed to create `/home/me/.tool/x`\n\nCaused by:\n  Permission denied (os error 13)",
+        ] {
+            assert!(
+                hint(output, &fence)
+                    .unwrap()
+                    .contains("to /home/me/.tool/x."),
+                "{output}"
+            );
+        }
+        for output in [
+            "open /tree/locked: Permission denied",
+            "error: Unable to create '/repo/.git/packed-refs.lock': Permission denied",
+            "/etc/hosts is fine",
+        ] {
+            assert_eq!(hint(output, &fence), None);
+        }
+    }
+}

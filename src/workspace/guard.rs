@@ -1,0 +1,160 @@
+//! Settings for the git that agents and checks run: no pushes, no upkeep, no litter in commits.
+//!
+//! They arrive through the environment and apply to this repository alone, so the user's own
+//! settings stay as they are and a test's temporary repository works as usual.
+
+use std::fmt::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::git::escape_glob;
+use crate::process::Env;
+use crate::state::{Files, Mission, Project};
+use crate::store::{optional, write_atomically};
+use crate::text::quote_path;
+
+/// git looks for a helper of this name, and its complaint tells the agent why.
+const NO_PUSH: &str = "swarm-workers-cannot-push::";
+
+/// What tools leave behind in any project, whether it ignores them or not.
+const USUAL_LITTER: &str = "__pycache__/\n.pytest_cache/\n*.egg-info/\nnode_modules/\n.DS_Store\n";
+
+/// With reftable the fence cannot tell one ref from another, so this hook does.
+const REF_GUARD: &str = r#"#!/bin/sh
+updates=$(cat)
+if [ "$1" = prepared ] && printf '%s\n' "$updates" | cut -d ' ' -f 3 | grep '^refs/' |
+  grep -Ev '^refs/(heads/worker|bisect|rewritten|worktree)/' >&2; then
+  echo "swarm: a worker changes only its own branch" >&2
+  exit 1
+fi
+"#;
+
+pub fn ignore_file(files: &Files) -> PathBuf {
+    files.guard_dir().join("ignore")
+}
+
+/// Has every git that runs with `env` in this repository read the settings.
+pub fn apply(env: &mut Env, project: &Project) {
+    let mut count: usize = env
+        .get("GIT_CONFIG_COUNT")
+        .and_then(|n| n.parse().ok())
+        .unwrap_or(0);
+    let common_dir = escape_glob(&project.common_dir.to_string_lossy());
+    for git_dirs in [format!("{common_dir}/"), common_dir] {
+        env.set(
+            format!("GIT_CONFIG_KEY_{count}"),
+            format!("includeIf.gitdir:{git_dirs}.path"),
+        );
+        env.set(
+            format!("GIT_CONFIG_VALUE_{count}"),
+            project.files.guard_dir().join("config"),
+        );
+        count = count.saturating_add(1);
+    }
+    env.set("GIT_CONFIG_COUNT", count.to_string());
+}
+
+/// `litter` are paths to ignore, besides those that the user ignores everywhere.
+pub fn write<'a>(
+    project: &Project,
+    mission: &Mission,
+    litter: impl Iterator<Item = &'a str>,
+) -> Result<()> {
+    let settings = project
+        .git
+        .settings(r"^(remote\..*\.(push)?url|core\.excludesfile|filter\.lfs\..*)$")?;
+    let values = |end: &'static str| {
+        settings
+            .iter()
+            .filter(move |(key, _)| key.ends_with(end))
+            .map(|(_, value)| value)
+    };
+
+    let mut ignore = users_ignores(values(".excludesfile").next_back(), &project.env)?;
+    writeln!(ignore, "\n{USUAL_LITTER}")?;
+    for path in litter.filter(|path| !path.contains('\n')) {
+        writeln!(ignore, "/{}", escape_glob(path))?;
+    }
+    write_atomically(&ignore_file(&project.files), ignore.as_bytes())?;
+
+    // `git gc` and rerere would write outside the fence, and complain at every commit.
+    let mut config =
+        String::from("[gc]\nauto = 0\n[maintenance]\nauto = false\n[rerere]\nenabled = false\n");
+    writeln!(config, "[url \"{NO_PUSH}\"]\npushInsteadOf = \"\"")?;
+    // The longest match wins, so each remote's own address outbids a rule of the user's.
+    for url in values(".url") {
+        writeln!(config, "pushInsteadOf = {}", config_value(url))?;
+    }
+    // git applies only the plain rule to a `pushurl`.
+    for url in values(".pushurl") {
+        writeln!(config, "insteadOf = {}", config_value(url))?;
+    }
+    let path_value = |path: &Path| config_value(&path.to_string_lossy());
+    writeln!(
+        config,
+        "[core]\nexcludesFile = {}",
+        path_value(&ignore_file(&project.files))
+    )?;
+    if project.common_dir.join("reftable").exists() {
+        let hooks = project.files.guard_dir().join("hooks");
+        write_hooks(&hooks, &mission.git_hooks)?;
+        writeln!(config, "hooksPath = {}", path_value(&hooks))?;
+    }
+    if settings
+        .iter()
+        .any(|(key, _)| key.starts_with("filter.lfs."))
+        && mission.checkout.join(".gitattributes").exists()
+    {
+        // The fence can only open a folder that is there.
+        fs_err::create_dir_all(project.common_dir.join("lfs"))?;
+    }
+    write_atomically(&project.files.guard_dir().join("config"), config.as_bytes())
+}
+
+fn users_ignores(setting: Option<&String>, env: &Env) -> Result<String> {
+    let home = env.path("HOME").unwrap_or_default();
+    let file = match setting {
+        Some(path) => home.join(path.strip_prefix("~/").unwrap_or(path)),
+        None => env
+            .path("XDG_CONFIG_HOME")
+            .unwrap_or(home.join(".config"))
+            .join("git/ignore"),
+    };
+    let bytes = optional(fs_err::read(file))?.unwrap_or_default();
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// The guard, and a stand-in for each of the user's hooks.
+fn write_hooks(folder: &Path, users: &Path) -> Result<()> {
+    let write = |name: &std::ffi::OsStr, script: String| -> Result<()> {
+        write_atomically(&folder.join(name), script.as_bytes())?;
+        Ok(fs_err::set_permissions(
+            folder.join(name),
+            PermissionsExt::from_mode(0o700),
+        )?)
+    };
+    let call = |hook: &Path| format!("[ -x {0} ] || exit 0; exec {0} \"$@\"", quote_path(hook));
+    for entry in optional(fs_err::read_dir(users))?.into_iter().flatten() {
+        let entry = entry?;
+        write(
+            &entry.file_name(),
+            format!("#!/bin/sh\n{}\n", call(&entry.path())),
+        )?;
+    }
+    let name = "reference-transaction";
+    let theirs = call(&users.join(name));
+    write(
+        name.as_ref(),
+        format!("{REF_GUARD}printf '%s\\n' \"$updates\" | {{ {theirs}; }}\n"),
+    )
+}
+
+fn config_value(text: &str) -> String {
+    let escaped = text
+        .replace('\\', "\\\\")
+        .replace('"', "\\\"")
+        .replace('\n', "\\n");
+    format!("\"{escaped}\"")
+}

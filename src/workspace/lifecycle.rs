@@ -1,0 +1,183 @@
+//! Makes a worktree, takes one over after a kill, and removes one.
+
+use std::path::Path;
+
+use anyhow::Result;
+use walkdir::WalkDir;
+
+use super::{Progress, Workspace};
+use crate::error::Problem;
+use crate::git::{Oid, RefEdit, Repo, Saved, branch_ref};
+use crate::state::{EventKind, Files};
+use crate::store::optional;
+use crate::text::quote_path;
+
+impl Workspace<'_> {
+    /// Whether swarm made the worktree, and it is whole.
+    pub fn exists(&self) -> Result<bool> {
+        let ready = self
+            .progress()
+            .read()?
+            .is_some_and(|progress| progress.ready);
+        Ok(ready && self.path().join(".git").exists())
+    }
+
+    /// Ends what an earlier holder left running, and only then removes the locks that it left.
+    pub fn take_over(&self, branch: &str) -> Result<()> {
+        self.owner().end_all()?;
+        let lock = self
+            .project
+            .common_dir
+            .join(format!("{}.lock", branch_ref(branch)));
+        if lock.is_file() {
+            fs_err::remove_file(lock)?;
+        }
+        let saved = self
+            .project
+            .common_dir
+            .join(self.mission.saved_ref(self.name));
+        if saved.is_dir() {
+            remove_locks_below(&saved)?;
+        }
+        if self.exists()? {
+            if Repo::open(self.path()).is_err() {
+                // The repository was moved.
+                self.shared_git()
+                    .call("worktree repair")
+                    .arg(self.path())
+                    .run()?;
+            }
+            remove_locks_below(&Repo::open(self.path())?.git_dir()?)?;
+        }
+        Ok(())
+    }
+
+    /// Checks out `commit`, which is the tip of `branch` if there is one.
+    pub fn create(&self, branch: Option<&str>, commit: &Oid) -> Result<()> {
+        refuse_if_occupied(&self.project.files, self.name, self.path())?;
+        self.recorder
+            .note(EventKind::Preparing, "making the worktree");
+        self.progress().update(|progress| {
+            *progress = Progress {
+                has_run_setup: progress.has_run_setup,
+                needs_teardown: progress.needs_teardown,
+                ..Progress::default()
+            };
+        })?;
+        optional(fs_err::remove_dir_all(self.path()))?;
+        fs_err::create_dir_all(&self.mission.worktrees)?;
+        if self.mission.worktrees.starts_with(&self.mission.checkout) {
+            fs_err::write(self.mission.worktrees.join(".gitignore"), "*\n")?;
+        }
+        {
+            let _lock = self.project.files.lock("worktrees").take()?;
+            self.shared_git()
+                .register_worktree(self.path(), branch, commit)?;
+        }
+        self.git.fill_worktree()?;
+        self.git
+            .with_limit(self.check_time()?)
+            .announce_checkout(commit)?;
+        self.git.update_submodules(&self.mission.checkout)?;
+        self.progress().update(|progress| progress.ready = true)
+    }
+
+    /// The uncommitted and untracked files, less those that tools change by themselves.
+    pub fn own_dirt(&self) -> Result<Vec<String>> {
+        let mut paths: Vec<_> = self.git.dirt()?.into_iter().map(|dirt| dirt.path).collect();
+        if !paths.is_empty() {
+            let litter = self.project.files.ledger().read_or_default()?.litter;
+            paths.retain(|path| !litter.contains(path));
+        }
+        Ok(paths)
+    }
+
+    /// Puts the worktree's commits and uncommitted files under a ref that nothing moves or deletes.
+    /// `None` if there is no worktree.
+    pub fn save(&self) -> Result<Option<Saved>> {
+        if !self.exists()? {
+            return Ok(None);
+        }
+        let mut saved = self
+            .git
+            .save(&format!("Uncommitted work of {}", self.name))?;
+        saved
+            .left_out
+            .extend(self.git.save_submodules(&self.mission.checkout)?);
+        self.keep(&saved.commit)?;
+        Ok(Some(saved))
+    }
+
+    /// Keeps `commit` reachable for good, and returns the ref that does so.
+    pub fn keep(&self, commit: &Oid) -> Result<String> {
+        let name = self
+            .mission
+            .saved_ref(&format!("{}/{}", self.name, commit.short()));
+        if self.project.repo.resolve(&name)?.as_ref() != Some(commit) {
+            self.shared_git()
+                .edit_refs("save work", &[RefEdit::Create(&name, commit)])?;
+        }
+        Ok(name)
+    }
+
+    /// Deletes the worktree with all that is in it. The caller has saved what matters.
+    pub fn remove(&self) -> Result<()> {
+        if self.progress().read()?.is_none() {
+            return Ok(());
+        }
+        // From here on, what is left of the folder counts as an unfinished checkout.
+        self.progress().write(&Progress::default())?;
+        optional(fs_err::remove_dir_all(self.path()))?;
+        let _lock = self.project.files.lock("worktrees").take()?;
+        self.shared_git().forget_worktree(self.path())?;
+        self.progress().remove()
+    }
+}
+
+/// Refuses if something that swarm did not make is where the worktree of `name` goes.
+pub fn refuse_if_occupied(files: &Files, name: &str, path: &Path) -> Result<()> {
+    let is_ours = match Progress::file(files, name).read()? {
+        // Of a folder without `.git`, only an unfinished checkout is known to hold nothing of value.
+        Some(progress) => !progress.ready || path.join(".git").exists(),
+        None => false,
+    };
+    if is_ours
+        || optional(fs_err::read_dir(path))?
+            .into_iter()
+            .flatten()
+            .next()
+            .is_none()
+    {
+        return Ok(());
+    }
+    let cause = format!(
+        "{} is in the way, and is no worktree of this mission",
+        path.display()
+    );
+    Err(Problem::refused(cause)
+        .hint(format!("mv {0} {0}.old", quote_path(path)))
+        .into())
+}
+
+fn remove_locks_below(folder: &Path) -> Result<()> {
+    let entries = WalkDir::new(folder).into_iter();
+    for entry in entries.filter_entry(|entry| entry.file_name() != "objects") {
+        let path = entry?.into_path();
+        if path
+            .extension()
+            .is_some_and(|extension| extension == "lock")
+        {
+            optional(fs_err::remove_file(path))?;
+        }
+    }
+    Ok(())
+}
+
+/// The bytes in all files at or below `path` that can be read.
+pub fn disk_usage(path: &Path) -> u64 {
+    let entries = WalkDir::new(path).into_iter().flatten();
+    let files = entries.filter(|entry| entry.file_type().is_file());
+    files
+        .filter_map(|file| Some(file.metadata().ok()?.len()))
+        .sum()
+}

@@ -1,0 +1,189 @@
+//! `setup` and `teardown`, and when each has to run.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::{Copies, SetUp, Workspace};
+use crate::git::{DirtKind, Oid};
+use crate::process::Ran;
+use crate::state::EventKind;
+
+/// Installed packages, and caches whose tools know when they are out of date.
+const CACHES: &[&str] = &[
+    "node_modules",
+    ".venv",
+    "venv",
+    ".tox",
+    ".gradle",
+    ".turbo",
+    ".cache",
+    ".yarn",
+    ".pnpm-store",
+    ".build",
+];
+
+/// Files that say what `setup` installs, besides the `shared` ones.
+const MANIFESTS: &[&str] = &[
+    "Cargo.toml",
+    "package.json",
+    "npm-shrinkwrap.json",
+    "pnpm-workspace.yaml",
+    "pyproject.toml",
+    "setup.py",
+    "setup.cfg",
+    "Pipfile",
+    "go.mod",
+    "go.sum",
+    "Gemfile",
+    "composer.json",
+    "pom.xml",
+    "build.gradle",
+    "build.gradle.kts",
+    "mix.exs",
+    "compose.yaml",
+    "compose.yml",
+    "docker-compose.yaml",
+    "docker-compose.yml",
+];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Caches {
+    Keep,
+    Drop,
+}
+
+const TEARDOWN_TIME: Duration = Duration::from_secs(120);
+
+fn is_manifest(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    MANIFESTS.contains(&name)
+        || [".lock", ".lockb", "-lock.json", "-lock.yaml"]
+            .iter()
+            .any(|end| name.ends_with(end))
+        || path.contains("requirements") && name.ends_with(".txt")
+}
+
+impl Workspace<'_> {
+    /// Whether `path` is a cache: by its name, or by the tag that Cargo and others put in theirs.
+    pub fn is_cache(&self, path: &str) -> bool {
+        path.split('/')
+            .any(|part| CACHES.contains(&part) || part.ends_with(".egg-info"))
+            || self.path().join(path).join("CACHEDIR.TAG").exists()
+    }
+
+    /// The files and folders that `setup` has made or changed.
+    pub fn made_by_setup(&self) -> Result<BTreeSet<String>> {
+        Ok(self.progress().read_or_default()?.made_by_setup)
+    }
+
+    /// Applies `copy`, and runs `setup` unless its last run still holds. Returns a failed run.
+    pub async fn set_up(&self, copies: &Copies) -> Result<Option<Ran>> {
+        copies.copy_to(self.path())?;
+        let config = &self.mission.config;
+        let progress = self.progress();
+        let known = progress.read_or_default()?;
+        if config.teardown.is_some() && !known.needs_teardown {
+            progress.update(|progress| progress.needs_teardown = true)?;
+        }
+        let Some(command) = &config.setup else {
+            return Ok(None);
+        };
+        let commit = self.git.head()?;
+        if let Some(last) = known.set_up.filter(|last| last.command == *command)
+            && !self.changes_what_is_installed(&last.commit, &commit, command)
+        {
+            return Ok(None);
+        }
+        if known.needs_teardown && known.has_run_setup {
+            // `setup` may count on a fresh start, to create a database for instance.
+            self.tear_down().await?;
+        }
+        progress.update(|progress| {
+            (progress.set_up, progress.has_run_setup) = (None, true);
+            progress.needs_teardown = config.teardown.is_some();
+        })?;
+        self.recorder
+            .note(EventKind::Preparing, format!("setup: {command}"));
+        let before = self.git.dirt_by_folder()?;
+        let ran = self.shell(command, self.check_time()?).await?;
+        if !ran.passed() {
+            return Ok(Some(ran));
+        }
+        let made = self.git.dirt_by_folder()?;
+        let set_up = SetUp {
+            has_output: made.iter().any(|dirt| {
+                dirt.kind == DirtKind::Changed
+                    || !(self.is_cache(&dirt.path) || copies.covers(&dirt.path))
+            }),
+            command: command.clone(),
+            commit,
+        };
+        let made = made.into_iter().filter(|dirt| !before.contains(dirt));
+        progress.update(|progress| {
+            progress.set_up = Some(set_up);
+            progress.made_by_setup.extend(made.map(|dirt| dirt.path));
+        })?;
+        Ok(None)
+    }
+
+    fn changes_what_is_installed(&self, from: &Oid, to: &Oid, command: &str) -> bool {
+        let matters = |path: &str| {
+            is_manifest(path) || self.mission.config.is_shared(path) || command.contains(path)
+        };
+        // An error means that git has pruned the earlier commit.
+        from != to
+            && (self.git.changes(from, to)).map_or(true, |all| all.iter().any(|c| matters(&c.path)))
+    }
+
+    /// Makes this a checkout of `commit` in which nothing is left of earlier trees but caches.
+    /// Output that another tree left could turn a broken one green.
+    pub fn reset_to(&self, commit: &Oid, caches: Caches) -> Result<()> {
+        if !self.exists()? {
+            return self.create(None, commit);
+        }
+        let set_up = self.progress().read_or_default()?.set_up;
+        if set_up.is_some_and(|set_up| set_up.has_output || caches == Caches::Drop) {
+            self.progress().update(|progress| progress.set_up = None)?;
+        }
+        self.git
+            .with_limit(self.check_time()?)
+            .force_checkout(commit)?;
+        let is_kept = |path: &String| caches == Caches::Keep && self.is_cache(path);
+        let leftovers = self.git.dirt_by_folder()?.into_iter().map(|dirt| dirt.path);
+        let (kept, unwanted): (Vec<_>, Vec<_>) = leftovers.partition(is_kept);
+        if !unwanted.is_empty() {
+            self.git.sweep(&kept)?;
+        }
+        self.git.reset_submodules()?;
+        self.git.update_submodules(&self.mission.checkout)
+    }
+
+    /// Runs `teardown` if the worktree has been used since it last ran.
+    pub async fn tear_down(&self) -> Result<()> {
+        let progress = self.progress();
+        if !progress
+            .read()?
+            .is_some_and(|progress| progress.needs_teardown)
+        {
+            return Ok(());
+        }
+        progress.update(|progress| progress.set_up = None)?;
+        if let Some(command) = &self.mission.config.teardown {
+            self.recorder
+                .note(EventKind::Notice, format!("teardown: {command}"));
+            let mut launcher = self.launcher()?;
+            if !self.path().exists() {
+                launcher.dir = self.project.git.dir().into();
+            }
+            let ran = launcher.shell(command, "", TEARDOWN_TIME).await?;
+            if !ran.passed() {
+                self.recorder
+                    .note(EventKind::Notice, format!("teardown {}", ran.failure()));
+            }
+        }
+        progress
+            .update(|progress| (progress.needs_teardown, progress.has_run_setup) = (false, false))
+    }
+}
