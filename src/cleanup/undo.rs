@@ -71,8 +71,8 @@ fn move_back(queue: &mut Queue, moved: &BaseMove) -> Result<()> {
     if tip == *after {
         project.git.move_branch(branch, after, before, "undo")?;
     }
-    match &moved.kind {
-        MoveKind::Merge(slugs) => queue.ledger.merged.retain(|slug, _| !slugs.contains(slug)),
+    if let MoveKind::Merge(slugs) = &moved.kind {
+        queue.ledger.merged.retain(|slug, _| !slugs.contains(slug));
     }
     queue.save()
 }

@@ -21,6 +21,7 @@ pub fn run(context: &Context) -> Result<ExitCode> {
         Undone::Move(moved) => {
             let what = match &moved.kind {
                 MoveKind::Merge(slugs) => format!("the merge of {}", text::list(slugs, 10)),
+                MoveKind::Fold => "the commit".into(),
             };
             say(format!(
                 "Undid {what}: {} is back at {}.",

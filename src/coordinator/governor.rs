@@ -173,8 +173,10 @@ impl Governor {
     }
 
     fn takes_a_place(&self, now: Timestamp, status: &TaskStatus) -> bool {
-        let is_active =
-            status.state == State::Working || status.state == State::Paused && has_resume(status);
+        // Its loop goes on the moment that the user leaves.
+        let is_active = status.record.phase == Phase::TakenOver
+            || status.state == State::Working
+            || status.state == State::Paused && has_resume(status);
         status.pid.is_some() && is_active || self.is_starting(now, status)
     }
 }
@@ -202,7 +204,7 @@ impl Round<'_> {
                     round: record.round,
                 },
             ),
-            _ if has_resume(status) => {}
+            _ if has_resume(status) || record.phase == Phase::TakenOver => {}
             Ok(agent) if is_paused => {
                 if self.admit(&agent) {
                     self.post(status, Letter::Resume { agent });

@@ -255,7 +255,7 @@ fn place_for_worktrees(checkout: &Path) -> PathBuf {
 }
 
 /// Gives the background processes binaries that no update can replace under them.
-fn pin_binaries(project: &Project, others_in_use: bool) -> Result<PathBuf> {
+pub(super) fn pin_binaries(project: &Project, others_in_use: bool) -> Result<PathBuf> {
     let (bin, about) = (project.files.bin_dir(), fs_err::metadata(&project.exe)?);
     let folder = bin.join(format!(
         "{:x}-{:x}-{:x}",

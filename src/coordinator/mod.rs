@@ -5,6 +5,7 @@ mod governor;
 pub mod launch;
 mod notify;
 mod preflight;
+pub mod steer;
 pub mod stop;
 
 use std::path::{Path, PathBuf};

@@ -143,6 +143,11 @@ impl Files {
         self.lock(&format!("task-{name}"))
     }
 
+    /// Held by `swarm attach`. For that long, the supervisor keeps out of the worktree.
+    pub fn takeover_lock(&self, slug: &Slug) -> LockFile {
+        self.lock(&format!("takeover-{slug}"))
+    }
+
     pub fn task_dir(&self, name: &str) -> PathBuf {
         self.mission_dir().join("tasks").join(name)
     }

@@ -30,6 +30,8 @@ pub struct BaseMove {
 #[serde(rename_all = "snake_case")]
 pub enum MoveKind {
     Merge(Vec<Slug>),
+    /// The mission's merges became one commit with the same tree.
+    Fold,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

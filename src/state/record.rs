@@ -68,6 +68,8 @@ pub enum Phase {
     Preparing,
     Working,
     Paused(String),
+    /// The user is at the agent's own interface.
+    TakenOver,
     Done(Verdict),
     Blocked(String),
     Failed(String),
@@ -77,7 +79,10 @@ pub enum Phase {
 impl Phase {
     /// Whether a supervisor should be alive.
     pub fn is_under_way(&self) -> bool {
-        matches!(self, Self::Preparing | Self::Working | Self::Paused(_))
+        matches!(
+            self,
+            Self::Preparing | Self::Working | Self::Paused(_) | Self::TakenOver
+        )
     }
 }
 

@@ -221,6 +221,7 @@ impl Judge<'_> {
             Phase::Failed(why) if stands => (State::Failed, why.clone()),
             Phase::Stopped(why) if stands => (State::Stopped, why.clone()),
             Phase::Paused(why) if alive => (State::Paused, why.clone()),
+            Phase::TakenOver if alive => (State::Paused, "you have taken over".into()),
             Phase::Done(verdict) if !woken => return self.done(verdict, status),
             _ if alive => return (State::Working, record.repair.as_deref().map(repairing)),
             phase if phase.is_under_way() => (State::Stalled, "its supervisor died".into()),

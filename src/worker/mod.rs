@@ -12,6 +12,7 @@ mod mail;
 mod prepare;
 mod prompt;
 mod rules;
+mod takeover;
 mod turn;
 mod weakening;
 
@@ -81,7 +82,7 @@ impl Supervisor<'_> {
         let ending = tokio::select! {
             biased;
             ending = self.watch() => ending,
-            ending = self.work() => ending,
+            ending = self.work_unless_taken_over() => ending,
         };
         let ending = match ending {
             // The coordinator starts it again once there is room.

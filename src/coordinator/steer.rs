@@ -1,0 +1,105 @@
+//! How a person steps in without breaking the swarm: a message, or a turn at the controls.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::launch::pin_binaries;
+use crate::error::Problem;
+use crate::plan::Slug;
+use crate::state::{Letter, Mission, Phase, Project, Snapshot, State};
+use crate::store::Lock;
+
+/// Above anything that a person types. It is sent again with every turn.
+const LONGEST_MESSAGE: usize = 40_000;
+
+const HANDOVER_TIME: Duration = Duration::from_secs(60);
+
+/// What becomes of a message. It is on disk in every case.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Delivery {
+    /// The task is at work, or waits to be.
+    Queued,
+    /// The task had ended, and goes back to work.
+    Woke,
+    /// The task cannot start until the user launches it again.
+    AtNextLaunch,
+}
+
+pub fn send(project: &Project, slug: &Slug, text: &str) -> Result<Delivery> {
+    if text.trim().is_empty() || text.len() > LONGEST_MESSAGE {
+        let problem = Problem::invalid(format!(
+            "a message holds between 1 and {LONGEST_MESSAGE} bytes"
+        ));
+        return Err(problem
+            .hint(format!(
+                "put longer text in .swarm/specs/{slug}.md, then: swarm launch"
+            ))
+            .into());
+    }
+    let files = &project.files;
+    let _lock = files.command_lock().take()?;
+    let snapshot = Snapshot::read(project)?;
+    let state = snapshot
+        .task(slug)
+        .map(|task| task.state)
+        .filter(|&state| state != State::Merged);
+    let merged = || {
+        Problem::refused(format!("{slug} is merged"))
+            .hint("add a task to .swarm/plan.yaml, or: swarm undo")
+    };
+    let state = state.ok_or_else(merged)?;
+    files.inbox(slug).post(&Letter::Message(text.into()))?;
+
+    let mission = &snapshot.mission;
+    let spent = snapshot.usage().cost_usd.unwrap_or(0.0);
+    if !mission.rounds.contains_key(slug)
+        || mission
+            .deadline
+            .is_some_and(|deadline| deadline <= snapshot.at)
+        || mission
+            .spend_ceiling
+            .is_some_and(|ceiling| spent >= ceiling)
+        || snapshot
+            .base_check()
+            .is_some_and(|check| check.failure.is_some())
+    {
+        return Ok(Delivery::AtNextLaunch);
+    }
+    if !snapshot.is_running() {
+        let exe = pin_binaries(project, false)?;
+        files.env().write(&project.env)?;
+        files.mission().write(&Mission {
+            stopped: false,
+            exe,
+            ..(**mission).clone()
+        })?;
+    }
+    project.ensure_coordinator()?;
+    let had_ended = state.is_dead_end() || state == State::Done;
+    Ok(if had_ended {
+        Delivery::Woke
+    } else {
+        Delivery::Queued
+    })
+}
+
+/// Returns once no agent works in the task's worktree. None will until the lock is dropped.
+pub fn take_over(project: &Project, slug: &Slug) -> Result<Lock> {
+    let files = &project.files;
+    let taken = || Problem::refused(format!("{slug} is taken over already, in another terminal"));
+    let lock = files.takeover_lock(slug).try_take()?.ok_or_else(taken)?;
+    let started = Instant::now();
+    loop {
+        let is_alive = files.task_lock(slug.as_str()).holder()?.is_some();
+        let phase = files.record(slug).read_or_default()?.phase;
+        if !is_alive || phase == Phase::TakenOver || !phase.is_under_way() {
+            return Ok(lock);
+        }
+        anyhow::ensure!(
+            started.elapsed() < HANDOVER_TIME,
+            "the supervisor of {slug} does not step aside"
+        );
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
