@@ -5,8 +5,11 @@ mod background;
 mod claim;
 mod clean;
 mod context;
+mod delegating;
 mod demo;
+mod finishing;
 mod init;
+mod installing;
 mod keep;
 mod launch;
 mod merge;
@@ -15,12 +18,13 @@ mod status;
 mod stop;
 mod undo;
 mod wait;
+mod watching;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::error::{Kind, Problem};
 use crate::process::{block_on, keeper};
@@ -62,8 +66,16 @@ enum Command {
     Stop(stop::Args),
     Clean(clean::Args),
     Undo(undo::Args),
+    #[command(flatten)]
+    Finishing(finishing::Command),
+    #[command(flatten)]
+    Watching(watching::Command),
     Claim(claim::Args),
+    #[command(flatten)]
+    Delegating(delegating::Command),
     Demo(demo::Args),
+    #[command(flatten)]
+    Installing(installing::Command),
     #[command(name = COORDINATE, hide = true)]
     Coordinate(background::CoordinateArgs),
     #[command(name = SUPERVISE, hide = true)]
@@ -73,11 +85,27 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    run(Cli::parse()).unwrap_or_else(|error| {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return refuse_usage(&error),
+    };
+    run(cli).unwrap_or_else(|error| {
         view::complain(&error);
         let kind = Problem::within(&error).map_or(Kind::Refused, |problem| problem.kind);
         ExitCode::from(kind as u8)
     })
+}
+
+/// Help and the version come this way too.
+fn refuse_usage(error: &clap::Error) -> ExitCode {
+    let _ = error.print();
+    let lenient = Cli::command().ignore_errors(true).try_get_matches();
+    match lenient.as_ref().map(clap::ArgMatches::subcommand_name) {
+        _ if !error.use_stderr() => ExitCode::SUCCESS,
+        // Its 2 means that the job failed.
+        Ok(Some("delegate")) => ExitCode::from(1),
+        _ => ExitCode::from(Kind::Invalid as u8),
+    }
 }
 
 fn run(Cli { folder, command }: Cli) -> Result<ExitCode> {
@@ -92,6 +120,10 @@ fn run(Cli { folder, command }: Cli) -> Result<ExitCode> {
         Command::Stop(args) => block_on(stop::run(&context()?, &args)),
         Command::Clean(args) => block_on(clean::run(&context()?, &args)),
         Command::Undo(_) => undo::run(&context()?),
+        Command::Finishing(command) => finishing::run(&context()?, command),
+        Command::Watching(command) => watching::run(&context()?, command),
+        Command::Delegating(command) => delegating::run(&context()?, command),
+        Command::Installing(command) => installing::run(&context()?, command),
         Command::Claim(args) => claim::run(&context()?, &args),
         Command::Demo(args) => block_on(demo::run(&context()?, &args)),
         Command::Coordinate(args) => block_on(background::coordinate(&args)),

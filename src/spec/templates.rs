@@ -1,8 +1,10 @@
 //! The built-in templates, and the user's in place of them.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
+use include_dir::{Dir, include_dir};
 use serde_json::Value;
 use tera::{Context, Tera};
 
@@ -12,41 +14,34 @@ use crate::text;
 
 const FOLDER: &str = ".swarm/templates";
 
-/// Each with the variables that no replacement may leave out.
-const BUILT_IN: &[(&str, &str, &[&str])] = &[
-    ("AGENT.md", include_str!("../../templates/AGENT.md"), &[]),
-    (
-        "planner.md",
-        include_str!("../../templates/planner.md"),
-        &["mission"],
-    ),
-    (
-        "prompt.md",
-        include_str!("../../templates/prompt.md"),
-        &["mission", "spec", "complete"],
-    ),
-    (
-        "spec.md",
-        include_str!("../../templates/spec.md"),
-        &["goal"],
-    ),
-];
+static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates");
+
+/// The variables that a replacement must use if the built-in template does.
+const ESSENTIAL: [&str; 5] = ["mission", "goal", "spec", "complete", "criteria"];
 
 pub struct Templates(Tera);
 
 impl Templates {
     pub fn load(root: &Path) -> Result<Self> {
-        let mut tera = Tera::new();
-        for (name, built_in, required) in BUILT_IN {
+        let mut templates = Self(Tera::new());
+        for file in BUILT_IN.files() {
+            let name = &*file.path().to_string_lossy();
+            templates
+                .0
+                .add_raw_template(name, file.contents_utf8().unwrap_or_default())?;
             let path = format!("{FOLDER}/{name}");
-            let own = Source::read(&root.join(&path), &path)?;
-            let text = own.as_ref().map_or(*built_in, |source| &source.text);
-            tera.add_raw_template(name, text)
+            let Some(own) = Source::read(&root.join(&path), &path)? else {
+                continue;
+            };
+            let expected = templates.variables(name)?;
+            templates
+                .0
+                .add_raw_template(name, &own.text)
                 .map_err(|error| problem(name, error))?;
-            let used = tera.get_template_variables(name)?;
-            if let Some(missing) = required
-                .iter()
-                .find(|name| !used.iter().any(|used| root_of(used) == **name))
+            let used = templates.variables(name)?;
+            if let Some(missing) = expected
+                .difference(&used)
+                .find(|name| ESSENTIAL.contains(&name.as_str()))
             {
                 let cause =
                     format!("it does not use `{missing}`, which the agent cannot do without");
@@ -55,18 +50,24 @@ impl Templates {
                     .into());
             }
         }
-        Ok(Self(tera))
+        Ok(templates)
+    }
+
+    fn variables(&self, name: &str) -> Result<BTreeSet<String>> {
+        let used = self.0.get_template_variables(name)?.into_iter();
+        Ok(used
+            .flat_map(|variable| variable.split('.').next())
+            .map(Into::into)
+            .collect())
     }
 
     /// `values` is an object. Its texts are inserted as they are, and never rendered again.
     pub fn render(&self, name: &str, values: &Value) -> Result<String> {
         // tera takes an unknown variable in a condition for false, which would hide a typo.
-        let used = self.0.get_template_variables(name)?;
-        if let Some(unknown) = used
-            .into_iter()
-            .map(root_of)
-            .filter(|used| values.get(used).is_none())
-            .min()
+        if let Some(unknown) = self
+            .variables(name)?
+            .iter()
+            .find(|used| values.get(used).is_none())
         {
             let known = values
                 .as_object()
@@ -83,10 +84,6 @@ impl Templates {
             .render(name, &context)
             .map_err(|error| problem(name, error))?)
     }
-}
-
-fn root_of(variable: &str) -> &str {
-    variable.split('.').next().unwrap_or(variable)
 }
 
 fn problem(name: &str, cause: impl std::fmt::Display) -> Problem {

@@ -1,0 +1,1 @@
+//! QA of the merged work: the app is served, and an agent goes through every acceptance criterion.
