@@ -1,0 +1,8 @@
+//! What goes wrong for people who run agents in parallel, and what swarm does about it.
+//!
+//! Each test drives the real binary on a real repository, with real tmux and a scripted agent.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod harness;

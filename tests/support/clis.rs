@@ -1,0 +1,104 @@
+//! Installs the real agent CLIs in a sandbox and points them at a scripted model.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::{Model, Sandbox};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cli {
+    Claude,
+    OpenCode,
+    Codex,
+}
+
+impl Cli {
+    pub const ALL: [Cli; 3] = [Cli::Claude, Cli::OpenCode, Cli::Codex];
+
+    /// The program, which is also the agent's name in swarm's config.
+    pub fn name(self) -> &'static str {
+        match self {
+            Cli::Claude => "claude",
+            Cli::OpenCode => "opencode",
+            Cli::Codex => "codex",
+        }
+    }
+}
+
+/// A program of tests/tools/package.json, such as `pnpm` or `playwright-mcp`.
+#[track_caller]
+pub fn tool(name: &str) -> PathBuf {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join(".tools/node_modules/.bin")
+        .join(name);
+    assert!(
+        path.exists(),
+        "{} is missing: tests/run installs it",
+        path.display()
+    );
+    path
+}
+
+impl Sandbox {
+    /// Puts the pinned CLI on the sandbox's PATH, with a dummy key and `model` as its only provider.
+    ///
+    /// OpenCode has the models `mock/coder` (its default) and `mock/reviewer`, at $1 a million
+    /// tokens in and $5 out. Codex defaults to `coder`.
+    #[track_caller]
+    pub fn use_cli(&self, cli: Cli, model: &Model) {
+        self.link_program(cli.name(), tool(cli.name()));
+        match cli {
+            Cli::Claude => self.configure_claude(&model.url()),
+            Cli::OpenCode => self.configure_opencode(&model.url()),
+            Cli::Codex => self.configure_codex(&model.url()),
+        }
+    }
+
+    fn configure_claude(&self, url: &str) {
+        self.set_env("ANTHROPIC_BASE_URL", url);
+        self.set_env("ANTHROPIC_API_KEY", "dummy");
+        self.set_env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+        self.set_env("DISABLE_AUTOUPDATER", "1");
+    }
+
+    fn configure_opencode(&self, url: &str) {
+        self.set_env("OPENCODE_DISABLE_AUTOUPDATE", "1");
+        self.set_env("OPENCODE_DISABLE_MODELS_FETCH", "1");
+        // OpenCode installs its plugin package in the background.
+        self.set_env("npm_config_offline", "true");
+        let priced = json!({ "cost": { "input": 1, "output": 5 } });
+        let config = json!({
+            "model": "mock/coder",
+            "enabled_providers": ["mock"],
+            "provider": { "mock": {
+                "npm": "@ai-sdk/openai-compatible",
+                "options": { "baseURL": format!("{url}/v1"), "apiKey": "dummy" },
+                "models": { "coder": priced, "reviewer": priced },
+            } },
+        });
+        self.write(
+            self.home().join(".config/opencode/opencode.json"),
+            config.to_string(),
+        );
+    }
+
+    fn configure_codex(&self, url: &str) {
+        self.set_env("MOCK_API_KEY", "dummy");
+        let config = format!(
+            r#"model = "coder"
+model_provider = "mock"
+check_for_update_on_startup = false
+analytics.enabled = false
+features = {{ plugins = false, api_key_model_discovery = false, daemon_updates = false }}
+
+[model_providers.mock]
+name = "mock"
+base_url = "{url}/v1"
+env_key = "MOCK_API_KEY"
+wire_api = "responses"
+"#
+        );
+        self.write(self.home().join(".codex/config.toml"), config);
+    }
+}

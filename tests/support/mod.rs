@@ -1,0 +1,35 @@
+//! The harness that every test crate shares, through `#[path = "../support/mod.rs"] mod support;`.
+//!
+//! ```ignore
+//! let sb = Sandbox::new();
+//! sb.config("check: sh test.sh");
+//! sb.plan([task("auth"), task("admin").needs("auth")]);
+//! sb.agent("auth", &["promise", "finish"]); // promises too early, then does the work
+//! sb.run_to_end();
+//! assert_has(&sb.prompt("auth", 2), "commit");
+//! ```
+
+// Each test crate uses a different part of the harness.
+#![allow(dead_code, unused_imports)]
+
+mod clis;
+mod command;
+mod expect;
+mod model;
+mod plan;
+mod processes;
+mod repo;
+mod sandbox;
+mod scripted;
+mod status;
+mod swarm;
+
+pub use clis::{Cli, tool};
+pub use command::{Cmd, Output, Running};
+pub use expect::{DEADLINE, assert_has, assert_lacks, poll, stays, until};
+pub use model::{Api, Model, Request, Step};
+pub use plan::{Task, task};
+pub use processes::{alive, kill, memory};
+pub use sandbox::Sandbox;
+pub use status::{State, Status, TaskStatus};
+pub use swarm::{MISSION, SWARM};
