@@ -1,0 +1,110 @@
+//! What a round of QA found. The verdict is worked out here, never taken from the agent.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::git::Oid;
+use crate::plan::Slug;
+use crate::state::Project;
+use crate::store::JsonFile;
+
+/// Its texts are the agent's own: bounded, but not made safe for a terminal or a page.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    /// The commit that was tested.
+    pub commit: Oid,
+    pub time: Timestamp,
+    pub verdict: Verdict,
+    /// One for each acceptance criterion of the tasks in that commit.
+    pub rows: Vec<Row>,
+    pub cost_usd: Option<f64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Row {
+    pub task: Slug,
+    pub criterion: String,
+    pub result: Mark,
+    pub evidence: String,
+    /// Absolute paths.
+    pub screenshots: Vec<PathBuf>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Mark {
+    Pass,
+    Fail,
+    /// It could not be tried, or the agent left it out.
+    Blocked,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Verdict {
+    #[serde(rename = "SHIP IT")]
+    ShipIt,
+    #[serde(rename = "NEEDS FIXES")]
+    NeedsFixes,
+}
+
+impl Report {
+    pub fn new(commit: Oid, rows: Vec<Row>, cost_usd: Option<f64>) -> Self {
+        let all_pass = !rows.is_empty() && rows.iter().all(|row| row.result == Mark::Pass);
+        Self {
+            commit,
+            time: Timestamp::now(),
+            verdict: match all_pass {
+                true => Verdict::ShipIt,
+                false => Verdict::NeedsFixes,
+            },
+            rows,
+            cost_usd,
+        }
+    }
+
+    /// The current mission's last finished round, if it has had one.
+    pub fn latest(project: &Project) -> Result<Option<Self>> {
+        Self::file(project).read()
+    }
+
+    pub fn file(project: &Project) -> JsonFile<Self> {
+        JsonFile::new(project.files.mission_dir().join("qa/report.json"))
+    }
+
+    /// Such as "3 passed, 1 failed".
+    pub fn tally(&self) -> String {
+        let kinds = [
+            (Mark::Pass, "passed"),
+            (Mark::Fail, "failed"),
+            (Mark::Blocked, "blocked"),
+        ];
+        let counts = kinds.into_iter().filter_map(|(mark, word)| {
+            let count = self.rows.iter().filter(|row| row.result == mark).count();
+            (count > 0).then(|| format!("{count} {word}"))
+        });
+        counts.collect::<Vec<_>>().join(", ")
+    }
+}
+
+impl fmt::Display for Mark {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(match self {
+            Self::Pass => "PASS",
+            Self::Fail => "FAIL",
+            Self::Blocked => "BLOCKED",
+        })
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(match self {
+            Self::ShipIt => "SHIP IT",
+            Self::NeedsFixes => "NEEDS FIXES",
+        })
+    }
+}
