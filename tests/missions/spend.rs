@@ -1,0 +1,52 @@
+//! The spend cap, across workers and inside one long turn.
+
+use crate::support::*;
+use crate::{marker, project};
+
+/// A request that is sent as the cap is reached is cut off before its answer.
+const THINKING: std::time::Duration = std::time::Duration::from_millis(500);
+
+/// `request` is what one request with 10,000 tokens out costs, in dollars.
+fn holds_inside_a_turn(cli: Cli, request: f64) {
+    let cap = request * 4.5;
+    let (sb, model) = project(cli, &format!("limits: {{ spend: {cap} }}"));
+    sb.plan([task("one"), task("two")]);
+    for slug in ["one", "two"] {
+        // Each differs, or the agent would take the calls for a loop.
+        let step = |step| Step::shell(&format!("echo {step} >>\"$NOTES/answered.note\""));
+        let steps = (0..40).map(|number| step(number).tokens(0, 10_000).after(THINKING));
+        model.on(&marker(slug), steps);
+    }
+    sb.run_to_failure();
+    let spent = || {
+        sb.status()
+            .tasks
+            .iter()
+            .filter_map(|task| task.cost_usd)
+            .sum::<f64>()
+    };
+    for slug in ["one", "two"] {
+        sb.task(slug).is(State::Stopped).because("limits.spend");
+    }
+    assert!(spent() >= cap, "${} of ${cap}", spent());
+    let requests = sb.noted("answered").len();
+    assert!(
+        requests <= 5 + 2,
+        "{requests} requests: more than one a worker past the cap"
+    );
+
+    let before = spent();
+    sb.launch().says("may spend another");
+    sb.wait().exits(1);
+    assert!(spent() >= before + cap);
+}
+
+#[test]
+fn with_claude() {
+    holds_inside_a_turn(Cli::Claude, 0.2);
+}
+
+#[test]
+fn with_opencode() {
+    holds_inside_a_turn(Cli::OpenCode, 0.05);
+}
