@@ -32,9 +32,9 @@ pub fn undo(project: &Project, _held: &Lock) -> Result<Undone> {
     // Opening it puts a landing that was cut short into the journal.
     let mut queue = Queue::open(project, &site)?;
     let operation = last()?;
-    let (Operation::Move(BaseMove { mission, .. }) | Operation::Clean(Cleaning { mission, .. })) =
-        &operation;
-    if *mission != queue.workspace.mission.id {
+    if let Some(mission) = operation.mission()
+        && mission != queue.workspace.mission.id
+    {
         let cause =
             "there is nothing to undo in this mission, and it has taken the place of the last";
         let fix = format!("the work of that one is saved: git for-each-ref refs/swarm/{mission}/");
@@ -43,6 +43,7 @@ pub fn undo(project: &Project, _held: &Lock) -> Result<Undone> {
     let undone = match operation {
         Operation::Move(moved) => move_back(&mut queue, &moved).map(|()| Undone::Move(moved))?,
         Operation::Clean(cleaning) => Undone::Clean(bring_back(&mut queue, cleaning)?),
+        Operation::Job(_) => anyhow::bail!("this version cannot take back a job"),
     };
     files.journal().update(Vec::pop)?;
     files.coordinator_bell().ring();

@@ -1,9 +1,17 @@
 //! What `swarm undo` can take back.
 
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::Files;
 use crate::git::{Oid, Saved};
 use crate::plan::Slug;
+use crate::store::{LockFile, digest};
+
+/// How many operations `swarm undo` can go back.
+const LENGTH: usize = 100;
 
 /// Oldest first.
 pub type Journal = Vec<Operation>;
@@ -13,6 +21,36 @@ pub type Journal = Vec<Operation>;
 pub enum Operation {
     Move(BaseMove),
     Clean(Cleaning),
+    Job(JobEdit),
+}
+
+impl Operation {
+    /// The id of the mission that it belongs to. A job belongs to none.
+    pub fn mission(&self) -> Option<&str> {
+        match self {
+            Self::Move(BaseMove { mission, .. }) | Self::Clean(Cleaning { mission, .. }) => {
+                Some(mission)
+            }
+            Self::Job(_) => None,
+        }
+    }
+}
+
+/// A delegated job was let loose on a checkout.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct JobEdit {
+    pub job: String,
+    pub checkout: PathBuf,
+    pub before: Saved,
+    /// `None` while it runs, and for good if it is killed.
+    pub after: Option<Saved>,
+}
+
+impl JobEdit {
+    /// The ref that keeps the checkout as it was at one `moment` of this job.
+    pub fn saved_ref(&self, moment: &str) -> String {
+        format!("refs/swarm/jobs/{}/{moment}", self.job)
+    }
 }
 
 /// The base branch went from one commit to another.
@@ -51,4 +89,37 @@ pub struct Cleaned {
     pub slug: Slug,
     pub tip: Option<Oid>,
     pub worktree: Option<Saved>,
+}
+
+impl Files {
+    /// The only way to write the journal. Its lock is held for no longer than that.
+    pub fn change_journal(&self, change: impl FnOnce(&mut Journal)) -> Result<()> {
+        let _lock = self.lock("journal").take()?;
+        self.journal().update(|journal| {
+            change(journal);
+            journal.drain(..journal.len().saturating_sub(LENGTH));
+        })
+    }
+
+    /// Takes the newest entry that is `old` out of the journal, and adds `new` in the same write.
+    pub fn replace_operation(&self, old: &Operation, new: Option<Operation>) -> Result<()> {
+        self.change_journal(|journal| {
+            if let Some(index) = journal.iter().rposition(|entry| entry == old) {
+                journal.remove(index);
+            }
+            journal.extend(new);
+        })
+    }
+
+    /// The newest entry but for jobs, which come and go without waiting for the merge queue.
+    pub fn last_mission_operation(&self) -> Result<Option<Operation>> {
+        let mut journal = self.journal().read_or_default()?.into_iter();
+        Ok(journal.rfind(|operation| operation.mission().is_some()))
+    }
+
+    /// Held by the one job that may write to `checkout`, and by `undo` while it takes one back.
+    pub fn checkout_lock(&self, checkout: &Path) -> Result<LockFile> {
+        let id = digest(checkout.as_os_str().as_encoded_bytes())?;
+        Ok(self.lock(&format!("checkout-{id}")))
+    }
 }
