@@ -25,7 +25,7 @@ pub async fn clean(project: &Project, survey: &Survey, _held: &Lock) -> Result<V
     let mission = queue.workspace.mission.clone();
 
     // A clean that was cut short has saved worktrees that are half gone by now.
-    let unfinished = match files.journal().read_or_default()?.pop() {
+    let unfinished = match files.last_mission_operation()? {
         Some(Operation::Clean(last)) if last.under_way && last.mission == mission.id => Some(last),
         _ => None,
     };
@@ -73,10 +73,13 @@ pub async fn clean(project: &Project, survey: &Survey, _held: &Lock) -> Result<V
         cleaning.staging = staging.clone();
     }
     cleaning.retired = survey.retires;
-    if unfinished.is_some() {
-        files.journal().update(Vec::pop)?;
+    let begun = Operation::Clean(cleaning.clone());
+    match unfinished {
+        Some(earlier) => {
+            files.replace_operation(&Operation::Clean(earlier), Some(begun.clone()))?
+        }
+        None => queue.journal(begun.clone())?,
     }
-    queue.journal(Operation::Clean(cleaning))?;
 
     for (slug, tip, site, _lock) in &held {
         remove(
@@ -101,11 +104,8 @@ pub async fn clean(project: &Project, survey: &Survey, _held: &Lock) -> Result<V
         make_private_dir(&files.archive(""))?;
         fs_err::rename(files.mission_dir(), files.archive(&mission.id))?;
     }
-    files.journal().update(|journal| {
-        if let Some(Operation::Clean(cleaning)) = journal.last_mut() {
-            cleaning.under_way = false;
-        }
-    })?;
+    cleaning.under_way = false;
+    files.replace_operation(&begun, Some(Operation::Clean(cleaning)))?;
     Ok(saved)
 }
 

@@ -27,10 +27,7 @@ use crate::workspace::{Site, Workspace};
 /// Above the longest that a run of the queue takes.
 const LOCK_TIME: Duration = Duration::from_hours(24);
 
-/// How many operations `swarm undo` can go back.
-const JOURNAL_LENGTH: usize = 100;
-
-/// The right to use the queue's worktree and to write the ledger and the journal.
+/// The right to use the queue's worktree and to write the ledger.
 pub struct Queue<'a> {
     pub workspace: Workspace<'a>,
     pub ledger: Ledger,
@@ -88,12 +85,11 @@ impl<'a> Queue<'a> {
 
     /// Adds to what `swarm undo` can take back. Adding the same again changes nothing.
     pub fn journal(&self, operation: Operation) -> Result<()> {
-        self.workspace.project.files.journal().update(|journal| {
-            if journal.last() != Some(&operation) {
-                journal.push(operation);
-            }
-            journal.drain(..journal.len().saturating_sub(JOURNAL_LENGTH));
-        })
+        let files = &self.workspace.project.files;
+        if files.last_mission_operation()?.as_ref() == Some(&operation) {
+            return Ok(());
+        }
+        files.change_journal(|journal| journal.push(operation))
     }
 
     /// Merges as many of `candidates` onto `base` as pass the checks together. Each comes after

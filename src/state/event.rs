@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Files;
-use crate::agent::Edit;
+use crate::agent::{self, Edit};
 use crate::process::Secrets;
-use crate::store::LogWriter;
+use crate::store::{Log, LogWriter};
 use crate::text;
 
 /// The most of one text that is kept.
@@ -75,7 +75,7 @@ impl EventKind {
 /// Writes the events of one task or of the queue, and shows each to a watcher.
 pub struct Recorder {
     transcript: RefCell<LogWriter<Event>>,
-    milestones: RefCell<LogWriter<Event>>,
+    milestones: Option<RefCell<LogWriter<Event>>>,
     secrets: Secrets,
     watcher: Box<dyn Fn(&Event)>,
     /// When the current second began, and the bytes of chatter since.
@@ -92,8 +92,16 @@ impl Recorder {
         watcher: impl Fn(&Event) + 'static,
     ) -> Self {
         Self {
-            transcript: files.transcript(name).writer().into(),
-            milestones: files.milestones(name).writer().into(),
+            milestones: Some(files.milestones(name).writer().into()),
+            ..Self::for_log(files.transcript(name), secrets, watcher)
+        }
+    }
+
+    /// For work outside a mission, which has one log.
+    pub fn for_log(log: Log<Event>, secrets: Secrets, watcher: impl Fn(&Event) + 'static) -> Self {
+        Self {
+            transcript: log.writer().into(),
+            milestones: None,
             secrets,
             watcher: Box::new(watcher),
             chatter: Cell::new((Instant::now(), 0)),
@@ -114,6 +122,21 @@ impl Recorder {
 
     pub fn note(&self, kind: EventKind, text: impl AsRef<str>) {
         self.note_edit(kind, text.as_ref(), None);
+    }
+
+    /// What an agent says and does. Its other events leave no line.
+    pub fn note_agent(&self, event: &agent::Event) {
+        use agent::Event::{Ended, Notice, Session, Text, Tool, ToolFailed, Used};
+        match event {
+            Text(text) => self.note(EventKind::Said, text),
+            Tool { name, detail, edit } => {
+                self.note_edit(EventKind::Tool, &format!("{name} {detail}"), edit.as_ref());
+            }
+            ToolFailed(text) => self.note(EventKind::ToolFailed, text),
+            Notice(text) if text.contains("packed-refs.lock") => {}
+            Notice(text) => self.note(EventKind::Notice, text),
+            Session(_) | Used(_) | Ended(_) => {}
+        }
     }
 
     /// For the watcher alone, from someone who does not hold the log's lock.
@@ -168,8 +191,8 @@ impl Recorder {
             EventKind::Preparing | EventKind::Turn | EventKind::Checking => self.waiting.set(false),
             _ => {}
         }
-        if kind.is_milestone() {
-            let _ = self.milestones.borrow_mut().append(&event);
+        if let Some(milestones) = self.milestones.as_ref().filter(|_| kind.is_milestone()) {
+            let _ = milestones.borrow_mut().append(&event);
         }
         (self.watcher)(&event);
     }

@@ -122,6 +122,8 @@ impl Files {
         JsonFile::new(self.mission_dir().join("ledger.json"))
     }
 
+    // Written under its own lock, through `change_journal`.
+
     pub fn journal(&self) -> JsonFile<Journal> {
         JsonFile::new(self.root.join("journal.json"))
     }

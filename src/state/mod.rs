@@ -16,7 +16,7 @@ mod standing;
 pub use event::{Event, EventKind, Recorder};
 pub use files::{Files, QUEUE};
 pub use inbox::{Inbox, Letter};
-pub use journal::{BaseMove, Cleaned, Cleaning, Journal, MoveKind, Operation};
+pub use journal::{BaseMove, Cleaned, Cleaning, JobEdit, Journal, MoveKind, Operation};
 pub use ledger::{BaseCheck, Chain, Clash, Landing, Ledger, Step, Trouble};
 pub use mission::{Brief, Claims, Mission};
 pub use project::{COORDINATE, Project, SUPERVISE};

@@ -46,6 +46,10 @@ pub struct Record {
     /// The other tasks whose commits the last verdict held.
     pub held: Vec<Slug>,
     pub refusals: u32,
+    /// The last commit that the reviewer approved.
+    pub approved: Option<Oid>,
+    /// What the reviewer last objected to, in one line.
+    pub objection: Option<String>,
     /// The worktree as it was last saved.
     pub saved: Option<Saved>,
     /// The committed tree and the tree on disk at the last turn's end.
@@ -92,6 +96,8 @@ impl Phase {
 pub struct Budget {
     pub turns: u32,
     pub worked: Duration,
+    /// Reviews that ended with findings.
+    pub objections: u32,
     // These three count in a row.
     pub stuck_turns: u32,
     pub crashes: u32,
@@ -132,7 +138,7 @@ pub struct Verdict {
     /// The fork and the needs together. The task's own changes lead from here to `commit`.
     pub from: Oid,
     pub stat: DiffStat,
-    /// Changes that may have weakened a check. They keep the task from landing unasked.
+    /// Changes that may have weakened a check, or a review that gave no approval. They keep the task from landing unasked.
     pub warnings: Vec<String>,
 }
 

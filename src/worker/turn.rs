@@ -248,18 +248,10 @@ impl Supervisor<'_> {
                 })?;
                 return self.spend_cap_reached();
             }
-            Event::Text(text) => {
-                self.note_assumptions(text);
-                recorder.note(EventKind::Said, text);
-            }
-            Event::Tool { name, detail, edit } => {
-                recorder.note_edit(EventKind::Tool, &format!("{name} {detail}"), edit.as_ref());
-            }
-            Event::ToolFailed(text) => recorder.note(EventKind::ToolFailed, text),
-            Event::Notice(text) if text.contains("packed-refs.lock") => {}
-            Event::Notice(text) => recorder.note(EventKind::Notice, text),
-            Event::Ended(_) => {}
+            Event::Text(text) => self.note_assumptions(text),
+            _ => {}
         }
+        recorder.note_agent(&event);
         if let (Event::ToolFailed(text) | Event::Notice(text), Some(fence)) = (&event, fence)
             && let Some(hint) = fence::hint(text, fence)
         {
