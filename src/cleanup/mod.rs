@@ -12,7 +12,7 @@ use crate::error::Problem;
 use crate::git::{RefEdit, branch_ref};
 use crate::merge::Queue;
 use crate::state::{Cleaned, Cleaning, Mission, Operation, Project, QUEUE};
-use crate::store::{Lock, make_private_dir};
+use crate::store::{Lock, make_private_dir, optional};
 use crate::text::{self, quote_path};
 use crate::workspace::{Site, Workspace, fence};
 
@@ -23,6 +23,9 @@ pub async fn clean(project: &Project, survey: &Survey, _held: &Lock) -> Result<V
     let site = Site::new(project, QUEUE, |_| {})?;
     let mut queue = Queue::open(project, &site)?;
     let mission = queue.workspace.mission.clone();
+    if survey.ends_queue {
+        remove_previews(project, survey.retires).await?;
+    }
 
     // A clean that was cut short has saved worktrees that are half gone by now.
     let unfinished = match files.last_mission_operation()? {
@@ -107,6 +110,31 @@ pub async fn clean(project: &Project, survey: &Survey, _held: &Lock) -> Result<V
     cleaning.under_way = false;
     files.replace_operation(&begun, Some(Operation::Clean(cleaning)))?;
     Ok(saved)
+}
+
+/// Removes the worktrees that a killed `swarm test` or `swarm try` left. They hold no work.
+async fn remove_previews(project: &Project, must_all_go: bool) -> Result<()> {
+    let folders = optional(fs_err::read_dir(&project.mission()?.worktrees))?;
+    for folder in folders.into_iter().flatten() {
+        let name = folder?.file_name().to_string_lossy().into_owned();
+        if name != "_qa" && !name.starts_with("_try") {
+            continue;
+        }
+        match project.files.task_lock(&name).try_take()? {
+            Some(_lock) => {
+                let site = Site::new(project, &name, |_| {})?;
+                let workspace = Workspace::new(project, &site)?;
+                workspace.take_over(&name)?;
+                remove(&workspace, &name, None).await?;
+            }
+            None if must_all_go => {
+                let problem = Problem::refused("`swarm test` or `swarm try` is still running");
+                return Err(problem.hint("let it end, or end it with Ctrl-C").into());
+            }
+            None => {}
+        }
+    }
+    Ok(())
 }
 
 fn refuse_unless_all_is_saved(workspace: &Workspace, left_out: Option<&Vec<String>>) -> Result<()> {

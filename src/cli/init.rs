@@ -130,7 +130,7 @@ pub async fn write_files(context: &Context, args: &Args) -> Result<Project> {
     Ok(project)
 }
 
-fn mission_text(context: &Context, args: &Args) -> Result<String> {
+pub fn mission_text(context: &Context, args: &Args) -> Result<String> {
     let mut parts = Vec::from_iter(args.mission.clone());
     if let Some(file) = &args.from {
         let name = file.to_string_lossy();

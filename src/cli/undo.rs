@@ -8,7 +8,7 @@ use crate::state::MoveKind;
 use crate::text;
 use crate::view::say;
 
-/// Take back the last merge or clean
+/// Take back the last merge, commit or clean
 ///
 /// Run again, it takes back the one before.
 #[derive(clap::Args)]

@@ -4,7 +4,7 @@
 mod governor;
 pub mod launch;
 mod notify;
-mod preflight;
+pub mod preflight;
 pub mod steer;
 pub mod stop;
 

@@ -1,11 +1,13 @@
 //! All that `launch` can find wrong, or worth saying, before it changes anything.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use anyhow::Result;
 
 use crate::agent::Agent;
 use crate::error::Problem;
+use crate::git::Git;
 use crate::plan::Task;
 use crate::process::platform;
 use crate::state::{Mission, Project, QUEUE};
@@ -29,16 +31,9 @@ pub fn check_machine(
     tasks: &[&Task],
     remarks: &mut Remarks,
 ) -> Result<()> {
-    if project.git.version()? < OLDEST_GIT {
-        return Err(Problem::refused("this git is too old")
-            .hint("install git 2.39 or newer")
-            .into());
-    }
-    project.git.require_identity()?;
-    if mission.config.fence && !platform::has_fence() {
-        let cause = "this system cannot confine an agent's writes: that takes Linux 5.19 with Landlock, or macOS";
-        let fix = "to run agents with all your rights, put `fence: false` in .swarm/config.yaml";
-        return Err(Problem::refused(cause).hint(fix).into());
+    check_git(&project.git)?;
+    if mission.config.fence {
+        check_fence()?;
     }
     let names: BTreeSet<_> = tasks
         .iter()
@@ -47,12 +42,8 @@ pub fn check_machine(
     for name in names {
         let agent = Agent::named(name, &mission.config.agents)?;
         agent.locate(&project.env, &mission.checkout)?;
-        let hook = project.exe.with_file_name("swarm-hook");
-        if agent.uses_hook() && !hook.is_file() {
-            let problem = Problem::refused(format!("{} is missing", hook.display()));
-            return Err(problem
-                .hint("install both of swarm's programs: cargo install --path .")
-                .into());
+        if agent.uses_hook() {
+            check_hook(&project.exe)?;
         }
         if let Some(account) = agent.account(&project.env, &mission.checkout)? {
             remarks
@@ -66,6 +57,36 @@ pub fn check_machine(
         }
     }
     Ok(())
+}
+
+pub fn check_git(git: &Git) -> Result<()> {
+    if git.version()? < OLDEST_GIT {
+        return Err(Problem::refused("this git is too old")
+            .hint("install git 2.39 or newer")
+            .into());
+    }
+    git.require_identity()
+}
+
+pub fn check_fence() -> Result<()> {
+    if platform::has_fence() {
+        return Ok(());
+    }
+    let cause = "this system cannot confine an agent's writes: that takes Linux 5.19 with Landlock, or macOS";
+    let fix = "to run agents with all your rights, put `fence: false` in .swarm/config.yaml";
+    Err(Problem::refused(cause).hint(fix).into())
+}
+
+/// `swarm-hook` has to lie beside `exe`.
+pub fn check_hook(exe: &Path) -> Result<()> {
+    let hook = exe.with_file_name("swarm-hook");
+    if hook.is_file() {
+        return Ok(());
+    }
+    let problem = Problem::refused(format!("{} is missing", hook.display()));
+    Err(problem
+        .hint("install both of swarm's programs: cargo install --path .")
+        .into())
 }
 
 /// Refuses branches and folders that are someone else's, and in the way.

@@ -26,7 +26,7 @@ pub use setup::Caches;
 
 use crate::git::{Git, Oid};
 use crate::process::{Launcher, Owner};
-use crate::state::{Event, Files, Mission, Project, QUEUE, Recorder};
+use crate::state::{Event, Files, Mission, Project, Recorder};
 use crate::store::JsonFile;
 
 /// Where a worktree holds its brief.
@@ -36,7 +36,7 @@ pub const BRIEF_FOLDER: &str = ".swarm/brief";
 pub struct Workspace<'a> {
     pub project: &'a Project,
     pub mission: Rc<Mission>,
-    /// A slug, or [`QUEUE`].
+    /// A slug, or a name that starts with `_`, such as the queue's.
     pub name: &'a str,
     pub recorder: &'a Recorder,
     /// In the worktree. It ignores litter, as the agent's git does.
@@ -73,7 +73,7 @@ pub struct Site {
 }
 
 impl Site {
-    /// `name` is a slug, or [`QUEUE`]. `watcher` sees each event.
+    /// `name` is as in [`Workspace::name`]. `watcher` sees each event.
     pub fn new(project: &Project, name: &str, watcher: impl Fn(&Event) + 'static) -> Result<Self> {
         Ok(Self {
             name: name.into(),
@@ -137,7 +137,7 @@ impl<'a> Workspace<'a> {
             true => {
                 let mut fence =
                     fence::for_folder(self.path(), &mission.config, &env, &mission.checkout);
-                let commits = self.name != QUEUE;
+                let commits = !self.name.starts_with('_');
                 fence
                     .writable
                     .extend(fence::git_paths(&project.common_dir, self.path(), commits)?);
