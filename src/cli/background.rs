@@ -1,16 +1,17 @@
 //! The hidden commands of the coordinator and the supervisors.
 
-use std::io::IsTerminal;
+use std::io::{BufRead, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::rc::Rc;
 
 use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::plan::Slug;
-use crate::state::{Letter, Project};
-use crate::view::{self, transcript};
-use crate::{coordinator, worker};
+use crate::state::{Files, Letter, Project};
+use crate::view::pane::Pane;
+use crate::{coordinator, text, view, worker};
 
 #[derive(clap::Args)]
 pub struct CoordinateArgs {
@@ -41,12 +42,30 @@ pub async fn supervise(SuperviseArgs { slug, common_dir }: &SuperviseArgs) -> Re
             let _ = inbox.post(&Letter::Stop { reason, round });
         }
     });
-    let in_a_pane = std::io::stdout().is_terminal();
-    let show = move |event: &_| {
-        if in_a_pane {
-            view::say(transcript::render(event));
+    if !std::io::stdout().is_terminal() {
+        worker::supervise(&project, slug, |_| {}).await?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let (files, name) = (project.files.clone(), slug.clone());
+    std::thread::Builder::new().spawn(move || deliver_typed_lines(&files, &name))?;
+    let pane = Rc::new(Pane::open(&project.files, slug));
+    let watching = pane.clone();
+    let result = worker::supervise(&project, slug, move |event| watching.show(event)).await;
+    pane.close(&project);
+    result.map(|()| ExitCode::SUCCESS)
+}
+
+fn deliver_typed_lines(files: &Files, slug: &Slug) {
+    for line in std::io::stdin().lock().split(b'\n').map_while(Result::ok) {
+        // Arrow keys arrive as escape sequences.
+        let line = text::plain(&String::from_utf8_lossy(&line));
+        if line.trim().is_empty() {
+            continue;
         }
-    };
-    worker::supervise(&project, slug, show).await?;
-    Ok(ExitCode::SUCCESS)
+        match files.inbox(slug).post(&Letter::Message(line)) {
+            // This supervisor may be on its way out.
+            Ok(()) => files.coordinator_bell().ring(),
+            Err(error) => view::complain(&error.context("the message was not sent")),
+        }
+    }
 }

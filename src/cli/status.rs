@@ -6,10 +6,7 @@ use anyhow::Result;
 use super::Context;
 use crate::state::{Project, Snapshot, State};
 use crate::view::table::{self, Extras};
-use crate::view::{self, json, say};
-
-/// Enough of a log's end to hold its last event.
-const TAIL_BYTES: u64 = 32 << 10;
+use crate::view::{self, json, say, transcript};
 
 /// Show what each worker is doing, and what to run next
 #[derive(clap::Args)]
@@ -30,16 +27,18 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         .map(|_| Snapshot::read(&project))
         .transpose()?;
     match snapshot {
-        snapshot if args.json => say(format!(
-            "{:#}",
-            json::status(snapshot.as_ref(), session(&project).as_deref())
-        )),
+        snapshot if args.json => show_json(&project, snapshot.as_ref()),
         Some(snapshot) => show(&project, &snapshot)?,
         None => say(
             "No mission has been launched here. Start with: swarm init \"your mission\", then: swarm launch",
         ),
     }
     Ok(ExitCode::SUCCESS)
+}
+
+pub fn show_json(project: &Project, snapshot: Option<&Snapshot>) {
+    let status = json::status(snapshot, session(project).as_deref());
+    say(format!("{status:#}"));
 }
 
 pub fn show(project: &Project, snapshot: &Snapshot) -> Result<()> {
@@ -49,13 +48,7 @@ pub fn show(project: &Project, snapshot: &Snapshot) -> Result<()> {
         .iter()
         .filter(|task| task.state == State::Working)
     {
-        let events = project
-            .files
-            .transcript(task.slug.as_str())
-            .tail(TAIL_BYTES)?;
-        let event = events
-            .into_iter()
-            .rfind(|event| !event.text.trim().is_empty());
+        let event = transcript::latest(&project.files.transcript(task.slug.as_str()))?;
         latest.extend(event.map(|event| (task.slug.clone(), event)));
     }
     let extras = Extras {

@@ -29,12 +29,18 @@ pub struct Args {
     /// Give up after this long, such as 90s or 2h. The swarm goes on
     #[arg(long, value_name = "DUR", value_parser = parse_duration)]
     timeout: Option<Duration>,
+    /// At the end, print what `swarm status --json` prints
+    #[arg(long)]
+    json: bool,
 }
 
 pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let project = context.project()?;
     let snapshot = follow(&project, jiff::Timestamp::now(), args.timeout)?;
-    status::show(&project, &snapshot)?;
+    match args.json {
+        true => status::show_json(&project, Some(&snapshot)),
+        false => status::show(&project, &snapshot)?,
+    }
     Ok(if snapshot.is_running() {
         TIMED_OUT.into()
     } else {

@@ -1,16 +1,17 @@
-//! One repository's tmux session, with a titled pane for each task.
+//! One repository's tmux session, with a titled pane for each task and a window for the dashboard.
 //!
 //! The session is known by an option that holds the repository's id, never by its name, so a
 //! session of anyone else's is never touched.
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use tmux_interface::{
-    KillSession, ListPanes, NewSession, NewWindow, RespawnPane, SelectLayout, SelectPane,
-    SetOption, SplitWindow, TmuxCommand,
+    AttachSession, KillSession, ListPanes, NewSession, NewWindow, RenameWindow, RespawnPane,
+    SelectLayout, SelectPane, SetOption, SplitWindow, SwitchClient, TmuxCommand,
 };
 
 use crate::process::{self, Env};
@@ -24,6 +25,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(20);
 
 const OWNER_OPTION: &str = "@swarm-repository";
 const TASK_OPTION: &str = "@swarm-task";
+const DASHBOARD_OPTION: &str = "@swarm-dashboard";
 
 #[derive(Clone)]
 pub struct Tmux {
@@ -38,6 +40,7 @@ struct Pane {
     session: String,
     repository: String,
     task: String,
+    is_dashboard: bool,
     session_name: String,
 }
 
@@ -84,6 +87,38 @@ impl Tmux {
         self.label(&pane, task)
     }
 
+    /// Runs `argv` in a first window of the session, unless that is open already. The window
+    /// closes when the program ends. The workers stay in front.
+    pub fn open_dashboard(&self, argv: &[String]) -> Result<()> {
+        let panes = self.own_panes();
+        let is_open = panes.iter().any(|pane| pane.is_dashboard);
+        let Some(pane) = panes.first().filter(|_| !is_open) else {
+            return Ok(());
+        };
+        let first = format!("{}:{{start}}", pane.session);
+        let window = NewWindow::new().detached().before().target_window(&first);
+        let option = |name, value| {
+            let option = SetOption::new().window().target_pane(&first);
+            option.option(name).value(value).build()
+        };
+        self.run([
+            running(window.window_name("dashboard").build(), argv),
+            option(DASHBOARD_OPTION, "yes"),
+            option("remain-on-exit", "off"),
+        ])
+        .map(drop)
+    }
+
+    /// The command that shows the session in the caller's terminal, if there is a session.
+    pub fn attach_command(&self) -> Option<Command> {
+        let session = self.own_panes().pop()?.session;
+        Some(self.command([match self.env.get("TMUX") {
+            // tmux refuses to run inside itself.
+            Some(_) => SwitchClient::new().target_session(&session).build(),
+            None => AttachSession::new().target_session(&session).build(),
+        }]))
+    }
+
     fn start_session(&self, task: &str, argv: &[String], label: &str) -> Result<()> {
         let safe = |c: char| if c.is_ascii_alphanumeric() { c } else { '-' };
         let second = format!("{SESSION}-{}", label.chars().map(safe).collect::<String>());
@@ -91,11 +126,11 @@ impl Tmux {
         let mut failure = anyhow::anyhow!("no name was tried");
         // tmux refuses a name that is taken, which also settles a race with another swarm.
         for name in [SESSION.to_owned(), second, third] {
-            let (window, target) = (window_name(task), format!("={name}:"));
+            let target = format!("={name}:");
             let session = NewSession::new()
                 .detached()
                 .session_name(&name)
-                .window_name(&window);
+                .window_name(task);
             let session = session.width(200).height(50).print().format("#{pane_id}");
             let option = |name, value| {
                 SetOption::new()
@@ -129,13 +164,17 @@ impl Tmux {
             .target_pane(&neighbours.last()?.id);
         let split = running(split.print().format("#{pane_id}").build(), argv);
         let tile = SelectLayout::new().target_pane(window).layout_name("tiled");
-        self.run([split, tile.build()]).ok()
+        // Such as "auth+3". Four whole slugs a window would soon fill the status line.
+        let first = neighbours.iter().find(|pane| !pane.task.is_empty())?;
+        let name = format!("{}+{}", first.task, neighbours.len());
+        let rename = RenameWindow::new().target_window(window).new_name(name);
+        self.run([split, tile.build(), rename.build()]).ok()
     }
 
     fn add_window(&self, session: &str, task: &str, argv: &[String]) -> Result<String> {
-        let (name, last) = (window_name(task), format!("{session}:{{end}}"));
+        let last = format!("{session}:{{end}}");
         let window = NewWindow::new().detached().after().target_window(&last);
-        let window = window.window_name(&name).print().format("#{pane_id}");
+        let window = window.window_name(task).print().format("#{pane_id}");
         let commands = [running(window.build(), argv)];
         self.run(commands.into_iter().chain(window_options(&last)))
     }
@@ -145,7 +184,9 @@ impl Tmux {
             .pane()
             .target_pane(pane)
             .option(TASK_OPTION);
-        let title = SelectPane::new().target_pane(pane).title(task);
+        // The supervisor adds the state, and may have been quicker.
+        let title = format!("#{{?#{{m:{task} *,#{{pane_title}}}},#{{pane_title}},{task}}}");
+        let title = SelectPane::new().target_pane(pane).title(title);
         self.run([option.value(task).build(), title.build()])
             .map(drop)
     }
@@ -153,18 +194,19 @@ impl Tmux {
     /// None if no server is running.
     fn own_panes(&self) -> Vec<Pane> {
         let format = format!(
-            "#{{pane_id}} #{{window_id}} #{{session_id}} #{{{OWNER_OPTION}}} #{{{TASK_OPTION}}} #{{session_name}}"
+            "#{{pane_id}} #{{window_id}} #{{session_id}} #{{{OWNER_OPTION}}} #{{{TASK_OPTION}}} #{{{DASHBOARD_OPTION}}} #{{session_name}}"
         );
         let listing = self.run([ListPanes::new().all().format(format).build()]);
         let listing = listing.unwrap_or_default();
         let panes = listing.lines().filter_map(|line| {
-            let mut words = line.splitn(6, ' ').map(str::to_owned);
+            let mut words = line.splitn(7, ' ').map(str::to_owned);
             Some(Pane {
                 id: words.next()?,
                 window: words.next()?,
                 session: words.next()?,
                 repository: words.next()?,
                 task: words.next()?,
+                is_dashboard: !words.next()?.is_empty(),
                 session_name: words.next()?,
             })
         });
@@ -173,8 +215,7 @@ impl Tmux {
             .collect()
     }
 
-    /// Runs the commands in one go, before tmux notices that a new pane's program has ended.
-    fn run<'a>(&self, commands: impl IntoIterator<Item = TmuxCommand<'a>>) -> Result<String> {
+    fn command<'a>(&self, commands: impl IntoIterator<Item = TmuxCommand<'a>>) -> Command {
         let home = self.env.path("HOME").filter(|home| home.is_dir());
         let mut tmux = self.env.command(&self.program, &home.unwrap_or("/".into()));
         tmux.arg("-u");
@@ -187,15 +228,17 @@ impl Tmux {
                     .map(|word| escape(word).into_owned()),
             );
         }
-        let output = process::run(tmux, b"", TIME_LIMIT).context("cannot run tmux")?;
+        tmux
+    }
+
+    /// Runs the commands in one go, before tmux notices that a new pane's program has ended.
+    fn run<'a>(&self, commands: impl IntoIterator<Item = TmuxCommand<'a>>) -> Result<String> {
+        let output =
+            process::run(self.command(commands), b"", TIME_LIMIT).context("cannot run tmux")?;
         let said = String::from_utf8_lossy(&output.stderr);
         ensure!(output.status.success(), "tmux failed: {}", said.trim());
         Ok(String::from_utf8_lossy(&output.stdout).trim_end().into())
     }
-}
-
-fn window_name(first_task: &str) -> String {
-    format!("{first_task}…")
 }
 
 fn running<'a>(mut command: TmuxCommand<'a>, argv: &'a [String]) -> TmuxCommand<'a> {
@@ -209,11 +252,13 @@ fn running<'a>(mut command: TmuxCommand<'a>, argv: &'a [String]) -> TmuxCommand<
 fn window_options(window: &str) -> impl Iterator<Item = TmuxCommand<'_>> {
     let options = [
         ("remain-on-exit", "on"),
+        // In place of "Pane is dead", which reads like a crash. Before 3.3 there is no such option.
+        ("remain-on-exit-format", ""),
         ("pane-border-status", "top"),
         ("pane-border-format", " #{pane_title} "),
     ];
     options.into_iter().map(move |(name, value)| {
-        let option = SetOption::new().window().target_pane(window);
+        let option = SetOption::new().quiet().window().target_pane(window);
         option.option(name).value(value).build()
     })
 }

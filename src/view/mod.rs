@@ -1,7 +1,11 @@
 //! What the user sees. Text from agents and plans passes through [`crate::text`] on its way here.
 
+pub mod attention;
+pub mod changes;
 pub mod json;
+pub mod pane;
 pub mod progress;
+pub mod report;
 pub mod style;
 pub mod table;
 pub mod transcript;

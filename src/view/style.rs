@@ -16,6 +16,9 @@ pub const HINT: Style = AnsiColor::Cyan.on_default();
 pub const ADDED: Style = AnsiColor::Green.on_default();
 pub const REMOVED: Style = AnsiColor::Red.on_default();
 
+/// A text, and how it is to look.
+pub type Styled = (Style, String);
+
 pub fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{text}{style:#}")
 }

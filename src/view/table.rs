@@ -6,7 +6,7 @@ use anstyle::Style;
 use bytesize::ByteSize;
 use unicode_width::UnicodeWidthStr;
 
-use super::style::{self, BOLD, DIM, HINT, PLAIN, WARN, paint};
+use super::style::{self, BOLD, DIM, HINT, PLAIN, Styled, WARN, paint};
 use super::{indent, transcript};
 use crate::agent::Usage;
 use crate::plan::{Slug, Task};
@@ -26,8 +26,6 @@ pub struct Extras {
     pub session: Option<String>,
     pub width: usize,
 }
-
-type Cell = (Style, String);
 
 pub fn status(snapshot: &Snapshot, extras: &Extras) -> String {
     let mission = &snapshot.mission;
@@ -124,7 +122,7 @@ pub fn cost(usage: Usage) -> Option<String> {
 fn rows(snapshot: &Snapshot, extras: &Extras) -> String {
     let header =
         ["TASK", "STATE", "TURNS", "TIME", "COST", "NOW"].map(|title| (DIM, title.to_owned()));
-    let mut rows: Vec<[Cell; 6]> = vec![header];
+    let mut rows: Vec<[Styled; 6]> = vec![header];
     rows.extend(snapshot.planned().map(|(task, status)| {
         let record = &status.record;
         let once_begun = |text: String| {
@@ -185,25 +183,26 @@ pub fn activity(
         };
         return format!("{repairing}{}", transcript::summary(event));
     }
-    if let Some(reason) = &status.reason {
-        return reason.lines().next().unwrap_or_default().into();
-    }
-    let Some(verdict) = status.record.verdict() else {
-        return String::new();
-    };
+    let reason = status.reason.as_deref().and_then(|why| why.lines().next());
+    let stat = || Some(status.record.verdict()?.stat.to_string());
+    let labels = labels(snapshot, task, status).map(String::from);
+    let parts: Vec<_> = labels.chain(reason.map(Into::into).or_else(stat)).collect();
+    parts.join(" · ")
+}
+
+/// What is worth knowing about a task's work, besides its state.
+pub fn labels(
+    snapshot: &Snapshot,
+    task: &Task,
+    status: &TaskStatus,
+) -> impl Iterator<Item = &'static str> {
+    let is_judged = status.record.verdict().is_some();
     let labels = [
-        (status.state == State::Done, "staged"),
-        (!snapshot.mission.verifies(task), "unverified"),
+        (status.state == State::Done && status.staged, "staged"),
+        (is_judged && !snapshot.mission.verifies(task), "unverified"),
         (snapshot.is_flaky(status), "flaky check"),
     ];
-    let labels = labels
-        .into_iter()
-        .filter(|(holds, _)| *holds)
-        .map(|(_, label)| label.to_owned());
-    labels
-        .chain([verdict.stat.to_string()])
-        .collect::<Vec<_>>()
-        .join(" · ")
+    (labels.into_iter()).filter_map(|(holds, label)| holds.then_some(label))
 }
 
 /// What did not fit into the row.

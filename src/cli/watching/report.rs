@@ -1,0 +1,49 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::Context;
+use crate::text::quote_path;
+use crate::view::progress::Progress;
+use crate::view::report::{Report, html, markdown};
+use crate::view::{say, tell};
+
+/// Tell what needs you, and what each task did
+///
+/// The Markdown is fit for a pull request. The page adds a timeline, the task graph, the diffs and
+/// QA's screenshots, all in one file.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  swarm report
+  swarm report --html report.html
+  swarm report | gh pr create --title \"Add accounts\" --body-file -")]
+pub struct Args {
+    /// Write one self-contained page to this file
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(context: &Context, args: &Args) -> Result<()> {
+    let project = context.project()?;
+    let progress = Progress::default();
+    progress.glimpse("reading each task's changes");
+    let report = Report::gather(&project)?;
+    let page = args.html.as_ref().map(|file| context.dir.join(file));
+    if let Some(page) = &page {
+        fs_err::write(page, html::render(&report, &project.git)?)?;
+    }
+    drop(progress);
+    if let Some(page) = &page {
+        tell(format!("wrote {}", quote_path(page)));
+    }
+    if args.json {
+        say(serde_json::to_string_pretty(&report)?);
+    } else if page.is_none() {
+        say(markdown::render(&report));
+    }
+    Ok(())
+}

@@ -1,0 +1,122 @@
+//! What needs the user, each thing with the command that deals with it.
+
+use serde::Serialize;
+
+use crate::plan::Slug;
+use crate::state::{Phase, Snapshot, State, TaskStatus};
+use crate::text;
+
+/// The most tasks that are named in one headline or command.
+const NAMED: usize = 4;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Urgency {
+    /// Work stands still.
+    Stuck,
+    /// Worth a look before merging.
+    Look,
+    /// Nothing is wrong.
+    Ready,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Need {
+    pub urgency: Urgency,
+    pub tasks: Vec<Slug>,
+    /// Such as "auth is blocked".
+    pub headline: String,
+    /// The first line sums it up.
+    pub reason: String,
+    pub command: String,
+}
+
+/// The most urgent first.
+pub fn needs(snapshot: &Snapshot) -> Vec<Need> {
+    let mut needs = Vec::from_iter(snapshot.trouble().map(|trouble| Need {
+        urgency: Urgency::Stuck,
+        tasks: Vec::new(),
+        headline: "The swarm cannot go on".into(),
+        reason: text::plain(trouble),
+        command: "swarm launch".into(),
+    }));
+    let mut groups: Vec<(State, &str, Vec<Slug>)> = Vec::new();
+    for task in (snapshot.tasks.iter()).filter(|task| is_stuck(snapshot, task)) {
+        let reason = task.reason.as_deref().unwrap_or_default();
+        let is_alike = |(state, why, _): &&mut _| {
+            (*state, *why) == (task.state, reason) && task.state != State::Blocked
+        };
+        match groups.iter_mut().find(is_alike) {
+            Some((_, _, tasks)) => tasks.push(task.slug.clone()),
+            None => groups.push((task.state, reason, vec![task.slug.clone()])),
+        }
+    }
+    groups.sort_by_key(|(state, ..)| !state.is_dead_end());
+    needs.extend((groups.into_iter()).map(|(state, reason, tasks)| stuck(state, reason, tasks)));
+
+    let unmerged = (snapshot.tasks.iter()).filter(|task| task.state != State::Merged);
+    for task in unmerged.clone().filter(|task| !task.warnings().is_empty()) {
+        needs.push(Need {
+            urgency: Urgency::Look,
+            tasks: vec![task.slug.clone()],
+            headline: format!("Look at {} before merging", task.slug),
+            reason: text::plain(&format!("it {}", task.warnings().join("; it "))),
+            command: format!("swarm diff {}", task.slug),
+        });
+    }
+    let staged = unmerged.filter(|task| task.staged);
+    let staged: Vec<_> = staged.map(|task| task.slug.clone()).collect();
+    let lands_by_itself = snapshot.mission.merge_at_end && snapshot.is_running();
+    if !staged.is_empty() && !lands_by_itself {
+        needs.push(Need {
+            urgency: Urgency::Ready,
+            headline: format!("{} ready to merge", subject(&staged, "is", "are")),
+            tasks: staged,
+            reason: String::new(),
+            command: "swarm merge".into(),
+        });
+    }
+    needs
+}
+
+/// A task that only waits for a stuck one is not stuck itself: the cause is named once.
+fn is_stuck(snapshot: &Snapshot, task: &TaskStatus) -> bool {
+    match task.state {
+        State::Blocked => matches!(task.record.phase, Phase::Blocked(_)),
+        State::Failed | State::Stopped => true,
+        _ => {
+            !task.staged && task.needs_met && !snapshot.is_running() && snapshot.trouble().is_none()
+        }
+    }
+}
+
+fn stuck(state: State, reason: &str, tasks: Vec<Slug>) -> Need {
+    let named: String = match tasks.len() {
+        ..=NAMED => tasks.iter().map(|slug| format!(" {slug}")).collect(),
+        _ => String::new(),
+    };
+    let headline = match state {
+        State::Failed => format!("{} failed", subject(&tasks, "has", "have")),
+        State::Conflict => subject(&tasks, "has a conflict", "have conflicts"),
+        State::Blocked | State::Stopped => format!("{} {state}", subject(&tasks, "is", "are")),
+        _ => format!("{} unfinished", subject(&tasks, "is", "are")),
+    };
+    Need {
+        urgency: Urgency::Stuck,
+        headline,
+        reason: text::plain(reason),
+        command: match state {
+            State::Blocked => format!("swarm send{named} \"your answer\""),
+            _ => format!("swarm launch{named}"),
+        },
+        tasks,
+    }
+}
+
+fn subject(tasks: &[Slug], one: &str, several: &str) -> String {
+    match tasks {
+        [only] => format!("{only} {one}"),
+        _ if tasks.len() > NAMED => format!("{} tasks {several}", tasks.len()),
+        _ => format!("{} {several}", text::list(tasks, NAMED)),
+    }
+}

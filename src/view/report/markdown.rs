@@ -1,0 +1,227 @@
+//! The report as Markdown: readable in a terminal, and fit for a pull request.
+
+use super::{Report, TaskReport};
+use crate::{qa, text};
+
+/// The most files, and the most entries of one kind, that are listed for a task.
+const LISTED: usize = 12;
+
+/// The most of one text that goes on one line.
+const LINE: usize = 500;
+
+const OUTPUT_LINES: usize = 15;
+
+pub fn render(report: &Report) -> String {
+    let (title, rest) = (report.mission.trim().split_once('\n')).unwrap_or((&report.mission, ""));
+    let mut blocks = vec![format!("# {}", inline(title)), inline(rest)];
+    blocks.extend([inline(&report.byline()), "## Needs you".into()]);
+    if report.needs_you.is_empty() {
+        blocks.push("Nothing.".into());
+    }
+    for need in &report.needs_you {
+        let (reason, output) = need.reason.split_once('\n').unwrap_or((&need.reason, ""));
+        let colon = if reason.is_empty() { "" } else { ": " };
+        let (headline, reason) = (inline(&need.headline), inline(reason));
+        let mut lines = vec![format!("- **{headline}**{colon}{reason}")];
+        lines.extend(fenced(output));
+        lines.push(format!("Run: {}", code(&need.command)));
+        blocks.push(lines.join("\n").replace('\n', "\n  "));
+    }
+    let assumptions = report.assumptions();
+    let assumptions = assumptions.map(|(slug, assumed)| format!("**{slug}**: {}", inline(assumed)));
+    blocks.extend(section("Assumptions", assumptions));
+    blocks.extend(section(
+        "Caveats",
+        report.caveats.iter().map(|text| inline(text)),
+    ));
+    blocks.extend(["## Tasks".into(), overview(report)]);
+    blocks.extend(report.tasks.iter().flat_map(task));
+    blocks.extend(report.qa.iter().flat_map(quality));
+    blocks.retain(|block| !block.is_empty());
+    blocks.join("\n\n")
+}
+
+fn bullets(items: impl IntoIterator<Item = String>) -> String {
+    let lines = items.into_iter().map(|item| format!("- {item}"));
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+fn section(title: &str, items: impl Iterator<Item = String>) -> Option<String> {
+    let list = bullets(items);
+    (!list.is_empty()).then(|| format!("## {title}\n\n{list}"))
+}
+
+/// Its cells hold only swarm's own words, which are ASCII and need no escaping.
+fn overview(report: &Report) -> String {
+    let titles = ["Task", "State", "Changes", "Turns", "Time", "Cost"].map(String::from);
+    let mut rows = vec![titles];
+    rows.extend(report.tasks.iter().map(|task| {
+        [
+            task.slug.to_string(),
+            task.standing.clone(),
+            task.stat(),
+            task.turns.to_string(),
+            task.time(),
+            task.cost.clone().unwrap_or_default(),
+        ]
+    }));
+    let widths = rows.iter().fold([0; 6], |widths, row| {
+        std::array::from_fn(|column| widths[column].max(row[column].len()))
+    });
+    rows.insert(1, widths.map(|width| "-".repeat(width)));
+    let lines = rows.iter().map(|row| {
+        let cells = row.iter().zip(widths);
+        let cells = cells.map(|(cell, width)| format!(" {cell:width$} |"));
+        format!("|{}", cells.collect::<String>())
+    });
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+fn task(task: &TaskReport) -> [String; 3] {
+    let first_line = |text: &str| inline(text.lines().next().unwrap_or_default());
+    let mut facts = Vec::from_iter(
+        task.reason
+            .as_deref()
+            .map(|reason| format!("Why it is {}: {}", task.state, first_line(reason))),
+    );
+    if !task.files.is_empty() {
+        let paths = text::list(task.files.iter().map(|file| code(&file.path)), LISTED);
+        let note = if task.uncommitted {
+            " (not all committed)"
+        } else {
+            ""
+        };
+        facts.push(format!("Changed{note}: {paths}"));
+    }
+    let unreadable = task.unreadable.iter();
+    facts.extend(unreadable.map(|why| format!("Its changes cannot be read: {}", first_line(why))));
+    let warnings = task.warnings.iter();
+    facts.extend(warnings.map(|warning| format!("Warning: it {}", inline(warning))));
+    for (title, texts) in task.history() {
+        let earlier = texts.len().saturating_sub(LISTED);
+        facts.extend((earlier > 0).then(|| format!("{title}: {earlier} more, before these")));
+        let latest = texts.iter().skip(earlier);
+        facts.extend(latest.map(|text| format!("{title}: {}", first_line(text))));
+    }
+    [
+        format!("### {} ({})", task.slug, task.standing),
+        inline(&task.goal),
+        bullets(facts),
+    ]
+}
+
+fn quality(qa: &qa::Report) -> [String; 3] {
+    let rows = qa.rows.iter().map(|row| {
+        let (criterion, evidence) = (inline(&row.criterion), inline(&row.evidence));
+        let mut lines = vec![format!("**{}** {}: {criterion}", row.result, row.task)];
+        lines.extend((!evidence.is_empty()).then_some(evidence));
+        let names = row.screenshots.iter().filter_map(|path| path.file_name());
+        lines.extend(names.map(|name| format!("Screenshot: {}", code(&name.to_string_lossy()))));
+        lines.join("\n  - ")
+    });
+    [
+        format!("## QA: {}", qa.verdict),
+        format!("{}, at {}.", qa.tally(), qa.commit.short()),
+        bullets(rows),
+    ]
+}
+
+/// One line in which only simple code spans keep their meaning.
+fn inline(text: &str) -> String {
+    let line = text::one_line(text, LINE);
+    let pieces: Vec<_> = line.split('`').collect();
+    // A backtick right after a word could become part of a link, and leave its span open.
+    let opens_cleanly = |(index, [before, span]): (usize, &[&str; 2])| {
+        let before = before.trim_end_matches('(');
+        !span.is_empty() && (before.ends_with(' ') || index == 0 && before.is_empty())
+    };
+    let (spans, last) = pieces.as_chunks();
+    let line = match last {
+        [last] if spans.iter().enumerate().all(opens_cleanly) => {
+            let spans = spans.iter();
+            let spans = spans.map(|[before, span]| format!("{}`{span}`", escape(before)));
+            spans.chain([escape(last)]).collect()
+        }
+        _ => escape(&line),
+    };
+    // What would start a list, a heading or a rule.
+    let after_digits = line.trim_start_matches(|c: char| c.is_ascii_digit());
+    match line.split_at(line.len() - after_digits.len()) {
+        ("", rest) if rest.starts_with(['#', '-', '+', '=', '>']) => format!("\\{rest}"),
+        (digits, rest)
+            if !digits.is_empty() && (rest.starts_with(". ") || rest.starts_with(") ")) =>
+        {
+            format!("{digits}\\{rest}")
+        }
+        _ => line,
+    }
+}
+
+fn escape(text: &str) -> String {
+    let (mut escaped, mut previous) = (String::new(), ' ');
+    let mut chars = text.chars().peekable();
+    while let Some(c) = chars.next() {
+        let next = chars.peek().copied().unwrap_or(' ');
+        let in_a_word = previous.is_alphanumeric() && next.is_alphanumeric();
+        if "\\`*[]<~&|".contains(c) || c == '_' && !in_a_word {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+        // In a pull request these would notify someone, or close an issue. A backslash does not
+        // stop that, but an invisible word joiner does.
+        if c == '@' && !previous.is_alphanumeric() || c == '#' && next.is_ascii_digit() {
+            escaped.push('\u{2060}');
+        }
+        previous = c;
+    }
+    escaped
+}
+
+/// More backticks than `text` has in a row, and at least `least`.
+fn ticks(text: &str, least: usize) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    "`".repeat(least.max(longest + 1))
+}
+
+fn code(text: &str) -> String {
+    let text = text::one_line(text, LINE);
+    let (ticks, pad) = (ticks(&text, 1), if text.contains('`') { " " } else { "" });
+    format!("{ticks}{pad}{text}{pad}{ticks}")
+}
+
+/// The end of a command's output.
+fn fenced(output: &str) -> Option<String> {
+    let lines = output.trim_matches('\n').lines();
+    let skipped = lines.clone().count().saturating_sub(OUTPUT_LINES);
+    let shown: Vec<_> = lines
+        .skip(skipped)
+        .map(|line| text::head(line, LINE))
+        .collect();
+    let (fence, cut) = (ticks(output, 3), if skipped > 0 { "…\n" } else { "" });
+    (!shown.is_empty()).then(|| format!("{fence}text\n{cut}{}\n{fence}", shown.join("\n")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_stays_text() {
+        for (text, expected) in [
+            (
+                "`a<b>` and (`c`) in snake_case",
+                "`a<b>` and (`c`) in snake_case",
+            ),
+            ("<img src=x> ![a](b)", r"\<img src=x> !\[a\](b)"),
+            ("http://a.b/`<b>`", r"http://a.b/\`\<b>\`"),
+            ("odd ` tick _x_", r"odd \` tick \_x\_"),
+            ("# title\n\n- item", r"\# title - item"),
+            ("1. first", r"1\. first"),
+            ("@team fixes #4, a@b", "@\u{2060}team fixes #\u{2060}4, a@b"),
+        ] {
+            assert_eq!(inline(text), expected);
+        }
+        assert_eq!(code("a`b"), "`` a`b ``");
+        assert_eq!(fenced("```\n<b>").unwrap(), "````text\n```\n<b>\n````");
+    }
+}

@@ -1,0 +1,252 @@
+//! The morning report. The facts are gathered once, and shown as Markdown, as a page or as JSON.
+
+mod chart;
+mod graph;
+pub mod html;
+pub mod markdown;
+mod timeline;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::attention::{self, Need, Urgency};
+use super::changes::{Changes, FileChange};
+use super::table;
+use crate::plan::{Slug, Task};
+use crate::state::{Event, EventKind, Project, QUEUE, Snapshot, State, TaskStatus};
+use crate::{error, qa, text};
+use timeline::Stretch;
+
+/// `swarm report --json` prints this. Scripts depend on the names: add to them, and change none.
+#[derive(Serialize)]
+pub struct Report {
+    version: u32,
+    mission: String,
+    base: String,
+    summary: String,
+    running: bool,
+    started: Timestamp,
+    /// The last thing that happened, or now if the swarm is running.
+    ended: Timestamp,
+    cost_usd: Option<f64>,
+    needs_you: Vec<Need>,
+    /// Unverified work, flaky checks and the like.
+    caveats: Vec<String>,
+    tasks: Vec<TaskReport>,
+    queue: Vec<Stretch>,
+    qa: Option<qa::Report>,
+}
+
+#[derive(Serialize)]
+struct TaskReport {
+    slug: Slug,
+    goal: String,
+    state: State,
+    reason: Option<String>,
+    staged: bool,
+    /// Such as "done, staged, unverified".
+    standing: String,
+    unverified: bool,
+    flaky: bool,
+    needs: Vec<Slug>,
+    agent: Option<String>,
+    turns: u32,
+    seconds: u64,
+    cost_usd: Option<f64>,
+    /// Dollars, or else tokens.
+    cost: Option<String>,
+    assumptions: Vec<String>,
+    warnings: Vec<String>,
+    files: Vec<FileChange>,
+    uncommitted: bool,
+    /// Why `files` is empty although there may be changes.
+    unreadable: Option<String>,
+    claims: Vec<String>,
+    refusals: Vec<String>,
+    repairs: Vec<String>,
+    crashes: Vec<String>,
+    messages: Vec<String>,
+    timeline: Vec<Stretch>,
+    #[serde(skip)]
+    milestones: Vec<Event>,
+    #[serde(skip)]
+    range: Option<(Changes, crate::git::Oid)>,
+}
+
+impl Report {
+    pub fn gather(project: &Project) -> Result<Self> {
+        let snapshot = Snapshot::read(project)?;
+        let (mission, qa) = (&snapshot.mission, qa::Report::latest(project)?);
+        let mut claims = project.files.claims().read_or_default()?;
+        let mut tasks = Vec::new();
+        for (task, status) in snapshot.planned() {
+            let claims = claims.remove(&task.slug).unwrap_or_default();
+            tasks.push(TaskReport::gather(
+                project, &snapshot, task, status, claims,
+            )?);
+        }
+        let queue: Vec<_> = project.files.milestones(QUEUE).follow()?.collect();
+        let events = tasks.iter().flat_map(|task| &task.milestones).chain(&queue);
+        let last = events.map(|event| event.at).max();
+        let running = snapshot.is_running();
+        let mut needs_you = attention::needs(&snapshot);
+        needs_you.extend(qa.iter().filter_map(failed_qa));
+        needs_you.sort_by_key(|need| need.urgency);
+        let is_queue_busy = project.files.queue_lock().holder()?.is_some();
+        Ok(Self {
+            version: 1,
+            mission: text::plain(&mission.plan.mission),
+            base: mission.base.clone(),
+            summary: text::plain(&table::summary(&snapshot)),
+            running,
+            started: mission.started,
+            ended: last.filter(|_| !running).unwrap_or(snapshot.at),
+            cost_usd: snapshot.usage().cost_usd,
+            needs_you,
+            caveats: caveats(&tasks),
+            queue: timeline::stretches(&queue, is_queue_busy.then_some(snapshot.at)),
+            tasks,
+            qa,
+        })
+    }
+
+    fn took(&self) -> Duration {
+        self.ended.duration_since(self.started).unsigned_abs()
+    }
+
+    /// "4 merged · base main · $0.41 · not running · 2h05m from 22:10:04".
+    fn byline(&self) -> String {
+        let (took, start) = (text::duration(self.took()), text::clock(self.started));
+        format!("{} · {took} from {start}", self.summary)
+    }
+
+    fn assumptions(&self) -> impl Iterator<Item = (&Slug, &String)> {
+        let tasks = self.tasks.iter();
+        tasks.flat_map(|task| task.assumptions.iter().map(|assumed| (&task.slug, assumed)))
+    }
+}
+
+impl TaskReport {
+    fn gather(
+        project: &Project,
+        snapshot: &Snapshot,
+        task: &Task,
+        status: &TaskStatus,
+        claims: Vec<String>,
+    ) -> Result<Self> {
+        let record = &status.record;
+        let milestones = project.files.milestones(task.slug.as_str()).follow()?;
+        let milestones: Vec<_> = milestones.collect();
+        let texts = |kind| {
+            let events = milestones.iter().filter(|event| event.kind == kind);
+            events.map(|event| event.text.clone()).collect()
+        };
+        let read_changes = || {
+            let Some(changes) = Changes::of(project, snapshot, status)? else {
+                return anyhow::Ok((Vec::new(), None));
+            };
+            let to = changes.with_uncommitted()?;
+            Ok((changes.files(&project.git, &to)?, Some((changes, to))))
+        };
+        // One broken worktree must not cost the whole report.
+        let ((files, range), unreadable) = match read_changes() {
+            Ok(read) => (read, None),
+            Err(error) => (Default::default(), Some(error::describe(&error))),
+        };
+        let mut standing = vec![status.state.to_string()];
+        standing.extend(table::labels(snapshot, task, status).map(String::from));
+        Ok(Self {
+            slug: task.slug.clone(),
+            goal: text::plain(&task.goal),
+            state: status.state,
+            reason: status.reason.as_deref().map(text::plain),
+            staged: status.staged,
+            standing: standing.join(", "),
+            unverified: !snapshot.mission.verifies(task),
+            flaky: snapshot.is_flaky(status),
+            needs: task.needs.clone(),
+            agent: record.agent.clone(),
+            turns: record.turns,
+            seconds: record.worked.as_secs(),
+            cost_usd: record.usage.cost_usd,
+            cost: table::cost(record.usage),
+            assumptions: record.assumptions.clone(),
+            warnings: status.warnings().to_vec(),
+            uncommitted: (range.as_ref()).is_some_and(|(changes, to)| changes.head != *to),
+            refusals: texts(EventKind::Refused),
+            repairs: texts(EventKind::Repair),
+            crashes: texts(EventKind::Crashed),
+            messages: texts(EventKind::Message),
+            timeline: timeline::stretches(&milestones, status.pid.map(|_| snapshot.at)),
+            files,
+            unreadable,
+            claims,
+            milestones,
+            range,
+        })
+    }
+
+    fn time(&self) -> String {
+        match self.seconds {
+            0 if self.turns == 0 => String::new(),
+            seconds => text::duration(Duration::from_secs(seconds.max(1))),
+        }
+    }
+
+    /// "3 files, +40 -2", or nothing.
+    fn stat(&self) -> String {
+        let stat = crate::git::DiffStat {
+            files: self.files.len(),
+            added: self.files.iter().filter_map(|file| file.added).sum(),
+            removed: self.files.iter().filter_map(|file| file.removed).sum(),
+        };
+        match stat.files {
+            0 => String::new(),
+            _ => stat.to_string(),
+        }
+    }
+
+    /// What happened on the way, under a title for each kind.
+    fn history(&self) -> impl Iterator<Item = (&'static str, &[String])> {
+        let kinds = [
+            ("Sent back by the gate", self.refusals.as_slice()),
+            ("Sent back for repair", &self.repairs),
+            ("Claimed", &self.claims),
+            ("Crashed", &self.crashes),
+            ("Your message", &self.messages),
+        ];
+        kinds.into_iter().filter(|(_, texts)| !texts.is_empty())
+    }
+}
+
+fn failed_qa(qa: &qa::Report) -> Option<Need> {
+    (qa.verdict == qa::Verdict::NeedsFixes).then(|| Need {
+        urgency: Urgency::Look,
+        tasks: Vec::new(),
+        headline: format!("QA says {}", qa.verdict),
+        reason: format!("{}. After the fixes, test again", qa.tally()),
+        command: "swarm test".into(),
+    })
+}
+
+fn caveats(tasks: &[TaskReport]) -> Vec<String> {
+    let those = |holds: fn(&TaskReport) -> bool| {
+        let slugs = tasks.iter().filter(|task| holds(task));
+        Some(text::list(slugs.map(|task| &task.slug), 20)).filter(|list| !list.is_empty())
+    };
+    let unverified = those(|task| task.unverified && !task.files.is_empty())
+        .map(|slugs| format!("No check covers {slugs}, so that work is unverified."));
+    let flaky = those(|task| task.flaky).map(|slugs| {
+        format!("A check is flaky: it failed and then passed on the work of {slugs}.")
+    });
+    // Until they are merged, these are among what needs the user.
+    let merged = tasks.iter().filter(|task| task.state == State::Merged);
+    let warned = merged.flat_map(|task| {
+        let warnings = task.warnings.iter();
+        warnings.map(|warning| text::plain(&format!("{} {warning}.", task.slug)))
+    });
+    unverified.into_iter().chain(flaky).chain(warned).collect()
+}
