@@ -85,6 +85,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    watching::completions::answer_the_shell();
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return refuse_usage(&error),

@@ -12,7 +12,7 @@ use crate::error::{Problem, describe};
 use crate::git::{DirtKind, Oid, RefEdit, branch_ref};
 use crate::plan::Task;
 use crate::shell;
-use crate::state::{BaseCheck, Chain};
+use crate::state::{BaseCheck, Chain, EventKind};
 use crate::text::{self, quote};
 use crate::workspace::{Copies, fence, guard};
 
@@ -26,6 +26,11 @@ impl Queue<'_> {
     /// Records whether the tasks of the latest launch may start.
     pub async fn check_base(&mut self) -> Result<()> {
         let failure = self.examine_base().await.err();
+        let recorder = self.workspace.recorder;
+        match &failure {
+            Some(error) => recorder.note(EventKind::Failed, describe(error)),
+            None => recorder.note(EventKind::Done, "checking the base"),
+        }
         self.ledger.trouble = None;
         self.ledger.base_check = Some(BaseCheck {
             launch: self.workspace.mission.launch,

@@ -96,8 +96,10 @@ impl Queue<'_> {
             .iter()
             .filter(|step| self.ledger.staged.get(&step.slug) != Some(&step.commit));
         let new = text::list(new.map(|step| &step.slug), 20);
-        if !new.is_empty() {
-            self.workspace.recorder.note(EventKind::Staged, new);
+        let recorder = self.workspace.recorder;
+        match new.is_empty() {
+            true => recorder.note(EventKind::Done, "with nothing new to stage"),
+            false => recorder.note(EventKind::Staged, new),
         }
         self.ledger.staged.clear();
         self.ledger.staging = Some(chain.clone());
