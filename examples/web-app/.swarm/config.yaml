@@ -1,0 +1,2 @@
+check: node --test
+serve: node server.mjs

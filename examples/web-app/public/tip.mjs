@@ -1,0 +1,3 @@
+const TIP = 0.15;
+
+export const withTip = (bill) => bill * (1 + TIP);

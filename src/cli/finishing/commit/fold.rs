@@ -1,0 +1,187 @@
+//! Which merges become one commit, and when they must not.
+
+use anyhow::Result;
+
+use crate::error::Problem;
+use crate::git::Oid;
+use crate::merge::Queue;
+use crate::plan::Slug;
+use crate::state::{BaseMove, MoveKind, Operation, Project, QUEUE, Snapshot};
+use crate::store::make_private_dir;
+use crate::text;
+use crate::workspace::Site;
+
+/// The mission's merges, which are all that lies between `start` and `tip` on the base.
+#[derive(PartialEq)]
+pub struct Fold {
+    pub start: Oid,
+    pub tip: Oid,
+    /// Oldest first.
+    pub merges: Vec<Merge>,
+}
+
+#[derive(PartialEq)]
+pub struct Merge {
+    pub slug: Slug,
+    pub before: Oid,
+    pub after: Oid,
+}
+
+impl Fold {
+    /// `None` if the merges are folded already.
+    pub fn find(project: &Project, snapshot: &Snapshot) -> Result<Option<Self>> {
+        let base = &snapshot.mission.base;
+        let tip = project.base_tip(base)?;
+        let (mut merges, mut is_folded) = (Vec::new(), false);
+        for operation in project.files.journal().read_or_default()? {
+            if let Operation::Move(moved) = operation
+                && moved.mission == snapshot.mission.id
+                && project.repo.holds(&tip, &moved.after).unwrap_or(false)
+            {
+                is_folded |= moved.kind == MoveKind::Fold;
+                merges.extend(merges_of(project, &moved)?);
+            }
+        }
+        let start = match merges.first() {
+            Some(first) => first.before.clone(),
+            None if is_folded => return Ok(None),
+            None => {
+                let cause = format!("{base} holds no merge of this mission");
+                return Err(Problem::refused(cause).hint("swarm merge").into());
+            }
+        };
+        let fold = Self { start, tip, merges };
+        fold.refuse_other_commits(project, base)?;
+        fold.refuse_if_pushed(project)?;
+        fold.refuse_if_built_on(project, snapshot)?;
+        Ok(Some(fold))
+    }
+
+    fn refuse_other_commits(&self, project: &Project, base: &str) -> Result<()> {
+        let mut others = first_parents(project, &self.start, &self.tip)?;
+        others.retain(|commit| self.merges.iter().all(|merge| merge.after != *commit));
+        if others.is_empty() {
+            return Ok(());
+        }
+        let cause = format!(
+            "{base} has commits of yours among or after the merges, which folding would swallow: {}",
+            text::list(others.iter().map(Oid::short), 5)
+        );
+        let fix = format!(
+            "keep the merges as they are. To see them: git log --first-parent {}..{}",
+            self.start.short(),
+            text::quote(base)
+        );
+        Err(Problem::refused(cause).hint(fix).into())
+    }
+
+    fn refuse_if_pushed(&self, project: &Project) -> Result<()> {
+        let call = (project.git).call("for-each-ref --format=%(refname:lstrip=2) refs/remotes");
+        let contains = self.merges.iter().take(1);
+        let holders = call
+            .args(contains.map(|merge| format!("--contains={}", merge.after)))
+            .text()?;
+        if holders.is_empty() {
+            return Ok(());
+        }
+        let cause = format!(
+            "the merges are pushed to {}, so folding them would rewrite shared history",
+            text::list(holders.lines(), 3)
+        );
+        Err(Problem::refused(cause)
+            .hint("keep the merges as they are")
+            .into())
+    }
+
+    /// A branch that holds folded commits would bring them back, and conflict with the new one.
+    fn refuse_if_built_on(&self, project: &Project, snapshot: &Snapshot) -> Result<()> {
+        if snapshot.is_running() {
+            let problem = Problem::refused("the swarm is still running");
+            return Err(problem.hint("swarm wait").into());
+        }
+        let repo = &project.repo;
+        for task in snapshot.tasks.iter().filter(|t| t.has_unmerged_work()) {
+            if let Some(tip) = repo.tip(&task.slug.branch())?
+                && let Some(common) = repo.merge_base(&tip, &self.tip)?
+                && !repo.holds(&self.start, &common)?
+            {
+                let cause = format!("{} builds on the merged work, and is not merged", task.slug);
+                return Err(Problem::refused(cause)
+                    .hint("finish and merge it first. See: swarm status")
+                    .into());
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts one commit in the merges' place on the base, and returns it.
+    pub fn carry_out(&self, project: &Project, message: &str) -> Result<Oid> {
+        let _command = project.files.command_lock().take()?;
+        let site = Site::new(project, QUEUE, |_| {})?;
+        let mut queue = Queue::open(project, &site)?;
+        let moved = || Problem::refused("the base has moved meanwhile").hint("swarm commit");
+        // The question may have taken a while.
+        if Self::find(project, &Snapshot::read(project)?)?.as_ref() != Some(self) {
+            return Err(moved().into());
+        }
+        let git = &project.git;
+        git.require_identity()?;
+        let message = through_hooks(project, message)?;
+        let tree = project.repo.tree_of(&self.tip)?;
+        let commit = git.commit_tree(&tree, &[&self.start], &message, git.signs_commits()?)?;
+        queue.workspace.keep(&self.tip)?;
+        match queue.move_base(MoveKind::Fold, &self.tip, &commit, Default::default())? {
+            true => Ok(commit),
+            false => Err(moved().into()),
+        }
+    }
+}
+
+/// A landing makes one merge commit for each of its tasks, in their order.
+fn merges_of(project: &Project, moved: &BaseMove) -> Result<Vec<Merge>> {
+    let MoveKind::Merge(slugs) = &moved.kind else {
+        return Ok(Vec::new());
+    };
+    let commits = first_parents(project, &moved.before, &moved.after)?;
+    let mut before = moved.before.clone();
+    let merges = slugs.iter().zip(commits).map(|(slug, after)| Merge {
+        slug: slug.clone(),
+        before: std::mem::replace(&mut before, after.clone()),
+        after,
+    });
+    Ok(merges.collect())
+}
+
+/// Oldest first.
+fn first_parents(project: &Project, from: &Oid, to: &Oid) -> Result<Vec<Oid>> {
+    let (mut commits, mut next) = (Vec::new(), Some(to.clone()));
+    while let Some(commit) = next.filter(|commit| commit != from) {
+        next = project.repo.parents(&commit)?.into_iter().next();
+        commits.push(commit);
+    }
+    commits.reverse();
+    Ok(commits)
+}
+
+/// `message` as the repository's hooks leave it. They may also refuse it.
+fn through_hooks(project: &Project, message: &str) -> Result<String> {
+    make_private_dir(project.files.root())?;
+    let file = project.files.root().join("COMMIT_EDITMSG");
+    fs_err::write(&file, message)?;
+    let git = project.git.with_variable("GIT_EDITOR", ":");
+    for (hook, source) in [
+        ("prepare-commit-msg", Some("message")),
+        ("commit-msg", None),
+    ] {
+        let call = git.call("hook run --ignore-missing").args([hook, "--"]);
+        let output = call.arg(&file).args(source).output()?;
+        if !output.status.success() {
+            let said = String::from_utf8_lossy(&output.stderr);
+            let cause = format!("the {hook} hook refused the message\n{said}");
+            return Err(Problem::refused(text::head(cause.trim_end(), 4000))
+                .hint("give a subject that it accepts: swarm commit -m 'feat: ...'")
+                .into());
+        }
+    }
+    git.call("stripspace").input(fs_err::read(&file)?).text()
+}

@@ -1,0 +1,125 @@
+//! `--push` and `--pr`. Nothing is ever forced.
+
+use std::io::{Seek, Write};
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::message::subject;
+use crate::error::Problem;
+use crate::git::{Oid, branch_ref, forget_repository};
+use crate::plan::Slug;
+use crate::state::{Mission, Project};
+use crate::text::quote;
+
+/// Where the commit goes.
+pub struct Target {
+    remote: String,
+    branch: String,
+    pull_request: Option<PullRequest>,
+}
+
+struct PullRequest {
+    /// `None` leaves it to `gh`, which takes the default branch.
+    into: Option<String>,
+}
+
+impl Target {
+    /// Refuses now, before the commit is made, what could not be done after.
+    pub fn find(project: &Project, mission: &Mission, pull_request: bool) -> Result<Self> {
+        let base = &mission.base;
+        let remote = remote(project, base)?;
+        if pull_request && project.env.which("gh", project.git.dir()).is_none() {
+            let problem = Problem::refused("a pull request needs GitHub's `gh`, which is missing");
+            return Err(problem.hint("install it, then: gh auth login").into());
+        }
+        // A pull request cannot come from the branch that it is for.
+        let needs_branch = pull_request && is_default_branch(project, &remote, base);
+        Ok(Self {
+            remote,
+            branch: match needs_branch {
+                true => format!(
+                    "swarm/{}",
+                    Slug::from_words(&subject(&mission.plan.mission))
+                ),
+                false => base.clone(),
+            },
+            pull_request: pull_request.then(|| PullRequest {
+                into: needs_branch.then(|| base.clone()),
+            }),
+        })
+    }
+
+    /// Such as "push it to origin/main".
+    pub fn describe(&self) -> String {
+        let push = format!("push it to {}/{}", self.remote, self.branch);
+        match self.pull_request {
+            Some(_) => format!("{push} for a pull request"),
+            None => push,
+        }
+    }
+
+    /// git and gh get the user's terminal, where they may ask for a password.
+    pub fn publish(&self, project: &Project, commit: &Oid) -> Result<()> {
+        let refspec = format!("{commit}:{}", branch_ref(&self.branch));
+        let mut push = program(project, "git");
+        push.args(["push", "--", &self.remote, &refspec]);
+        if !push.status()?.success() {
+            let problem = Problem::refused("the commit is made, but the push failed");
+            let again = format!("git push {} {}", quote(&self.remote), quote(&refspec));
+            return Err(problem.hint(again).into());
+        }
+        let Some(PullRequest { into }) = &self.pull_request else {
+            return Ok(());
+        };
+        let show = project.git.call("show -s --no-show-signature --format=%B");
+        let message = show.arg(commit).text()?;
+        let (title, body) = message.split_once('\n').unwrap_or((&message, ""));
+        let mut file = tempfile::tempfile()?;
+        file.write_all(body.trim_start().as_bytes())?;
+        file.rewind()?;
+        let mut gh = program(project, "gh");
+        gh.args(["pr", "create", "--body-file=-"]).stdin(file);
+        gh.args([
+            format!("--title={title}"),
+            format!("--head={}", self.branch),
+        ]);
+        gh.args(into.iter().map(|into| format!("--base={into}")));
+        if !gh.status()?.success() {
+            let problem = Problem::refused("the commit is pushed, but gh opened no pull request");
+            return Err(problem.hint("swarm commit --pr").into());
+        }
+        Ok(())
+    }
+}
+
+fn program(project: &Project, name: &str) -> Command {
+    let mut env = project.env.clone();
+    forget_repository(&mut env);
+    env.command(name, project.git.dir())
+}
+
+/// The one that `git push` would choose.
+fn remote(project: &Project, base: &str) -> Result<String> {
+    let remotes = project.git.call("remote").text()?;
+    let keys = [
+        format!("branch.{base}.pushRemote"),
+        "remote.pushDefault".into(),
+        format!("branch.{base}.remote"),
+    ];
+    let setting = |key| project.git.call("config --get").arg(key).text().ok();
+    let mut names = keys.iter().filter_map(setting).chain(["origin".into()]);
+    let none =
+        || Problem::refused("there is no remote to push to").hint("git remote add origin URL");
+    let known = names.find(|name| remotes.lines().any(|remote| remote == name));
+    Ok(known.ok_or_else(none)?)
+}
+
+fn is_default_branch(project: &Project, remote: &str, branch: &str) -> bool {
+    let call = project.git.call("symbolic-ref -q");
+    match call.arg(format!("refs/remotes/{remote}/HEAD")).text() {
+        Ok(default) => default == format!("refs/remotes/{remote}/{branch}"),
+        // Only a clone records it.
+        Err(_) => matches!(branch, "main" | "master"),
+    }
+}

@@ -1,0 +1,136 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::{INTERRUPTED, clearing_up};
+use crate::cli::{Context, exit_code};
+use crate::qa::{self, Mark, Preview, Report, Subject, Verdict};
+use crate::spec::PLAN_FILE;
+use crate::state::{EventKind, Project, Snapshot};
+use crate::text;
+use crate::view::progress::Progress;
+use crate::view::style::{BAD, BOLD, DIM, GOOD, WARN, paint};
+use crate::view::{indent, say, tell, transcript, warn};
+use crate::workspace::Site;
+
+/// Have an agent try every acceptance criterion on the merged or staged work
+///
+/// With `serve` in the config, the app is started on a port of its own and tried in a real browser,
+/// at desktop and phone size. Without it, the agent uses the shell. Exits 1 on NEEDS FIXES.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  swarm test && swarm merge --yes
+  swarm test --fix   add the failures to the plan, for `swarm launch`")]
+pub struct Args {
+    /// Add what failed to the plan, as tasks
+    #[arg(long)]
+    fix: bool,
+    /// Show the last results again, and test nothing
+    #[arg(long)]
+    last: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
+    let project = context.project()?;
+    let snapshot = Snapshot::read(&project)?;
+    let report = if args.last {
+        let none = || crate::error::Problem::refused("this mission has had no QA yet");
+        Report::latest(&project)?.ok_or_else(|| none().hint("swarm test"))?
+    } else if let Some(report) = round(&project, &snapshot).await? {
+        report
+    } else {
+        return Ok(INTERRUPTED.into());
+    };
+    if !args.json {
+        show(&report);
+    }
+    let has_failures = report.rows.iter().any(|row| row.result == Mark::Fail);
+    let fixes = match args.fix {
+        true => qa::add_fixes(&project, &snapshot, &report)?,
+        false => Vec::new(),
+    };
+    if args.json {
+        let mut value = json!(report);
+        (value["version"], value["fixes"]) = (1.into(), fixes.into());
+        say(format!("{value:#}"));
+    } else if !fixes.is_empty() {
+        let added = text::list(fixes, 10);
+        say(format!("Added {added} to {PLAN_FILE}. Next: swarm launch"));
+    } else if has_failures && args.fix {
+        say("The plan has a task for each failure already. Next: swarm launch");
+    } else if has_failures {
+        say("To add the failures to the plan: swarm test --last --fix");
+    } else if report.verdict == Verdict::NeedsFixes {
+        say("What was blocked is not known to work. Clear the way, then: swarm test");
+    } else if snapshot.is_merged() {
+        say("Next: swarm commit");
+    } else {
+        say("Next: swarm merge");
+    }
+    Ok(exit_code(report.verdict == Verdict::ShipIt))
+}
+
+/// One round, with live progress. `None` if a signal ended it.
+pub async fn round(project: &Project, snapshot: &Snapshot) -> Result<Option<Report>> {
+    let subject = Subject::of_mission(project, snapshot)?;
+    let progress = Progress::default();
+    let site = Site::new(project, qa::NAME, move |event| match event.kind {
+        EventKind::Tool => progress.glimpse(&event.text),
+        kind if kind.is_milestone() => progress.step(&transcript::summary(event)),
+        _ => {}
+    })?;
+    let preview = Preview::open(project, &site, "swarm test")?;
+    let what = format!("QA of {} at {}", subject.branch, subject.commit.short());
+    site.recorder.note(EventKind::Preparing, what);
+    let round = clearing_up(&preview, qa::test(&preview, snapshot, &subject)).await?;
+    drop(preview);
+    drop(site);
+    let Some(round) = round else {
+        tell("QA was stopped, with all that it had started.");
+        return Ok(None);
+    };
+    round.warnings.iter().for_each(|warning| warn(warning));
+    Ok(Some(round.report))
+}
+
+pub fn show(report: &Report) {
+    const MARGIN: &str = "           ";
+    for rows in report.rows.chunk_by(|one, other| one.task == other.task) {
+        for (index, row) in rows.iter().enumerate() {
+            if index == 0 {
+                say(paint(BOLD, &row.task));
+            }
+            let style = match row.result {
+                Mark::Pass => GOOD,
+                Mark::Fail => BAD,
+                Mark::Blocked => WARN,
+            };
+            let result = paint(style, format!("{:7}", row.result));
+            say(format!(
+                "  {result}  {}",
+                text::one_line(&row.criterion, 300)
+            ));
+            say(paint(DIM, indent(&text::plain(&row.evidence), MARGIN)));
+            for screenshot in &row.screenshots {
+                say(paint(DIM, format!("{MARGIN}{}", screenshot.display())));
+            }
+        }
+    }
+    let style = match report.verdict {
+        Verdict::ShipIt => GOOD,
+        Verdict::NeedsFixes => BAD,
+    };
+    let cost = report.cost_usd.map(|usd| format!(", for ${usd:.2}"));
+    say(format!(
+        "\n{}: {} at {}{}",
+        paint(style, report.verdict),
+        report.tally(),
+        report.commit.short(),
+        cost.unwrap_or_default()
+    ));
+}

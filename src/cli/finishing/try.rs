@@ -1,0 +1,76 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::clearing_up;
+use crate::cli::Context;
+use crate::error::Problem;
+use crate::plan;
+use crate::qa::{App, Preview, Subject};
+use crate::state::{Project, Snapshot};
+use crate::text;
+use crate::view::style::{DIM, paint};
+use crate::view::{say, tell, transcript};
+use crate::workspace::Site;
+
+/// Serve the staged work, or one task's, for you to try
+///
+/// Runs `serve` from the config in a worktree of its own, and prints the address. Your checkout is
+/// not touched. Ctrl-C stops the app and removes that worktree.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  swarm try        all that is staged or merged
+  swarm try auth   what one task has committed so far")]
+pub struct Args {
+    /// Only this task's work, with what it needs
+    slug: Option<String>,
+}
+
+pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
+    let project = context.project()?;
+    let snapshot = Snapshot::read(&project)?;
+    let (subject, name, command) = match &args.slug {
+        Some(name) => {
+            let slug = &snapshot.mission.plan.find(name)?.slug;
+            let subject = Subject::of_task(&project, &snapshot, slug)?;
+            (subject, format!("_try-{slug}"), format!("swarm try {slug}"))
+        }
+        None => {
+            let subject = Subject::of_mission(&project, &snapshot)?;
+            (subject, "_try".into(), "swarm try".into())
+        }
+    };
+    let site = Site::new(&project, &name, |event| tell(transcript::summary(event)))?;
+    let preview = Preview::open(&project, &site, &command)?;
+    let Some(serve) = &preview.workspace.mission.config.serve else {
+        return Err(nothing_to_serve(&project)?.into());
+    };
+    let serving = async {
+        preview.prepare(&subject.commit).await?;
+        let mut app = App::start(&preview.workspace, serve).await?;
+        tell(format!(
+            "Serving {} at {}. Ctrl-C stops it.",
+            subject.branch,
+            subject.commit.short()
+        ));
+        say(&app.url);
+        Ok(app
+            .exit(|line| tell(paint(DIM, site.recorder.clean(line))))
+            .await)
+    };
+    match clearing_up(&preview, serving).await? {
+        None | Some(0) => Ok(ExitCode::SUCCESS),
+        Some(code) => Err(Problem::refused(format!("the app exited with code {code}")).into()),
+    }
+}
+
+fn nothing_to_serve(project: &Project) -> Result<Problem> {
+    let likely = plan::detect(project.checkout()?, &|_| false).serve;
+    let example = likely.unwrap_or("npm run dev -- --port $SWARM_PORT".into());
+    let problem = Problem::invalid("the config does not say how to start the app");
+    Ok(problem.hint(format!(
+        "add a line like this to .swarm/config.yaml: serve: {}",
+        text::one_line(&example, 200)
+    )))
+}

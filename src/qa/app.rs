@@ -1,0 +1,94 @@
+//! The project's app, started from `serve`. Dropping it ends it.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::task::spawn_blocking;
+use tokio::time::sleep;
+
+use crate::error::Problem;
+use crate::process::{Input, Job, Output};
+use crate::state::EventKind;
+use crate::text::{self, Tail};
+use crate::workspace::Workspace;
+
+const START_TIME: Duration = Duration::from_mins(5);
+const POLL: Duration = Duration::from_millis(100);
+
+/// A development server may build its first page before it answers.
+const ANSWER_SECONDS: u64 = 30;
+
+const OUTPUT_BYTES: usize = 3000;
+
+pub struct App {
+    pub url: String,
+    job: Job,
+    output: Tail,
+    /// Some development servers exit when their stdin closes.
+    _stdin: Input,
+}
+
+impl App {
+    /// Returns once it answers over HTTP, with any status.
+    pub async fn start(workspace: &Workspace<'_>, command: &str) -> Result<Self> {
+        let mut launcher = workspace.launcher()?;
+        let port = launcher
+            .env
+            .get("SWARM_PORT")
+            .context("no port")?
+            .to_owned();
+        if !workspace.mission.config.env.contains_key("PORT") {
+            launcher.env.set("PORT", &port);
+        }
+        let recorder = workspace.recorder;
+        recorder.note(EventKind::Preparing, format!("serve: {command}"));
+        let (job, stdin) = launcher.start(&["/bin/sh", "-c", command])?;
+        let url = format!("http://localhost:{port}");
+        let mut app = Self {
+            url: url.clone(),
+            job,
+            output: Tail::new(OUTPUT_BYTES),
+            _stdin: stdin,
+        };
+        let limit = workspace.check_time()?.min(START_TIME);
+        let what = tokio::select! {
+            () = answer(&url) => return Ok(app),
+            code = app.exit(|_| {}) => format!("exited with code {code} before it answered on {url}"),
+            () = sleep(limit) => format!("did not answer on {url} within {}", text::duration(limit)),
+        };
+        let cause = recorder.clean(&format!("the app {what}\n{}", app.output()));
+        Err(Problem::refused(cause.trim_end())
+            .hint("`serve` in .swarm/config.yaml must listen on $SWARM_PORT and stay in the foreground")
+            .into())
+    }
+
+    /// Reads its output until it exits. An app that nobody reads would hang. Safe to cancel.
+    pub async fn exit(&mut self, mut on_line: impl FnMut(&str)) -> i32 {
+        loop {
+            match self.job.next().await {
+                Output::Stdout(line) | Output::Stderr(line) => {
+                    self.output.push(&line);
+                    on_line(&line);
+                }
+                Output::Exit(code) => return code,
+            }
+        }
+    }
+
+    /// The end of what it has printed.
+    pub fn output(&self) -> String {
+        self.output.text()
+    }
+}
+
+async fn answer(url: &str) {
+    loop {
+        let request = minreq::get(url)
+            .with_follow_redirects(false)
+            .with_timeout(ANSWER_SECONDS);
+        if let Ok(true) = spawn_blocking(|| request.send_lazy().is_ok()).await {
+            return;
+        }
+        sleep(POLL).await;
+    }
+}

@@ -1,0 +1,93 @@
+//! Turns the criteria that failed into tasks of the plan.
+
+use anyhow::Result;
+
+use super::{Mark, Report, Row};
+use crate::error::Problem;
+use crate::plan::{Pattern, Plan, ScopeDraft, Slug, Source, Task, TaskDraft, append_tasks};
+use crate::spec::{Inputs, PLAN_FILE};
+use crate::state::{Project, Snapshot};
+use crate::store::write_atomically;
+
+/// Adds one task for each task that has failures, and returns the new slugs. A failure that an
+/// unfinished task is to fix already is not added again.
+pub fn add_fixes(project: &Project, snapshot: &Snapshot, report: &Report) -> Result<Vec<String>> {
+    let plan = Inputs::load(project)?.plan;
+    if plan.mission != snapshot.mission.plan.mission {
+        let cause = format!("{PLAN_FILE} holds another mission by now, so no fix was added");
+        return Err(Problem::refused(cause).into());
+    }
+    let is_tested = |slug: &Slug| snapshot.task(slug).is_some_and(|task| task.staged);
+    let is_taken = |row: &Row| {
+        let mut unfinished = plan.tasks.iter().filter(|task| !is_tested(&task.slug));
+        unfinished
+            .any(|task| task.needs.contains(&row.task) && task.acceptance.contains(&row.criterion))
+    };
+    let mut fixes: Vec<(&Task, TaskDraft)> = Vec::new();
+    for task in &plan.tasks {
+        let failures = report.rows.iter().filter(|row| row.result == Mark::Fail);
+        let failures: Vec<_> = failures
+            .filter(|row| row.task == task.slug && !is_taken(row))
+            .collect();
+        if failures.is_empty() {
+            continue;
+        }
+        // It starts from all that was tested. And it goes after whatever may write the same files:
+        // the tasks that build on this one, and the fixes of those that this one builds on.
+        let before = plan.tasks.iter().map(|other| &other.slug);
+        let before = before.filter(|slug| is_tested(slug) || share_files(&plan, task, slug));
+        let mut needs: Vec<_> = before.map(Slug::to_string).collect();
+        let earlier = fixes.iter();
+        let earlier = earlier.filter(|(other, _)| share_files(&plan, task, &other.slug));
+        needs.extend(earlier.map(|(_, fix)| fix.slug.clone()));
+        let is_free = |slug: &String| {
+            plan.find(slug).is_err() && fixes.iter().all(|(_, fix)| fix.slug != *slug)
+        };
+        let stem = Slug::from_words(&format!("fix-{}", task.slug));
+        let numbered = (2..=u32::MAX).map(|number| format!("{stem}-{number}"));
+        let slug = [stem.to_string()].into_iter().chain(numbered).find(is_free);
+        let fix = TaskDraft {
+            slug: slug.unwrap_or_default(),
+            needs,
+            ..draft(task, &failures)
+        };
+        fixes.push((task, fix));
+    }
+    let fixes: Vec<_> = fixes.into_iter().map(|(_, fix)| fix).collect();
+    if !fixes.is_empty() {
+        let path = project.checkout()?.join(PLAN_FILE);
+        let source = Source::new(PLAN_FILE, fs_err::read_to_string(&path)?);
+        let source = Source::new(PLAN_FILE, append_tasks(&source, &fixes)?);
+        Inputs::with_plan(project, &source)?;
+        write_atomically(&path, source.text.as_bytes())?;
+    }
+    Ok(fixes.into_iter().map(|fix| fix.slug).collect())
+}
+
+/// In a valid plan, two tasks can write the same file only if one needs the other.
+fn share_files(plan: &Plan, task: &Task, other: &Slug) -> bool {
+    plan.all_needs(other).contains(&task.slug) || plan.all_needs(&task.slug).contains(other)
+}
+
+fn draft(task: &Task, failures: &[&Row]) -> TaskDraft {
+    let texts = |patterns: &[Pattern]| patterns.iter().map(Pattern::to_string).collect();
+    let mut goal = format!(
+        "Fix what QA found wrong with {}, and add a test for each fault where you can.\n",
+        task.slug
+    );
+    for row in failures {
+        goal += &format!("\nExpected: {}\nQA saw: {}\n", row.criterion, row.evidence);
+    }
+    TaskDraft {
+        goal,
+        scope: ScopeDraft {
+            create: texts(&task.scope.create),
+            modify: texts(&task.scope.modify),
+            read: texts(&task.scope.read),
+            never: texts(&task.scope.never),
+        },
+        acceptance: failures.iter().map(|row| row.criterion.clone()).collect(),
+        check: task.check.clone(),
+        ..TaskDraft::default()
+    }
+}

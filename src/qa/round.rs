@@ -1,0 +1,243 @@
+//! One round of QA: serve the app, have an agent try each criterion, and store the report.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::json;
+
+use super::answers::Answers;
+use super::subject::{Criterion, criteria};
+use super::tester::Tester;
+use super::{App, Browser, Mark, Preview, Report, Row, Subject};
+use crate::agent::Agent;
+use crate::error::describe;
+use crate::git::DirtKind;
+use crate::spec::{CONTEXT_FILE, Templates};
+use crate::state::{Project, Snapshot};
+use crate::store::{make_private_dir, optional};
+use crate::text;
+use crate::workspace::Workspace;
+
+/// QA's name wherever a task has its slug.
+pub const NAME: &str = "_qa";
+
+/// In the worktree, where the browser may write.
+const SCRATCH: &str = ".swarm/qa";
+
+const EVIDENCE_BYTES: usize = 2000;
+const SCREENSHOTS_PER_ROW: usize = 8;
+const SCREENSHOT_BYTES: u64 = 10_000_000;
+
+pub struct Round {
+    pub report: Report,
+    /// What the user should know besides.
+    pub warnings: Vec<String>,
+}
+
+/// What came of trying the criteria, before it is held against the plan.
+struct Findings {
+    answers: Answers,
+    /// The evidence of each criterion that has no answer.
+    unanswered: String,
+    cost_usd: Option<f64>,
+    warnings: Vec<String>,
+}
+
+/// The caller clears `preview` afterwards, whatever comes of this.
+pub async fn test(preview: &Preview<'_>, snapshot: &Snapshot, subject: &Subject) -> Result<Round> {
+    let workspace = &preview.workspace;
+    let is_staged = |criterion: &Criterion| {
+        (snapshot.task(&criterion.task)).is_some_and(|status| status.staged)
+    };
+    let (tested, untested): (Vec<_>, Vec<_>) = criteria(&snapshot.mission.plan)
+        .into_iter()
+        .partition(is_staged);
+    let findings = find_out(preview, subject, &tested).await?;
+
+    let folder = workspace.project.files.mission_dir().join("qa/screenshots");
+    optional(fs_err::remove_dir_all(&folder))?;
+    let mut rows = Vec::new();
+    for (id, criterion) in (1..).zip(tested) {
+        let Some(answer) = findings.answers.get(id) else {
+            rows.push(blocked(criterion, findings.unanswered.clone()));
+            continue;
+        };
+        let evidence = workspace.recorder.clean(answer.evidence.trim());
+        rows.push(Row {
+            task: criterion.task,
+            criterion: criterion.text,
+            result: answer.result,
+            evidence: text::head(&evidence, EVIDENCE_BYTES).into(),
+            screenshots: keep_screenshots(workspace.path(), &answer.screenshots, &folder, id)?,
+        });
+    }
+    rows.extend(untested.into_iter().map(|criterion| {
+        let why = format!("{} is not finished, so it was not tested", criterion.task);
+        blocked(criterion, why)
+    }));
+    let report = Report::new(subject.commit.clone(), rows, findings.cost_usd);
+    Report::file(workspace.project).write(&report)?;
+    Ok(Round {
+        report,
+        warnings: findings.warnings,
+    })
+}
+
+async fn find_out(
+    preview: &Preview<'_>,
+    subject: &Subject,
+    criteria: &[Criterion],
+) -> Result<Findings> {
+    let workspace = &preview.workspace;
+    let (project, config) = (workspace.project, &workspace.mission.config);
+    let root = project.checkout()?;
+    let agent = Agent::named(&config.agent, &config.agents)?;
+    agent.locate(&project.env, root)?;
+    agent.account(&project.env, root)?;
+    let templates = Templates::load(root)?;
+    let takes_browser = config.serve.is_some() && !matches!(agent, Agent::Command { .. });
+    let browser = takes_browser.then(|| Browser::find(&project.env, root));
+    let browser = browser.transpose()?;
+
+    preview.prepare(&subject.commit).await?;
+    let scratch = workspace.path().join(SCRATCH);
+    fs_err::create_dir_all(&scratch)?;
+    fs_err::write(scratch.join(".gitignore"), "*\n")?;
+    let mut tester = Tester::new(workspace, agent)?;
+    if let Some(browser) = &browser {
+        tester.request.mcp = vec![browser.server(&tester.launcher, &scratch).await?];
+    }
+    let mut app = match &config.serve {
+        None => None,
+        Some(command) => match App::start(workspace, command).await {
+            Ok(app) => Some(app),
+            Err(error) => {
+                return Ok(Findings {
+                    answers: Answers::default(),
+                    unanswered: error.to_string().lines().take(1).collect(),
+                    cost_usd: None,
+                    warnings: vec![describe(&error)],
+                });
+            }
+        },
+    };
+    let url = app.as_ref().map(|app| app.url.clone());
+    if let Some(url) = &url {
+        tester.launcher.env.set("SWARM_URL", url);
+    }
+    let numbered = (1..).zip(criteria).map(|(id, criterion): (usize, _)| {
+        json!({ "id": id, "task": criterion.task, "text": criterion.text })
+    });
+    let values = json!({
+        "mission": workspace.mission.plan.mission,
+        "criteria": numbered.collect::<Vec<_>>(),
+        "url": url,
+        "browser": browser.is_some(),
+        "screenshots": SCRATCH,
+        "context": optional(fs_err::read_to_string(root.join(CONTEXT_FILE)))?,
+    });
+    tester.request.brief = templates.render("qa.md", &values)?;
+
+    let changed_before = changed_files(workspace)?;
+    let mut warnings = Vec::new();
+    let watch_app = async {
+        if let Some(app) = &mut app {
+            let code = app.exit(|_| {}).await;
+            let warning = format!(
+                "the app exited with code {code} during QA\n{}",
+                app.output()
+            );
+            warnings.push(workspace.recorder.clean(warning.trim_end()));
+        }
+        std::future::pending().await
+    };
+    let mut answers = tokio::select! {
+        answers = tester.ask(criteria.len()) => answers?,
+        never = watch_app => never,
+    };
+
+    let mut unanswered = "the agent gave no result for it".to_owned();
+    let mut changed = changed_files(workspace)?;
+    changed.retain(|path| !changed_before.contains(path));
+    let names = text::list(&changed, 5);
+    if changed.iter().any(|path| tester.edited.contains(path)) {
+        answers = Answers::default();
+        unanswered = format!("the agent edited {names}, so it did not test this commit");
+    } else if !changed.is_empty() {
+        // An app may keep its data in a tracked file.
+        warnings.push(format!(
+            "{names} changed during QA. Unless the app did that, the results are not this commit's"
+        ));
+    }
+    Ok(Findings {
+        answers,
+        unanswered,
+        cost_usd: tester.usage.cost_usd,
+        warnings,
+    })
+}
+
+/// The tracked files that are not as in the commit.
+fn changed_files(workspace: &Workspace) -> Result<Vec<String>> {
+    let dirt = workspace.git.dirt()?.into_iter();
+    let changed = dirt.filter(|dirt| dirt.kind == DirtKind::Changed);
+    Ok(changed.map(|dirt| dirt.path).collect())
+}
+
+fn blocked(criterion: Criterion, evidence: String) -> Row {
+    Row {
+        task: criterion.task,
+        criterion: criterion.text,
+        result: Mark::Blocked,
+        evidence,
+        screenshots: Vec::new(),
+    }
+}
+
+/// Copies those of `names` that are pictures in the worktree to `folder`, which outlasts it.
+fn keep_screenshots(
+    worktree: &Path,
+    names: &[String],
+    folder: &Path,
+    id: usize,
+) -> Result<Vec<PathBuf>> {
+    let worktree = fs_err::canonicalize(worktree)?;
+    let is_picture = |path: &PathBuf| {
+        let ending = path.extension().unwrap_or_default();
+        path.starts_with(&worktree)
+            && ["png", "jpg", "jpeg"].iter().any(|known| ending == *known)
+            && (path.metadata()).is_ok_and(|file| file.is_file() && file.len() <= SCREENSHOT_BYTES)
+    };
+    let find = |name: &String| {
+        let places = [worktree.join(name), worktree.join(SCRATCH).join(name)];
+        (places.iter().flat_map(|path| path.canonicalize())).find(is_picture)
+    };
+    let mut kept = Vec::new();
+    for picture in names.iter().filter_map(find).take(SCREENSHOTS_PER_ROW) {
+        let name = picture.file_name().unwrap_or_default().to_string_lossy();
+        let target = folder.join(id.to_string()).join(text::plain(&name));
+        if !kept.contains(&target) {
+            make_private_dir(&folder.join(id.to_string()))?;
+            fs_err::copy(&picture, &target)?;
+            kept.push(target);
+        }
+    }
+    Ok(kept)
+}
+
+/// Ends a round that another process is running, and says whether there was one.
+pub fn interrupt(project: &Project) -> Result<bool> {
+    let lock = project.files.task_lock(NAME);
+    let holder = lock
+        .holder()?
+        .and_then(|id| Pid::from_raw(id.try_into().ok()?));
+    let Some(holder) = holder else {
+        return Ok(false);
+    };
+    // It may have ended by itself just now.
+    let _ = kill_process(holder, Signal::TERM);
+    lock.take_within(Duration::from_mins(3))?;
+    Ok(true)
+}

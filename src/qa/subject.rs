@@ -1,0 +1,86 @@
+//! Which commit is tested or tried, and which criteria it has to meet.
+
+use anyhow::Result;
+
+use crate::error::Problem;
+use crate::git::Oid;
+use crate::plan::{Plan, Slug, Task};
+use crate::state::{Mission, Project, Snapshot, State};
+
+pub struct Subject {
+    pub commit: Oid,
+    pub branch: String,
+}
+
+/// One thing that a task promises.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Criterion {
+    pub task: Slug,
+    pub text: String,
+}
+
+impl Subject {
+    /// The staged work while some of it is not merged, and then the base.
+    pub fn of_mission(project: &Project, snapshot: &Snapshot) -> Result<Self> {
+        let mut staged = snapshot.tasks.iter().filter(|task| task.staged).peekable();
+        if staged.peek().is_none() {
+            let problem = Problem::refused("no task is staged or merged yet");
+            return Err(problem.hint("swarm status").into());
+        }
+        let is_waiting = staged.any(|task| task.state != State::Merged);
+        let base = &snapshot.mission.base;
+        Ok(match &snapshot.ledger.staging {
+            Some(chain) if is_waiting => Self {
+                commit: chain.tip().clone(),
+                branch: Mission::STAGING.into(),
+            },
+            _ => Self {
+                commit: project.base_tip(base)?,
+                branch: base.clone(),
+            },
+        })
+    }
+
+    /// What one task has committed so far, finished or not.
+    pub fn of_task(project: &Project, snapshot: &Snapshot, slug: &Slug) -> Result<Self> {
+        let branch = slug.branch();
+        let has_branch = snapshot
+            .task(slug)
+            .is_some_and(|task| task.record.owns_branch);
+        let tip = project.repo.tip(&branch)?.filter(|_| has_branch);
+        let commit = tip.or_else(|| snapshot.ledger.merged.get(slug).cloned());
+        let missing = || Problem::refused(format!("{slug} has not started")).hint("swarm status");
+        Ok(Self {
+            commit: commit.ok_or_else(missing)?,
+            branch,
+        })
+    }
+}
+
+/// The plan's acceptance criteria. A task with none is held to its goal. One that a task repeats
+/// from a need, as a fix does, counts once.
+pub fn criteria(plan: &Plan) -> Vec<Criterion> {
+    let mut all: Vec<Criterion> = Vec::new();
+    for task in &plan.tasks {
+        let needs = plan.all_needs(&task.slug);
+        for text in promises(task) {
+            let is_repeated = |other: &Criterion| {
+                other.text == *text && (other.task == task.slug || needs.contains(&other.task))
+            };
+            if !all.iter().any(is_repeated) {
+                all.push(Criterion {
+                    task: task.slug.clone(),
+                    text: text.clone(),
+                });
+            }
+        }
+    }
+    all
+}
+
+fn promises(task: &Task) -> &[String] {
+    match task.acceptance.as_slice() {
+        [] => std::slice::from_ref(&task.goal),
+        acceptance => acceptance,
+    }
+}
