@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::Context;
 use super::context::slugs;
 use crate::coordinator::stop::stop;
+use crate::qa;
 use crate::text;
 use crate::view::say;
 
@@ -27,6 +28,9 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let only = slugs(&project.mission()?.plan, &args.slugs)?;
+    if only.is_empty() && qa::interrupt(&project)? {
+        say("Stopped QA, and the app that it served.");
+    }
     let lock = project.files.command_lock().take()?;
     match stop(&project, &only, &lock).await?.as_slice() {
         [] => say("No worker was running."),
