@@ -120,7 +120,7 @@ fn run(Cli { folder, command }: Cli) -> Result<ExitCode> {
         Command::Merge(args) => block_on(merge::run(&context()?, &args)),
         Command::Stop(args) => block_on(stop::run(&context()?, &args)),
         Command::Clean(args) => block_on(clean::run(&context()?, &args)),
-        Command::Undo(_) => undo::run(&context()?),
+        Command::Undo(args) => undo::run(&context()?, &args),
         Command::Finishing(command) => finishing::run(&context()?, command),
         Command::Watching(command) => watching::run(&context()?, command),
         Command::Delegating(command) => delegating::run(&context()?, command),

@@ -14,7 +14,7 @@ use crate::view::say;
 #[derive(clap::Args)]
 pub struct Args {}
 
-pub fn run(context: &Context) -> Result<ExitCode> {
+pub fn run(context: &Context, _args: &Args) -> Result<ExitCode> {
     let project = context.project()?;
     let lock = project.files.command_lock().take()?;
     match undo(&project, &lock)? {
