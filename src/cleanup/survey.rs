@@ -1,4 +1,4 @@
-//! What `clean` would remove. Looking changes nothing.
+//! What `clean` would remove. Looking changes no file and no branch.
 
 use std::path::Path;
 
@@ -71,6 +71,7 @@ pub fn survey(project: &Project, all: bool) -> Result<Survey> {
         let workspace = Workspace::new(project, &site)?;
         let mut tips = Vec::from_iter(project.repo.tip(&slug.branch())?);
         let (mut uncommitted, mut ignored) = (0, Vec::new());
+        workspace.reconnect(&slug.branch())?;
         if workspace.exists()? {
             tips.push(workspace.git.head()?);
             uncommitted = workspace.own_dirt()?.len();

@@ -79,7 +79,11 @@ pub async fn start(project: &Project, args: &Args) -> Result<Snapshot> {
         let (cause, fix) = failure
             .rsplit_once('\n')
             .unwrap_or((failure, "swarm launch"));
-        return Err(Problem::refused(cause).hint(fix).into());
+        let problem = match snapshot.ledger.plan_is_at_fault {
+            true => Problem::invalid(cause),
+            false => Problem::refused(cause),
+        };
+        return Err(problem.hint(fix).into());
     }
     Ok(snapshot)
 }

@@ -15,7 +15,7 @@ use crate::cleanup;
 use crate::error::Problem;
 use crate::plan::{Plan, Slug, Task};
 use crate::spec::Inputs;
-use crate::state::{Brief, Mission, Project, Snapshot, State};
+use crate::state::{Brief, Letter, Mission, Project, Snapshot, State};
 use crate::store::{make_private_dir, optional};
 use crate::text;
 
@@ -78,6 +78,9 @@ pub async fn launch(
             files.brief(slug).write(brief)?;
         }
     }
+    if let Some(earlier) = &continued {
+        tell_of_changed_tasks(project, earlier, &mission.plan)?;
+    }
     files.spent_plan().write(&digest)?;
     files.env().write(&project.env)?;
     files.mission().write(&mission)?;
@@ -104,9 +107,12 @@ fn is_another_mission(earlier: &Snapshot, plan: &Plan) -> Result<bool> {
     if is_new && unmerged.is_empty() && !earlier.is_running() {
         return Ok(true);
     }
-    let dropped = unmerged
-        .iter()
-        .filter(|task| plan.task(&task.slug).is_none());
+    // Under a new mission and with a new goal, the same slug names another task.
+    let is_kept = |slug| match (old.task(slug), plan.task(slug)) {
+        (Some(was), Some(now)) => old.mission == plan.mission || was.goal == now.goal,
+        _ => false,
+    };
+    let dropped = unmerged.iter().filter(|task| !is_kept(&task.slug));
     let at_risk = text::list(
         dropped
             .filter(|task| is_new || task.pid.is_some())
@@ -129,6 +135,20 @@ fn is_another_mission(earlier: &Snapshot, plan: &Plan) -> Result<bool> {
             .into());
     }
     Ok(false)
+}
+
+/// A promise or a verdict speaks only for the task as it was. A message takes it back to work.
+fn tell_of_changed_tasks(project: &Project, earlier: &Snapshot, plan: &Plan) -> Result<()> {
+    let news = "I have changed the goal or the acceptance criteria of your task. Read its spec again, and bring your work in line with it.";
+    for (was, status) in earlier.planned() {
+        let differs = |now: &Task| now.goal != was.goal || now.acceptance != was.acceptance;
+        let has_begun = status.record.turns > 0 && status.state != State::Merged;
+        if has_begun && plan.task(&was.slug).is_some_and(differs) {
+            let inbox = project.files.inbox(&was.slug);
+            inbox.post(&Letter::Message(news.into()))?;
+        }
+    }
+    Ok(())
 }
 
 fn freeze(

@@ -205,7 +205,7 @@ fn start_queue(common_dir: PathBuf, job: QueueJob) -> Result<Receiver<Result<()>
 async fn run_queue(common_dir: &Path, job: QueueJob) -> Result<()> {
     let project = Project::of_launch(common_dir)?.context("the launch is gone")?;
     let site = Site::new(&project, QUEUE, |_| {})?;
-    let mut queue = Queue::open(&project, &site)?;
+    let mut queue = Queue::take(&project, &site)?;
     match job {
         QueueJob::CheckBase => queue.check_base().await,
         QueueJob::Stage => queue.stage().await,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Once;
 
 use anyhow::{Context, Result};
-use git2::{ErrorCode, Repository};
+use git2::{ErrorCode, Repository, RepositoryOpenFlags};
 
 use super::Oid;
 use crate::error::Problem;
@@ -20,7 +20,8 @@ impl Repo {
     /// The repository that `dir` is in.
     pub fn discover(dir: &Path) -> Result<Self> {
         accept_extensions();
-        match Repository::discover(dir) {
+        // `Repository::discover` loses the checkout if its git folder is kept elsewhere.
+        match Repository::open_ext(dir, RepositoryOpenFlags::CROSS_FS, [""; 0]) {
             Ok(repository) => Ok(Self(repository)),
             Err(error) if error.code() == ErrorCode::NotFound => {
                 let dir = dir.display();

@@ -18,6 +18,24 @@ impl Git {
         }
     }
 
+    /// Links a worktree to a repository that has moved. False if git has no entry for it.
+    pub fn repair_worktree(&self, path: &Path) -> Result<bool> {
+        self.call("worktree repair").arg(path).output()?;
+        Ok(Repo::open(path).is_ok())
+    }
+
+    /// Makes a folder whose entry is gone a worktree on `branch` again, with the files that it has.
+    pub fn adopt_worktree(&self, path: &Path, branch: &str) -> Result<()> {
+        // git registers only an empty folder, and names the entry after it.
+        let scratch = tempfile::tempdir_in(path.parent().unwrap_or(path))?;
+        let empty = scratch.path().join(path.file_name().unwrap_or_default());
+        let add = self.call("worktree add -q --no-checkout --force");
+        add.arg(&empty).arg(branch).run()?;
+        self.at(&empty).call("read-tree HEAD").run()?;
+        fs_err::rename(empty.join(".git"), path.join(".git"))?;
+        self.call("worktree repair").arg(path).run()
+    }
+
     /// Writes the files of a newly registered worktree, as `git worktree add` would.
     pub fn fill_worktree(&self) -> Result<()> {
         let git = self.with_setting("checkout.workers", "0");
@@ -70,6 +88,14 @@ impl Git {
                 (Some(("branch", name)), Some((_, branch))) => *branch = Some(name.into()),
                 _ => {}
             }
+        }
+        // Where the git folder is kept elsewhere, as in a submodule, git lists that in its place.
+        let repo = Repo::open(self.dir())?;
+        if let Some((main, _)) = worktrees.first_mut()
+            && repo.git_dir()? == repo.common_dir()?
+            && let Some(checkout) = repo.checkout()?
+        {
+            *main = checkout;
         }
         Ok(worktrees)
     }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::Queue;
 use super::verify::Effort;
 use crate::agent::Agent;
-use crate::error::{Problem, describe};
+use crate::error::{Kind, Problem};
 use crate::git::{DirtKind, Oid, RefEdit, branch_ref};
 use crate::plan::Task;
 use crate::shell;
@@ -27,19 +27,27 @@ impl Queue<'_> {
     pub async fn check_base(&mut self) -> Result<()> {
         let failure = self.examine_base().await.err();
         let recorder = self.workspace.recorder;
+        let problem = failure.as_ref().and_then(Problem::within);
+        let fix = problem.and_then(|problem| problem.hint.as_deref());
+        let describe = |error| {
+            let cause = recorder.clean(&format!("{error:#}"));
+            format!("{cause}\n{}", fix.unwrap_or("fix that, then: swarm launch"))
+        };
         match &failure {
             Some(error) => recorder.note(EventKind::Failed, describe(error)),
             None => recorder.note(EventKind::Done, "checking the base"),
         }
         self.ledger.trouble = None;
+        self.ledger.plan_is_at_fault = problem.is_some_and(|problem| problem.kind == Kind::Invalid);
         self.ledger.base_check = Some(BaseCheck {
             launch: self.workspace.mission.launch,
-            failure: failure.map(|error| self.workspace.recorder.clean(&describe(&error))),
+            failure: failure.as_ref().map(describe),
         });
         self.save()
     }
 
     async fn examine_base(&mut self) -> Result<()> {
+        self.mend()?;
         let mission = self.workspace.mission.clone();
         let base = self.workspace.project.base_tip(&mission.base)?;
         if mission.uses(Agent::OpenCode.name()) {
@@ -74,12 +82,13 @@ impl Queue<'_> {
         }
         if let Some(failure) = checked.failure {
             let (base, failure) = (&mission.base, failure.failure());
-            let fix = "fix that, or have a first task fix it: swarm launch --fix-base";
-            return Err(
-                Problem::refused(format!("the check is red on {base}: {failure}"))
-                    .hint(fix)
-                    .into(),
-            );
+            let problem = match checked.setup_failed {
+                true => Problem::refused(format!("setup does not work on {base}: {failure}"))
+                    .hint("correct `setup` in .swarm/config.yaml, then: swarm launch"),
+                false => Problem::refused(format!("the check is red on {base}: {failure}"))
+                    .hint("fix that, or have a first task fix it: swarm launch --fix-base"),
+            };
+            return Err(problem.into());
         }
         self.refuse_checks_that_cannot_start()
     }
@@ -96,9 +105,7 @@ impl Queue<'_> {
             )?);
         }
         let name = branch_ref(PROBE_BRANCH);
-        crate::store::optional(fs_err::remove_file(
-            project.common_dir.join(format!("{name}.lock")),
-        ))?;
+        workspace.unlock_branch(PROBE_BRANCH)?;
         let sign = if project.git.signs_commits()? {
             "-S"
         } else {

@@ -46,6 +46,8 @@ impl Queue<'_> {
             }
             if let Some((step, rest)) = known.split_first()
                 && (&step.slug, &step.commit) == (&candidate.slug, &candidate.commit)
+                // git prunes the merge if someone deletes `swarm/staging`.
+                && self.workspace.project.repo.tree_of(&step.merge).is_ok()
             {
                 chain.steps.push(step.clone());
                 known = rest;

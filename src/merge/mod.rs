@@ -44,6 +44,14 @@ pub struct Integration {
 impl<'a> Queue<'a> {
     /// Waits for the queue to be free, and mends what a killed holder left.
     pub fn open(project: &'a Project, site: &'a Site) -> Result<Self> {
+        let mut queue = Self::take(project, site)?;
+        queue.mend()?;
+        Ok(queue)
+    }
+
+    /// For the coordinator's jobs. Each mends the queue itself, so that a failure there is
+    /// recorded like any other, and not tried for ever.
+    pub fn take(project: &'a Project, site: &'a Site) -> Result<Self> {
         let file = project.files.queue_lock();
         let lock = match file.try_take()? {
             Some(lock) => Some(lock),
@@ -55,14 +63,16 @@ impl<'a> Queue<'a> {
                 file.take_within(LOCK_TIME)?
             }
         };
-        let mut queue = Self {
+        Ok(Self {
             _lock: lock.ok_or_else(|| anyhow::anyhow!("the merge queue is still busy"))?,
             workspace: Workspace::new(project, site)?,
             ledger: project.files.ledger().read_or_default()?,
-        };
-        queue.workspace.take_over(Mission::STAGING)?;
-        queue.settle()?;
-        Ok(queue)
+        })
+    }
+
+    fn mend(&mut self) -> Result<()> {
+        self.workspace.take_over(Mission::STAGING)?;
+        self.settle().map(drop)
     }
 
     pub fn save(&self) -> Result<()> {
@@ -104,7 +114,11 @@ impl<'a> Queue<'a> {
             let Some((slug, failure)) = self.culprit(&chain).await? else {
                 return Ok(Integration { chain, left_out });
             };
-            let reason = format!("merged with the other work, {}", failure.failure());
+            let place = match chain.steps.first() {
+                Some(first) if first.slug == slug => "in a fresh checkout, merged with the base",
+                _ => "merged with the other work",
+            };
+            let reason = format!("{place}, {}", failure.failure());
             left_out.insert(slug, LeftOut::Clashed(reason));
             known = Some(chain);
         }

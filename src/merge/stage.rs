@@ -72,7 +72,10 @@ impl Queue<'_> {
         else {
             return Ok(());
         };
-        let result = self.land(&tasks).await.map(drop);
+        let result = match self.mend() {
+            Ok(()) => self.land(&tasks).await.map(drop),
+            failed => failed,
+        };
         self.ledger.landed = Some(request.clone());
         self.record_trouble(request, result)
     }
@@ -88,6 +91,7 @@ impl Queue<'_> {
     }
 
     async fn restage(&mut self, base: &Oid, candidates: &[Candidate]) -> Result<()> {
+        self.mend()?;
         let integration = self.integrate(base, candidates).await?;
         let chain = &integration.chain;
         self.move_staging(chain.tip())?;

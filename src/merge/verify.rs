@@ -113,7 +113,11 @@ impl Queue<'_> {
             let new: Vec<_> = new.map(|step| step.slug.clone()).collect();
             self.ledger.flaky.extend(new);
         }
-        Ok(checked.failure)
+        let mut failure = checked.failure;
+        if let Some(ran) = failure.as_mut().filter(|_| checked.setup_failed) {
+            ran.command.insert_str(0, "setup: ");
+        }
+        Ok(failure)
     }
 
     /// Checks the tree of the first `count` steps, unless it is known to be green.
@@ -137,11 +141,10 @@ impl Queue<'_> {
             Caches::Keep
         };
         workspace.reset_to(chain.after(count), caches)?;
-        if let Some(mut failure) = workspace.set_up(copies).await? {
-            failure.command = format!("setup: {}", failure.command);
-            let failure = Some(failure);
+        if let Some(failure) = workspace.set_up(copies).await? {
             return Ok(Checked {
-                failure,
+                failure: Some(failure),
+                setup_failed: true,
                 ..Checked::default()
             });
         }

@@ -14,6 +14,8 @@ use crate::plan::Slug;
 #[serde(default)]
 pub struct Ledger {
     pub base_check: Option<BaseCheck>,
+    /// That check failed over a mistake in the plan.
+    pub plan_is_at_fault: bool,
     /// How long the checks took on the base.
     pub check_took: Duration,
     /// Paths that `setup` or a check changes on the untouched base. A folder ends in `/`.
@@ -42,7 +44,7 @@ pub struct Ledger {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct BaseCheck {
     pub launch: u32,
-    /// Why no task may start, with the fix.
+    /// Why no task may start, with the fix as its last line.
     pub failure: Option<String>,
 }
 

@@ -65,7 +65,7 @@ impl Supervisor<'_> {
             }
         };
         if workspace.exists()? {
-            return Ok(());
+            return workspace.reconnect(&branch);
         }
         if tip.is_some() {
             git.refuse_if_checked_out(&branch, workspace.path())?;

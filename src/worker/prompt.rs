@@ -35,7 +35,8 @@ pub fn turn(task: &Task, record: &Record) -> Result<String> {
             text,
             "Your work passed on its own, but it does not go with the rest: {clash}\n\n\
              Run `git merge {}`, unless you just have. Resolve any conflict so that both sides' intent survives, \
-             and change your own work until the check passes with theirs. Their work is settled: do not undo it. Then commit.\n\n",
+             and change your own work until the check passes with theirs. Their work is settled: do not undo it. Then commit. \
+             If the check passes for you as it is, it leans on an ignored file: the merge queue has only what is committed.\n\n",
             Mission::STAGING
         )?;
     }

@@ -15,6 +15,8 @@ const PLACE_POLL: Duration = Duration::from_millis(100);
 pub struct Checked {
     /// The command that failed, if one did.
     pub failure: Option<Ran>,
+    /// That command was `setup`, so no check ran.
+    pub setup_failed: bool,
     /// A command failed and then passed.
     pub flaky: bool,
     /// The longest that one command took.

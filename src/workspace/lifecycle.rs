@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 use super::{Progress, Workspace};
 use crate::error::Problem;
 use crate::git::{Oid, RefEdit, Repo, Saved, branch_ref};
-use crate::state::{EventKind, Files};
+use crate::state::{EventKind, Files, QUEUE};
 use crate::store::optional;
 use crate::text::quote_path;
 
@@ -25,13 +25,7 @@ impl Workspace<'_> {
     /// Ends what an earlier holder left running, and only then removes the locks that it left.
     pub fn take_over(&self, branch: &str) -> Result<()> {
         self.owner().end_all()?;
-        let lock = self
-            .project
-            .common_dir
-            .join(format!("{}.lock", branch_ref(branch)));
-        if lock.is_file() {
-            fs_err::remove_file(lock)?;
-        }
+        self.unlock_branch(branch)?;
         let saved = self
             .project
             .common_dir
@@ -39,15 +33,58 @@ impl Workspace<'_> {
         if saved.is_dir() {
             remove_locks_below(&saved)?;
         }
+        self.reconnect(branch)?;
         if self.exists()? {
-            if Repo::open(self.path()).is_err() {
-                // The repository was moved.
-                self.shared_git()
-                    .call("worktree repair")
-                    .arg(self.path())
-                    .run()?;
-            }
             remove_locks_below(&Repo::open(self.path())?.git_dir()?)?;
+        }
+        Ok(())
+    }
+
+    /// Mends the link between the worktree and this repository. It changes none of the files.
+    pub fn reconnect(&self, branch: &str) -> Result<()> {
+        if !self.exists()? {
+            return Ok(());
+        }
+        if let Ok(repo) = Repo::open(self.path()) {
+            return self.refuse_if_anothers(&repo);
+        }
+        let _lock = self.project.files.lock("worktrees").take()?;
+        let git = self.shared_git();
+        if git.repair_worktree(self.path())? {
+            Ok(())
+        } else if self.name == QUEUE {
+            // It holds nobody's work, so it is simply made again.
+            self.progress().update(|progress| progress.ready = false)
+        } else {
+            git.adopt_worktree(self.path(), branch)
+        }
+    }
+
+    /// A copy of a repository has a copy of swarm's state, which names the original's worktrees.
+    fn refuse_if_anothers(&self, worktree: &Repo) -> Result<()> {
+        let owner = worktree.common_dir()?;
+        if owner == self.project.common_dir {
+            return Ok(());
+        }
+        let cause = format!(
+            "this repository is a copy, and the mission's worktrees belong to {}",
+            owner.display()
+        );
+        let fix = format!(
+            "run swarm there, or have this copy forget the mission: rm -r {} {}",
+            quote_path(self.project.files.root()),
+            quote_path(&self.project.common_dir.join("worktrees"))
+        );
+        Err(Problem::refused(cause).hint(fix).into())
+    }
+
+    /// For a branch that only this workspace's processes move, while none of them runs.
+    pub fn unlock_branch(&self, branch: &str) -> Result<()> {
+        let name = format!("{}.lock", branch_ref(branch));
+        let lock = self.project.common_dir.join(name);
+        // With reftable, even the folder above it is a file.
+        if lock.is_file() {
+            fs_err::remove_file(lock)?;
         }
         Ok(())
     }
