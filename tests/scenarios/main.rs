@@ -5,4 +5,17 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod cleaning;
+mod containment;
+mod environment;
+mod gate;
 mod harness;
+mod launching;
+mod limits;
+mod merging;
+mod panes;
+mod planning;
+mod queue;
+mod recovery;
+mod repositories;
+mod steps;

@@ -1,0 +1,126 @@
+//! `swarm init` and `swarm spec`.
+
+use serde_json::json;
+
+use crate::steps::each;
+use crate::support::*;
+
+const PLAN: &str = ".swarm/plan.yaml";
+const SPEC: &str = ".swarm/specs/a.md";
+
+/// What a planner does to propose the tasks `a` and `b`, which create these patterns.
+fn propose(a: &str, b: &str) -> String {
+    let task = |slug, own| json!({ "slug": slug, "goal": "Do it.", "scope": { "create": [own] } });
+    let plan = json!({ "tasks": [task("a", a), task("b", b)], "questions": ["Which colour?"] });
+    format!("echo '{plan}'")
+}
+
+fn with_planner(snippets: &[&str]) -> Sandbox {
+    let sb = Sandbox::new();
+    sb.checked_config("");
+    sb.agent("_planner", snippets);
+    sb
+}
+
+#[test]
+fn init_without_a_plan_detects_the_stack_and_starts_no_agent() {
+    let sb = Sandbox::new();
+    sb.commit(&[("go.mod", "module example\n")]);
+    sb.swarm(&["init", "--no-plan", "Add: accounts"]).ok();
+    assert_has(&sb.read(".swarm/config.yaml"), "go test ./...");
+    assert_has(&sb.read(PLAN), "Add: accounts");
+    assert!(sb.exists(".swarm/AGENT.md"));
+    sb.swarm(&["launch"]).exits(2).says("task");
+}
+
+#[test]
+fn a_plan_that_overlaps_goes_back_to_the_planner() {
+    let sb = with_planner(&[&propose("a/", "**"), &propose("a/", "b/")]);
+    sb.swarm(&["init", "Build it"]).ok().says("Which colour?");
+    assert_has(&sb.prompt("_planner", 1), "Build it");
+    assert_has(&sb.prompt("_planner", 2), "overlap");
+    sb.lands_everything();
+}
+
+#[test]
+fn a_planner_that_gives_no_valid_plan_leaves_nothing_behind() {
+    let overlap = propose("**", "**");
+    each([&overlap, "echo Hello", "exit 3", "put x"], |snippet| {
+        let sb = with_planner(&[snippet]);
+        sb.swarm(&["init", "Build it"]).exits(1).says("--no-plan");
+        assert!(!sb.exists(PLAN) && !sb.exists("x"));
+    });
+}
+
+#[test]
+fn init_reads_the_mission_from_a_file_or_stdin() {
+    const PRD: &str = "# Shop\n\n- [ ] Sell \"things\": all of them";
+    each(["PRD.md", "-"], |from| {
+        let sb = with_planner(&[&propose("a/", "b/")]);
+        sb.write("PRD.md", PRD);
+        sb.swarm(&["init", "--from", "nope.md"]).exits(2);
+        let init = sb.command(SWARM).args(["init", "--from", from]);
+        init.stdin(PRD).run().ok();
+        sb.run_to_end();
+        assert_has(&sb.prompt("a", 1), PRD);
+    });
+}
+
+#[test]
+fn init_overwrites_nothing_of_the_users() {
+    let sb = with_planner(&[&propose("a/", "b/")]);
+    sb.write(".swarm/AGENT.md", "My notes.");
+    sb.tasks(&["mine"]);
+    let (config, plan) = (sb.read(".swarm/config.yaml"), sb.read(PLAN));
+    sb.swarm(&["init", "Next"]).exits(1).says("plan.yaml");
+    sb.run_to_end();
+    sb.swarm(&["init", "Next"]).exits(1).says("not finished");
+    assert_eq!(sb.read(PLAN), plan);
+
+    sb.merge();
+    sb.swarm(&["init", "Next"]).ok().says("last plan");
+    assert_eq!(sb.read(".swarm/config.yaml"), config);
+    assert_eq!(sb.read(".swarm/AGENT.md"), "My notes.");
+    sb.lands_everything();
+}
+
+#[test]
+fn edits_to_a_spec_survive_changes_to_the_plan_and_reach_the_worker() {
+    let sb = Sandbox::with_tasks(&["a"]);
+    sb.swarm(&["spec"]).ok();
+    sb.write(SPEC, sb.read(SPEC) + "\nUse tabs.\n");
+    sb.plan([task("a").with("goal", "A newer goal.")]);
+    sb.swarm(&["spec", "a"]).ok().says("edits are kept");
+    sb.run_to_end();
+    let spec = sb.read(SPEC);
+    assert_has(&spec, "Use tabs.");
+    assert_has(&spec, "A newer goal.");
+    assert_has(&sb.prompt("a", 1), spec.trim());
+}
+
+#[test]
+fn a_template_of_the_users_replaces_the_built_in_one() {
+    let sb = Sandbox::with_tasks(&["a"]);
+    sb.write(".swarm/templates/spec.md", "Now: {{ goal }}");
+    sb.swarm(&["spec"]).ok();
+    assert_eq!(sb.read(SPEC).trim(), "Now: Build the a part.");
+    sb.write(".swarm/templates/spec.md", "{{ goal }} {{ nonsense }}");
+    sb.swarm(&["spec"]).exits(2).says("nonsense");
+    assert_eq!(sb.read(SPEC).trim(), "Now: Build the a part.");
+}
+
+#[test]
+fn an_overlap_is_refused_until_one_task_needs_the_other_or_the_file_is_shared() {
+    let sb = Sandbox::new();
+    let (a, b) = (task("a").modify("README.md"), task("b").modify("*.md"));
+    sb.plan([a.clone(), b.clone()]);
+    for command in ["spec", "launch"] {
+        sb.swarm(&[command]).exits(2).says("overlap").says("README");
+    }
+    assert!(!sb.exists(SPEC) && sb.refs("refs/heads/worker").is_empty());
+    sb.plan([a.clone(), b.clone().needs("a")]);
+    sb.swarm(&["spec"]).ok();
+    sb.plan([a, b]);
+    sb.config("shared: [README.md]");
+    sb.swarm(&["spec"]).ok();
+}
