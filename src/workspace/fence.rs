@@ -37,9 +37,9 @@ const CACHES: &[Cache] = &[
     cache("sh", "XDG_CACHE_HOME", ".cache", &[""]),
     cache("cargo", "CARGO_HOME", ".cargo", &["registry", "git"]),
     cache("npm", "npm_config_cache", ".npm", &[""]),
-    cache("pnpm", "XDG_DATA_HOME", ".local/share", &["pnpm/store"]),
     cache("pnpm", "XDG_STATE_HOME", ".local/state", &["pnpm"]),
     cache("yarn", "YARN_GLOBAL_FOLDER", ".yarn/berry", &[""]),
+    cache("yarn", "XDG_DATA_HOME", ".local/share", &["yarn/berry"]),
     cache("bun", "BUN_INSTALL", ".bun", &["install/cache"]),
     cache("uv", "XDG_DATA_HOME", ".local/share", &["uv/python"]),
     cache("go", "GOPATH", "go", &["pkg"]),
@@ -47,8 +47,12 @@ const CACHES: &[Cache] = &[
 ];
 
 /// Variables that name a cache or temp folder outright.
-const FOLDER_VARIABLES: [&str; 7] = [
+const FOLDER_VARIABLES: [&str; 11] = [
     "TMPDIR",
+    "NPM_CONFIG_CACHE",
+    "COREPACK_HOME",
+    "BUN_INSTALL_CACHE_DIR",
+    "UV_PYTHON_INSTALL_DIR",
     "PIP_CACHE_DIR",
     "UV_CACHE_DIR",
     "POETRY_CACHE_DIR",
@@ -56,6 +60,9 @@ const FOLDER_VARIABLES: [&str; 7] = [
     "GOCACHE",
     "GOMODCACHE",
 ];
+
+/// For root, Yarn 1 ignores the home folder.
+const YARN_CACHE_OF_ROOT: &str = "/usr/local/share/.cache/yarn";
 
 /// Cargo locks these to keep its downloads in order.
 const CARGO_LOCKS: [&str; 2] = [".package-cache", ".package-cache-mutate"];
@@ -89,6 +96,9 @@ pub fn without_folder(config: &Config, env: &Env, checkout: &Path) -> Fence {
                 writable.push(lock);
             }
         }
+    }
+    if rustix::process::getuid().is_root() && env.which("yarn", checkout).is_some() {
+        made.push(YARN_CACHE_OF_ROOT.into());
     }
     for entry in &config.writable {
         let below_home = Path::new(entry)
@@ -156,16 +166,42 @@ pub fn hint(output: &str, fence: &Fence) -> Option<String> {
         // git says this at every commit, and is fine without that lock.
         denials.iter().any(|denial| line.contains(denial)) && !line.contains("packed-refs.lock")
     })?;
-    // Some tools name the path a few lines before the cause.
-    let nearby = lines.iter().take(last + 1).rev().take(4);
-    let mut words = nearby.flat_map(|line| line.rsplit([' ', '\'', '"', '`', '‘', '’', ':', ',']));
-    let path = words.find(|word| {
-        let path = Path::new(word);
-        path.is_absolute() && !fence.writable.iter().any(|open| path.starts_with(open))
-    })?;
+    // Some tools name the path a few lines before the cause, and some after it.
+    let nearby: Vec<&str> = [0, -1, -2, -3, 1, 2]
+        .into_iter()
+        .filter_map(|offset| lines.get(last.checked_add_signed(offset)?).copied())
+        .collect();
+    let path = nearby.iter().find_map(|line| last_path_in(line))?;
+    if fence.writable.iter().any(|open| path.starts_with(open)) {
+        return None;
+    }
+    let is_folder = ["mkdir", "makedirs", "directory"]
+        .iter()
+        .any(|word| nearby.iter().any(|line| line.contains(word)));
+    let entry = match path.ancestors().take_while(|above| !above.exists()).last() {
+        None => path,
+        Some(missing) if is_folder || missing != path => missing,
+        // A new file cannot be allowed alone.
+        Some(_) => path.parent()?,
+    };
     Some(format!(
-        "The fence may have refused a write to {path}. If that write is wanted, add its folder to `writable` in .swarm/config.yaml."
+        "The fence may have refused a write to {}. If that write is wanted, add {} to `writable` in .swarm/config.yaml.",
+        path.display(),
+        entry.display()
     ))
+}
+
+/// The last absolute path in a line of an error message. It may hold spaces.
+fn last_path_in(line: &str) -> Option<&Path> {
+    const QUOTES: [char; 5] = ['\'', '"', '`', '‘', '’'];
+    let mut phrases = line.rsplit(|c| QUOTES.contains(&c) || matches!(c, ':' | ',' | '('));
+    let path = phrases.find_map(|phrase| match phrase.rfind(" /") {
+        Some(space) => phrase.get(space + 1..),
+        None => Some(phrase).filter(|phrase| phrase.starts_with('/')),
+    })?;
+    // The others are the rest of a URL, and the program that complains.
+    let is_program = || line.starts_with(path) && which::which(path).is_ok();
+    (!path.starts_with("//") && !is_program()).then(|| Path::new(path.trim_end()))
 }
 
 #[cfg(test)]
@@ -173,26 +209,42 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_hint_names_the_path_outside_the_fence() {
+    fn a_hint_names_what_to_add() {
+        let folder = tempfile::tempdir().unwrap();
+        let home = folder.path().to_str().unwrap();
+        fs_err::create_dir(folder.path().join("old")).unwrap();
+        fs_err::write(folder.path().join("history"), "").unwrap();
         let fence = Fence {
             writable: vec!["/tree".into()],
         };
-        for output in [
-            "touch: cannot touch '/home/me/.tool/x': Permission denied",
-            "/bin/sh: 1: cannot create /home/me/.tool/x: Permission denied",
-            "Error: EACCES: permission denied, mkdir '/home/me/.tool/x'",
-            "error: failed to create `/home/me/.tool/x`\n\nCaused by:\n  Permission denied (os error 13)",
+        for (output, entry) in [
+            ("touch: cannot touch '~/old/x': Permission denied", "old"),
+            (
+                "/bin/sh: 1: cannot create ~/history: Permission denied",
+                "history",
+            ),
+            ("Error: EACCES: permission denied, mkdir '~/a b'", "a b"),
+            (
+                "error: failed to create `~/new/x/y`\n\nCaused by:\n  Permission denied (os error 13)",
+                "new",
+            ),
+            (
+                "npm error syscall mkdir\nnpm error path ~/a b\nnpm error errno EACCES",
+                "a b",
+            ),
+            (
+                "  code: 'EACCES',\n  syscall: 'mkdir',\n  path: '~/new'",
+                "new",
+            ),
         ] {
-            assert!(
-                hint(output, &fence)
-                    .unwrap()
-                    .contains("to /home/me/.tool/x."),
-                "{output}"
-            );
+            let hint = hint(&output.replace('~', home), &fence).unwrap();
+            assert!(hint.contains(&format!("add {home}/{entry} to")), "{hint}");
         }
         for output in [
-            "open /tree/locked: Permission denied",
+            "using /etc/tool.conf\nopen /tree/locked: Permission denied",
             "error: Unable to create '/repo/.git/packed-refs.lock': Permission denied",
+            "/bin/sh: 1: ./test.sh: Permission denied",
+            "https://example.com/x: Permission denied",
             "/etc/hosts is fine",
         ] {
             assert_eq!(hint(output, &fence), None);
