@@ -45,11 +45,23 @@ pub struct Proposal {
     /// Notes for AGENT.md.
     #[serde(deserialize_with = "null_as_default")]
     pub context: String,
-    /// For the config of a project that has no stack yet, like `setup`.
+    /// For the config of a project with no known stack, like all that follow.
     #[serde(deserialize_with = "blank_as_none")]
     pub check: Option<String>,
     #[serde(deserialize_with = "blank_as_none")]
     pub setup: Option<String>,
+    #[serde(deserialize_with = "blank_as_none")]
+    pub serve: Option<String>,
+    #[serde(deserialize_with = "null_as_default")]
+    pub shared: Vec<SharedDraft>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SharedDraft {
+    pub path: String,
+    #[serde(deserialize_with = "blank_as_none")]
+    pub regenerate: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -143,6 +155,15 @@ pub fn proposal_schema() -> Json {
             json!({ "type": "boolean", "description": "True for at most one task: the one that scaffolds the project or makes its failing check pass. It runs before all others." }),
         ),
     ]);
+    let shared = strict_object([
+        ("path", text("A file, relative to the repository root.")),
+        (
+            "regenerate",
+            optional(
+                "For a lockfile: the shell command that brings it in line with the manifests.",
+            ),
+        ),
+    ]);
     strict_object([
         ("tasks", json!({ "type": "array", "items": task })),
         (
@@ -160,14 +181,24 @@ pub fn proposal_schema() -> Json {
         (
             "check",
             optional(
-                "Only for a project without a check: the shell command that will run all its tests.",
+                "Only for a project with no known stack: the shell command that will run all its tests.",
             ),
         ),
         (
             "setup",
             optional(
-                "Only for a project without a stack: the shell command that will install its dependencies.",
+                "Only for a project with no known stack: the shell command that will install its dependencies.",
             ),
+        ),
+        (
+            "serve",
+            optional(
+                "Only for a web app with no known stack: the shell command that will serve it on 127.0.0.1:$SWARM_PORT.",
+            ),
+        ),
+        (
+            "shared",
+            json!({ "type": "array", "items": shared, "description": "Only for a project with no known stack: its manifests and lockfiles, which any task may change to add a dependency." }),
         ),
     ])
 }

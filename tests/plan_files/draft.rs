@@ -60,6 +60,7 @@ fn the_proposal_schema_is_strict_and_names_every_field() {
         &proposal_schema(),
         &json!(Proposal {
             tasks: vec![fix()],
+            shared: vec![Default::default()],
             ..Proposal::default()
         }),
     );

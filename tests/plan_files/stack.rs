@@ -209,6 +209,30 @@ fn each_worktree_gets_a_database_on_a_local_server() {
 }
 
 #[test]
+fn every_database_url_is_replaced_or_named() {
+    let (stack, config) = project(&[
+        (".env", "DATABASE_URL=postgres://localhost/app\nDB_POOL=5"),
+        (".env.test", "TEST_URL=postgres://localhost/test"),
+        (
+            ".env.example",
+            "DATABASE_URL=postgres://localhost/x\nCACHE=redis://localhost",
+        ),
+    ]);
+    assert_eq!(
+        config.env["TEST_URL"],
+        "postgres://localhost/swarm_{{ id }}"
+    );
+    assert_eq!(stack.setup.unwrap().matches("createdb").count(), 1);
+    assert!(
+        stack
+            .notes
+            .last()
+            .unwrap()
+            .starts_with("CACHE in .env.example names a database")
+    );
+}
+
+#[test]
 fn teardown_spares_a_volume_with_a_fixed_name() {
     let teardown = |text| project(&[("compose.yaml", text)]).0.teardown.unwrap();
     assert!(teardown("name: app\nvolumes:\n  data:\n").ends_with("down --volumes"));

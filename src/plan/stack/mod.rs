@@ -12,7 +12,9 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use self::folder::Folder;
+pub use self::services::is_database_url;
 use super::config::Shared;
+use super::draft::Proposal;
 use super::pattern::{Entry, Pattern};
 
 /// What to put into config.yaml. Commands run from the repository root.
@@ -78,6 +80,19 @@ pub fn detect(root: &Path, is_ignored: &dyn Fn(&str) -> bool) -> Stack {
 }
 
 impl Stack {
+    /// Takes the planner's word for a project of which nothing was recognised, such as a new one.
+    pub fn adopt(&mut self, proposal: &Proposal) {
+        if !self.names.is_empty() {
+            return;
+        }
+        self.check = proposal.check.clone();
+        and_then(&mut self.setup, proposal.setup.clone());
+        self.serve = proposal.serve.clone().or(self.serve.take());
+        for shared in &proposal.shared {
+            self.share(&shared.path, shared.regenerate.clone());
+        }
+    }
+
     fn add(&mut self, folder: &Folder, project: Project) {
         let name = match folder.path_of("").as_str() {
             "" => project.name.to_owned(),

@@ -44,6 +44,9 @@ const DATABASE_WORDS: &[&str] = &[
     "SUPABASE",
 ];
 
+/// Holds the name of a worktree's database, for `setup` and `teardown`.
+const OWN_DATABASE: &str = "WORKTREE_DATABASE";
+
 /// A variable that points at a database.
 struct Setting {
     file: String,
@@ -75,17 +78,30 @@ pub(super) fn propose(stack: &mut Stack, top: &Folder, folders: &[Folder]) {
         propose_compose(stack, name, &top.read(name));
     }
     // Compose's database is not running when setup would make one in it.
-    let mut candidates = settings.iter().filter(|_| compose_file.is_none());
-    match candidates.find_map(|setting| Some((setting, LocalPostgres::of(setting)?))) {
-        Some((setting, server)) => server.propose(stack, setting),
-        None => stack.notes.extend(settings.first().map(|Setting { name, file, .. }| {
-            format!(
-                "{name} in {file} names a database. If tests use it, give each worktree its own: \
-                 set {name} under `env` with {{{{ id }}}} in the database's name, make it in `setup` \
-                 and drop it in `teardown`."
-            )
-        })),
+    let candidates = settings.iter().filter(|_| compose_file.is_none());
+    for setting in candidates {
+        if let Some(server) = LocalPostgres::of(setting) {
+            server.propose(stack, setting);
+        }
     }
+    let is_overridden =
+        |setting: &&Setting| stack.env.iter().any(|(name, _)| *name == setting.name);
+    let mut left = settings.iter().filter(|setting| !is_overridden(setting));
+    // Beside a database that is taken care of, a setting such as DB_POOL_SIZE is no news.
+    let has_database = stack.env.iter().any(|(name, _)| name == OWN_DATABASE);
+    let left = left.find(|setting| !has_database || is_database_url(&setting.value));
+    stack.notes.extend(left.map(|Setting { name, file, .. }| {
+        format!(
+            "{name} in {file} names a database. If tests use it, give each worktree its own: \
+             set {name} under `env` with {{{{ id }}}} in the database's name, make it in `setup` \
+             and drop it in `teardown`."
+        )
+    }));
+}
+
+pub fn is_database_url(value: &str) -> bool {
+    let has_scheme = |scheme: &&str| value.starts_with(scheme);
+    value.contains("://") && DATABASE_SCHEMES.iter().any(has_scheme)
 }
 
 fn database_settings(folder: &Folder, file: &str) -> Vec<Setting> {
@@ -93,10 +109,7 @@ fn database_settings(folder: &Folder, file: &str) -> Vec<Setting> {
         let (name, value) = line.trim().trim_start_matches("export ").split_once('=')?;
         let name = crate::plan::units::variable_name(name.trim()).ok()?;
         let value = value.split_whitespace().next()?.trim_matches(['"', '\'']);
-        let by_value = value.contains("://")
-            && DATABASE_SCHEMES
-                .iter()
-                .any(|scheme| value.starts_with(scheme));
+        let by_value = is_database_url(value);
         let by_name = name.split('_').any(|word| DATABASE_WORDS.contains(&word));
         // A relative SQLite file is in the worktree, so each has its own.
         let file_path = ["file:", "sqlite:///"]
@@ -174,16 +187,26 @@ impl<'a> LocalPostgres<'a> {
             authority,
             query,
         } = self;
-        stack
-            .env
-            .push(("WORKTREE_DATABASE".into(), "swarm_{{ id }}".into()));
-        stack.env.push((
+        let variable = (
             setting.name.clone(),
             format!("{scheme}://{authority}/swarm_{{{{ id }}}}{query}"),
-        ));
+        );
+        if stack.env.iter().any(|(name, _)| name == OWN_DATABASE) {
+            // A second name for the same server, such as TEST_DATABASE_URL.
+            let on_server = format!("://{authority}/");
+            if stack.env.iter().all(|(name, _)| *name != setting.name)
+                && stack.env.iter().any(|(_, url)| url.contains(&on_server))
+            {
+                stack.env.push(variable);
+            }
+            return;
+        }
+        stack
+            .env
+            .extend([(OWN_DATABASE.into(), "swarm_{{ id }}".into()), variable]);
         // Without the driver's name and options, which PostgreSQL's own tools would refuse.
         let server = shell_word(&format!("postgresql://{authority}/postgres"));
-        let on_it = format!("--no-password --maintenance-db={server} \"${{WORKTREE_DATABASE:?}}\"");
+        let on_it = format!("--no-password --maintenance-db={server} \"${{{OWN_DATABASE}:?}}\"");
         let drop = format!("dropdb --if-exists --force {on_it}");
         // Setup runs again when a manifest changes.
         and_then(
