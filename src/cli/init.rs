@@ -75,6 +75,7 @@ pub async fn write_files(context: &Context, args: &Args) -> Result<Project> {
     if is_new {
         show_stack(&stack);
         config.check = stack.check.clone().or(config.check);
+        config.setup = stack.setup.clone().or(config.setup);
         config.shared.extend(stack.shared.clone());
     }
 
@@ -86,7 +87,7 @@ pub async fn write_files(context: &Context, args: &Args) -> Result<Project> {
             .iter()
             .map(|shared| shared.path.to_string())
             .collect();
-        let values = json!({ "mission": mission, "stack": stack.names, "check": config.check, "shared": shared });
+        let values = json!({ "mission": mission, "stack": stack.names, "check": config.check, "setup": config.setup, "shared": shared });
         let brief = templates.render("planner.md", &values)?;
         let planner = Planner {
             project: &project,
@@ -100,10 +101,8 @@ pub async fn write_files(context: &Context, args: &Args) -> Result<Project> {
         let (proposal, plan) = planner
             .propose(|event| show_activity(&progress, event))
             .await?;
-        if stack.names.is_empty() {
-            (stack.check, stack.setup) = (proposal.check, proposal.setup);
-            config.check = config.check.or(stack.check.clone().filter(|_| is_new));
-        }
+        stack.adopt(&proposal);
+        config.check = config.check.or(stack.check.clone().filter(|_| is_new));
         (plan, proposal.context)
     };
     let about = json!({ "stack": stack.names, "check": config.check, "notes": notes.trim() });
