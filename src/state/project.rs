@@ -135,12 +135,15 @@ impl Project {
                 '_'
             }
         };
-        let name: String = name
-            .trim_start_matches('_')
-            .chars()
-            .map(safe)
-            .collect::<String>();
-        format!("{name}_{}", self.id)
+        let mut word: String = name.trim_start_matches('_').chars().map(safe).collect();
+        // PostgreSQL cuts a name off after 63 bytes, and the user adds a prefix.
+        if word.len() > 32 {
+            let hash = digest(&word).unwrap_or_default();
+            word = format!("{word:.23}_{hash:.8}");
+        }
+        // A task may be called `queue` too.
+        let own = if name.starts_with('_') { "_own" } else { "" };
+        format!("{word}_{}{own}", self.id)
     }
 
     /// The owner of all that runs for a task, the queue or a job.
