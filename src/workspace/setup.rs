@@ -65,6 +65,14 @@ fn is_manifest(path: &str) -> bool {
         || path.contains("requirements") && name.ends_with(".txt")
 }
 
+/// `setup` may fill a database from these.
+fn is_schema(path: &str) -> bool {
+    let ends = [".sql", ".prisma", "schema.rb"];
+    let folders = ["migrations", "migrate", "migration", "alembic"];
+    ends.iter().any(|end| path.ends_with(end))
+        || path.split('/').any(|part| folders.contains(&part))
+}
+
 impl Workspace<'_> {
     /// Whether `path` is a cache: by its name, or by the tag that Cargo and others put in theirs.
     pub fn is_cache(&self, path: &str) -> bool {
@@ -130,7 +138,10 @@ impl Workspace<'_> {
 
     fn changes_what_is_installed(&self, from: &Oid, to: &Oid, command: &str) -> bool {
         let matters = |path: &str| {
-            is_manifest(path) || self.mission.config.is_shared(path) || command.contains(path)
+            is_manifest(path)
+                || is_schema(path)
+                || self.mission.config.is_shared(path)
+                || command.contains(path)
         };
         // An error means that git has pruned the earlier commit.
         from != to
