@@ -52,7 +52,7 @@ mod system {
         RulesetCreatedAttr, path_beneath_rules,
     };
 
-    /// Cache folders below the home folder that only this system has.
+    /// Cache folders that only this system has. Relative ones are below the home folder.
     pub const CACHES: &[&str] = &[];
 
     /// Keeps the machine awake while the command that follows runs.
@@ -105,7 +105,8 @@ mod system {
 
     use anyhow::Result;
 
-    pub const CACHES: &[&str] = &["Library/Caches", "Library/pnpm/store"];
+    /// The second holds the user's temp folder, and the caches of clang and `xcrun` beside it.
+    pub const CACHES: &[&str] = &["Library/Caches", "/private/var/folders"];
 
     pub const KEEP_AWAKE: &[&str] = &["caffeinate", "-is"];
 
