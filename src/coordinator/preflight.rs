@@ -161,6 +161,14 @@ pub fn remark_on_plan(
             "the plan needs secrets that are not set in this shell: {unset}"
         ));
     }
+    let databases = project.env.iter().filter(|(name, value)| {
+        crate::plan::stack::is_database_url(value) && !mission.config.env.contains_key(*name)
+    });
+    for (name, _) in databases {
+        remarks.warnings.push(format!(
+            "{name} in this shell names a database, which all workers will use. Give each its own under `env` in .swarm/config.yaml"
+        ));
+    }
     for question in &plan.questions {
         remarks.warnings.push(format!(
             "open question, which a worker will answer by assuming: {question}"
