@@ -10,6 +10,8 @@ use crate::state::{Mission, Project, Snapshot, State};
 pub struct Subject {
     pub commit: Oid,
     pub branch: String,
+    /// Why this commit is not what a merge would give now.
+    pub caveat: Option<String>,
 }
 
 /// One thing that a task promises.
@@ -29,14 +31,19 @@ impl Subject {
         }
         let is_waiting = staged.any(|task| task.state != State::Merged);
         let base = &snapshot.mission.base;
+        let tip = project.base_tip(base)?;
         Ok(match &snapshot.ledger.staging {
             Some(chain) if is_waiting => Self {
                 commit: chain.tip().clone(),
                 branch: Mission::STAGING.into(),
+                caveat: chain.steps_after(&tip).is_none().then(|| {
+                    format!("{base} has moved since this was staged. To take that in: swarm launch")
+                }),
             },
             _ => Self {
-                commit: project.base_tip(base)?,
+                commit: tip,
                 branch: base.clone(),
+                caveat: None,
             },
         })
     }
@@ -53,6 +60,7 @@ impl Subject {
         Ok(Self {
             commit: commit.ok_or_else(missing)?,
             branch,
+            caveat: None,
         })
     }
 }

@@ -13,7 +13,7 @@ use crate::state::EventKind;
 use crate::text;
 use crate::workspace::Workspace;
 
-const ATTEMPTS: u32 = 3;
+const ATTEMPTS: usize = 3;
 
 pub struct Tester<'a> {
     workspace: &'a Workspace<'a>,
@@ -28,10 +28,6 @@ pub struct Tester<'a> {
 impl<'a> Tester<'a> {
     pub fn new(workspace: &'a Workspace<'a>, agent: Agent) -> Result<Self> {
         let config = &workspace.mission.config;
-        let mut launcher = workspace.launcher()?;
-        if let Some(fence) = &mut launcher.fence {
-            fence.writable.extend(agent.state_paths(&launcher.env));
-        }
         let request = Request {
             prompt: "Go through every criterion, and give the results.".into(),
             // It has to run the app's commands.
@@ -45,7 +41,7 @@ impl<'a> Tester<'a> {
         Ok(Self {
             workspace,
             agent,
-            launcher,
+            launcher: workspace.launcher()?,
             request,
             usage: Usage::default(),
             edited: BTreeSet::new(),
@@ -66,14 +62,26 @@ impl<'a> Tester<'a> {
         let criteria = if count == 1 { "criterion" } else { "criteria" };
         let doing = format!("{} is testing {count} {criteria}", self.agent.name());
         recorder.note(EventKind::Turn, doing);
-        for attempt in 1..=ATTEMPTS {
+        let config = &self.workspace.mission.config;
+        let mut fallbacks = config.fallback.iter();
+        // Handing over to another agent takes a turn too.
+        let attempts = ATTEMPTS + fallbacks.len();
+        for attempt in 1..=attempts {
             self.launcher.env.set("SWARM_TURN", attempt.to_string());
             match self.turn().await? {
                 Outcome::Replied { structured, .. } => answers.add(&structured.unwrap_or_default()),
-                Outcome::SessionLost => {
-                    (self.request.session, self.request.spent) = (None, Usage::default());
+                Outcome::SessionLost => self.start_afresh(),
+                Outcome::RateLimited { .. } if let Some(name) = fallbacks.next() => {
+                    let news = format!(
+                        "{} is out of quota, so {name} takes over",
+                        self.agent.name()
+                    );
+                    recorder.note(EventKind::Turn, news);
+                    self.agent = Agent::named(name, &config.agents)?;
+                    self.request.model = None;
+                    self.start_afresh();
                 }
-                Outcome::Crashed { message } if attempt < ATTEMPTS => {
+                Outcome::Crashed { message } if attempt < attempts => {
                     recorder.note(EventKind::Crashed, message);
                     continue;
                 }
@@ -95,9 +103,17 @@ impl<'a> Tester<'a> {
         Ok(answers)
     }
 
+    fn start_afresh(&mut self) {
+        (self.request.session, self.request.spent) = (None, Usage::default());
+    }
+
     async fn turn(&mut self) -> Result<Outcome> {
         let recorder = self.workspace.recorder;
-        let run = self.agent.start(&self.launcher, &self.request)?;
+        let mut launcher = self.launcher.clone();
+        if let Some(fence) = &mut launcher.fence {
+            fence.writable.extend(self.agent.state_paths(&launcher.env));
+        }
+        let run = self.agent.start(&launcher, &self.request)?;
         let on_event = |event: &Event| match event {
             Event::Session(id) => self.request.session = Some(id.clone()),
             Event::Used(usage) => {

@@ -76,7 +76,7 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
         }
         if !report.is_some_and(|report| passes(&report, &snapshot)) {
             say("QA has not passed, so nothing was merged. The work is staged.");
-            say("To see it: swarm try. To land it as it is: swarm merge");
+            say("To land it as it is: swarm merge");
             return Ok(ExitCode::FAILURE);
         }
     }
@@ -180,9 +180,7 @@ fn leave_on_interrupt(files: Files, again: String, busy: Arc<Mutex<()>>) -> Resu
         interrupted.await;
         let _busy = busy.lock().await;
         tell(match files.coordinator_lock().holder() {
-            Ok(Some(_)) => {
-                "\nThe swarm is still running, and merges nothing by itself. To end it: swarm stop"
-            }
+            Ok(Some(_)) => "\nThe swarm is still running. To end it: swarm stop",
             _ => "\nNo work is lost.",
         });
         tell(format!("To carry on: {again}"));

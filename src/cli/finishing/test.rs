@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::{INTERRUPTED, clearing_up};
 use crate::cli::{Context, exit_code};
+use crate::error::Problem;
 use crate::qa::{self, Mark, Preview, Report, Subject, Verdict};
 use crate::spec::PLAN_FILE;
 use crate::state::{EventKind, Project, Snapshot};
@@ -39,7 +40,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let project = context.project()?;
     let snapshot = Snapshot::read(&project)?;
     let report = if args.last {
-        let none = || crate::error::Problem::refused("this mission has had no QA yet");
+        let none = || Problem::refused("this mission has had no QA yet");
         Report::latest(&project)?.ok_or_else(|| none().hint("swarm test"))?
     } else if let Some(report) = round(&project, &snapshot).await? {
         report
@@ -78,6 +79,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
 /// One round, with live progress. `None` if a signal ended it.
 pub async fn round(project: &Project, snapshot: &Snapshot) -> Result<Option<Report>> {
     let subject = Subject::of_mission(project, snapshot)?;
+    subject.caveat.iter().for_each(|caveat| warn(caveat));
     let progress = Progress::default();
     let site = Site::new(project, qa::NAME, move |event| match event.kind {
         EventKind::Tool => progress.glimpse(&event.text),

@@ -10,7 +10,7 @@ use crate::qa::{App, Preview, Subject};
 use crate::state::{Project, Snapshot};
 use crate::text;
 use crate::view::style::{DIM, paint};
-use crate::view::{say, tell, transcript};
+use crate::view::{say, tell, transcript, warn};
 use crate::workspace::Site;
 
 /// Serve the staged work, or one task's, for you to try
@@ -41,6 +41,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
             (subject, "_try".into(), "swarm try".into())
         }
     };
+    subject.caveat.iter().for_each(|caveat| warn(caveat));
     let site = Site::new(&project, &name, |event| tell(transcript::summary(event)))?;
     let preview = Preview::open(&project, &site, &command)?;
     let Some(serve) = &preview.workspace.mission.config.serve else {
