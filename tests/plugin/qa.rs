@@ -1,0 +1,205 @@
+//! `swarm test` and `swarm try`, with a scripted agent.
+
+use serde_json::{Value, json};
+
+use crate::answer;
+use crate::support::{Running, Sandbox, Task, alive, assert_has, kill, poll, task, until};
+
+fn auth() -> Task {
+    task("auth").with("acceptance", json!(["It logs in", "It refuses"]))
+}
+
+fn results(report: &Value) -> Vec<&str> {
+    let rows = report["rows"].as_array().unwrap().iter();
+    rows.map(|row| row["result"].as_str().unwrap()).collect()
+}
+
+fn served(command: &Running) -> String {
+    let url = poll("it prints the address", || {
+        Some(command.so_far().stdout).filter(|out| out.ends_with('\n'))
+    });
+    let page = minreq::get(url.trim()).send().unwrap();
+    page.as_str().unwrap().trim().into()
+}
+
+#[test]
+fn a_criterion_that_is_left_out_is_asked_for_again_and_is_no_pass() {
+    let sb = Sandbox::staged([auth()]);
+    sb.agent("_qa", &[&format!("echo SHIP IT; {}", answer(&["PASS"]))]);
+    let report = sb.swarm(&["test", "--json"]).exits(1).json();
+    assert_eq!(results(&report), ["PASS", "BLOCKED"]);
+    assert_eq!(report["commit"], sb.rev("swarm/staging"));
+    assert_has(&sb.prompt("_qa", 1), "2. (auth) It refuses");
+    assert_has(&sb.prompt("_qa", 2), "no result with evidence yet: 2.");
+}
+
+#[test]
+fn an_unfinished_task_is_blocked_and_one_without_criteria_is_held_to_its_goal() {
+    let sb = Sandbox::new();
+    sb.plan([task("auth"), task("admin")]);
+    sb.agent("admin", &["give_up 'no design'"]);
+    sb.swarm(&["test"]).exits(1).says("swarm launch");
+    sb.run_to_failure();
+    sb.agent("_qa", &[&answer(&["PASS", "PASS"])]);
+    let output = sb.swarm(&["test", "--fix"]).exits(1);
+    let output = output.says("PASS     Build the auth part.");
+    output.says("admin is not finished").never_says("Added");
+}
+
+#[test]
+fn failures_become_tasks_once_even_where_tasks_share_files() {
+    let admin = task("admin").needs("auth").modify("auth/**");
+    let sb = Sandbox::staged([auth(), admin]);
+    sb.agent("_qa", &[&answer(&["PASS", "FAIL", "FAIL"])]);
+    sb.swarm(&["test"]).exits(1).says("1 passed, 2 failed");
+    let fix = || sb.swarm(&["test", "--last", "--fix"]).exits(1);
+    fix().says("Added fix-auth, fix-admin");
+    fix().says("already");
+    assert_eq!(sb.runs("_qa"), 1);
+
+    sb.agent("fix-auth", &["put auth/fix; commit; promise"]);
+    sb.agent("fix-admin", &["put admin/fix; commit; promise"]);
+    sb.run_to_end();
+    assert_has(
+        &sb.prompt("fix-auth", 1),
+        "Expected: It refuses\nQA saw: saw 2",
+    );
+    sb.agent("_qa", &[&answer(&["PASS"; 3])]);
+    sb.swarm(&["test"]).ok().says("SHIP IT: 3 passed");
+}
+
+#[test]
+fn only_pictures_in_the_worktree_are_kept_and_evidence_stays_text() {
+    let sb = Sandbox::staged([task("auth")]);
+    sb.write("mine.png", "the user's");
+    let names = json!(["a.png", "gone.png", "README.md", sb.path("mine.png")]);
+    let row =
+        json!({ "id": 1, "result": "PASS", "evidence": "\u{1b}[2Jfine", "screenshots": names });
+    let reply = json!({ "results": [row] });
+    sb.agent(
+        "_qa",
+        &[&format!(
+            "put .swarm/qa/a.png picture; put README.md; printf '%s\\n' '{reply}'"
+        )],
+    );
+    let output = sb.swarm(&["test", "--json"]).ok();
+    let row = &output.says("README.md changed during QA").json()["rows"][0];
+    assert_eq!(row["evidence"], "fine");
+    assert_eq!(row["screenshots"].as_array().unwrap().len(), 1);
+    assert_eq!(
+        sb.read(row["screenshots"][0].as_str().unwrap()),
+        "picture\n"
+    );
+    assert_eq!(sb.read("README.md"), "A project.\n");
+}
+
+#[test]
+fn an_agent_that_edits_the_work_has_not_tested_it() {
+    use crate::support::{Request, Step};
+
+    let sb = Sandbox::staged([task("auth")]);
+    sb.config("agent: claude");
+    let model = sb.with_claude();
+    let file = sb.root().join("repo.worktrees/_qa/auth/work.txt");
+    let pass = |_: &Request| {
+        let row = json!({ "id": 1, "result": "PASS", "evidence": "now", "screenshots": [] });
+        Step::tool("StructuredOutput", json!({ "results": [row] }))
+    };
+    let edit = json!({ "file_path": file, "old_string": "auth", "new_string": "fixed" });
+    let read = Step::tool("Read", json!({ "file_path": file }));
+    model.on("", [read, Step::tool("Edit", edit), Step::compute(pass)]);
+    sb.swarm(&["test"])
+        .exits(1)
+        .says("the agent edited auth/work.txt");
+}
+
+#[test]
+fn an_app_that_does_not_start_blocks_every_criterion() {
+    let sb = Sandbox::staged([auth()]);
+    for (config, cause) in [
+        ("serve: echo no database; exit 3", "no database"),
+        (
+            "serve: sleep 600\nlimits: { check_time: 1s }",
+            "did not answer",
+        ),
+    ] {
+        sb.config(config);
+        let output = sb.swarm(&["test", "--json"]).exits(1).says(cause);
+        assert_eq!(results(&output.says("$SWARM_PORT").json()), ["BLOCKED"; 2]);
+    }
+    assert_eq!(sb.runs("_qa"), 0);
+    assert!(!sb.has_previews());
+}
+
+#[test]
+fn the_app_is_stopped_however_qa_ends() {
+    let sb = Sandbox::staged([auth()]);
+    sb.serve_app();
+    let app_is_gone = |run: usize| !alive(sb.noted_pids("app")[run]);
+
+    sb.agent("_qa", &["exit 75"]);
+    sb.swarm(&["test"]).exits(1).says("gave no results");
+    assert!(app_is_gone(0));
+
+    sb.agent("_qa", &["hold qa"]);
+    let qa = sb.spawn_swarm(&["test"]);
+    sb.until_held("qa");
+    sb.swarm(&["test"]).exits(1).says("running already");
+    sb.swarm(&["stop"]).ok().says("Stopped QA");
+    qa.wait().exits(130);
+    assert!(app_is_gone(1) && !sb.has_previews());
+    assert_eq!(sb.noted("teardown"), ["_qa"; 2]);
+
+    let qa = sb.spawn_swarm(&["test"]);
+    until("QA runs again", || sb.noted("qa.held").len() == 2);
+    kill(&[qa.pid()]);
+    until("the app is gone", || app_is_gone(2));
+    sb.agent("_qa", &[&answer(&["PASS"; 2])]);
+    sb.swarm(&["test"]).ok();
+    assert!(app_is_gone(3) && !sb.has_previews());
+    assert_eq!(sb.noted("teardown"), ["_qa"; 4]);
+}
+
+#[test]
+fn try_serves_the_staged_work_or_one_tasks_until_it_is_interrupted() {
+    let sb = Sandbox::new();
+    sb.plan([auth(), task("admin").needs("auth").modify("auth/**")]);
+    sb.agent("admin", &["put auth/work.txt both; finish"]);
+    sb.run_to_end();
+    sb.swarm(&["try"]).exits(2).says("serve:");
+    sb.serve_app();
+    sb.swarm(&["try", "auht"]).exits(2).says("auth");
+
+    let (all, one) = (sb.spawn_swarm(&["try"]), sb.spawn_swarm(&["try", "auth"]));
+    assert_eq!([served(&all), served(&one)], ["both", "auth"]);
+    assert!(!sb.exists("auth"));
+    sb.swarm(&["clean", "--all", "--yes"])
+        .exits(1)
+        .says("still running");
+    sb.interrupt(&all);
+    all.wait().ok();
+    drop(one);
+    until("both apps are gone", || {
+        !sb.noted_pids("app").into_iter().any(alive)
+    });
+    sb.swarm(&["clean", "--all", "--yes"]).ok();
+    assert!(!sb.has_previews());
+}
+
+#[test]
+fn a_fallback_takes_over_from_an_agent_that_is_out_of_quota() {
+    let sb = Sandbox::staged([task("auth")]);
+    sb.config("agent: spent\nfallback: [scripted]\nagents: { spent: [sh, -c, exit 75] }");
+    sb.agent("_qa", &[&answer(&["PASS"])]);
+    sb.swarm(&["test"]).ok().says("scripted takes over");
+}
+
+#[test]
+fn staged_work_that_the_base_has_left_behind_is_said_to_be_so() {
+    let sb = Sandbox::staged([task("auth")]);
+    sb.commit(&[("mine.txt", "mine")]);
+    sb.agent("_qa", &[&answer(&["PASS"])]);
+    sb.swarm(&["test"]).ok().says("main has moved since");
+    sb.run_to_end();
+    sb.swarm(&["test"]).ok().never_says("has moved");
+}

@@ -1,0 +1,67 @@
+//! `swarm run`.
+
+use serde_json::json;
+
+use crate::answer;
+use crate::support::{Sandbox, State, task};
+
+fn with_planner() -> Sandbox {
+    let sb = Sandbox::new();
+    sb.config("check: sh test.sh");
+    let auth = json!({ "slug": "auth", "goal": "Log in.", "scope": { "create": ["auth/"] } });
+    sb.agent(
+        "_planner",
+        &[&format!("echo '{}'", json!({ "tasks": [auth] }))],
+    );
+    sb
+}
+
+#[test]
+fn it_shows_the_plan_asks_and_carries_on_after_ctrl_c() {
+    let sb = with_planner();
+    sb.agent("auth", &["hold auth; finish"]);
+    let asked = sb.swarm(&["run", "Add accounts"]).exits(2);
+    asked.says("Log in.").says("swarm run --yes");
+    assert_eq!(sb.runs("auth"), 0);
+
+    let run = sb.spawn_swarm(&["run", "Add accounts", "--yes"]);
+    sb.until_held("auth");
+    sb.interrupt(&run);
+    run.wait().exits(130).says("still running");
+    sb.task("auth").is(State::Working);
+
+    sb.release("auth");
+    sb.swarm(&["run", "Add accounts", "--yes"]).ok();
+    assert!(sb.has_file("main", "auth/work.txt"));
+    assert_eq!((sb.runs("_planner"), sb.runs("auth")), (1, 1));
+}
+
+#[test]
+fn a_failed_task_and_one_with_warnings_stay_and_the_rest_lands() {
+    let sb = Sandbox::new();
+    sb.commit(&[("tests/test_old.py", "def test_old():\n    assert True\n")]);
+    sb.plan([
+        task("auth"),
+        task("admin"),
+        task("loose").modify("tests/**"),
+    ]);
+    sb.agent("admin", &["give_up 'no design'"]);
+    sb.agent("loose", &["rm tests/test_old.py; finish"]);
+    sb.swarm(&["run", "--yes"]).exits(1).says("no design");
+    sb.task("auth").is(State::Merged);
+    sb.task("loose").is(State::Done);
+}
+
+#[test]
+fn with_test_it_fixes_once_and_merges_only_what_then_passes() {
+    for (second, code) in [("PASS", 0), ("FAIL", 1)] {
+        let sb = with_planner();
+        sb.agent("_qa", &[&answer(&["FAIL"]), &answer(&[second])]);
+        sb.agent("fix-auth", &["put auth/fix; commit; promise"]);
+        sb.swarm(&["run", "Add accounts", "--test", "--yes"])
+            .exits(code);
+        assert_eq!((sb.runs("_qa"), sb.status().tasks.len()), (2, 2));
+        assert!(sb.has_file("swarm/staging", "auth/fix"));
+        assert_eq!(sb.has_file("main", "auth/fix"), code == 0);
+    }
+}
