@@ -156,22 +156,33 @@ impl Agent {
         run.with_context(|| format!("cannot start {}", self.name()))
     }
 
-    /// The command that opens the agent's own interface on a conversation. Run it in `dir`.
+    /// The command that opens the agent's own interface on a conversation, in the caller's
+    /// terminal. `None` for an agent that has none.
     pub fn interactive(
         &self,
+        launcher: &Launcher,
         session: &str,
         model: Option<&str>,
-        dir: &Path,
-    ) -> Option<Vec<String>> {
-        let (name, dir) = (self.name(), dir.to_string_lossy());
-        let argv = match self {
-            Self::Claude => vec![name, "--resume", session],
-            Self::OpenCode => vec![name, &dir, "--session", session],
-            Self::Codex => vec![name, "resume", "--cd", &dir, session],
-            Self::Command { .. } => return None,
+    ) -> Result<Option<std::process::Command>, Problem> {
+        let mut launcher = launcher.clone();
+        claude::leave_session(&mut launcher.env);
+        let arguments = match self {
+            Self::Claude => claude::interactive(&mut launcher, session),
+            Self::OpenCode => vec![
+                launcher.dir.clone().into(),
+                "--session".into(),
+                session.into(),
+            ],
+            Self::Codex => codex::interactive(&mut launcher, session),
+            Self::Command { .. } => return Ok(None),
         };
-        let model = model.map(|model| format!("--model={model}"));
-        Some(argv.into_iter().map(String::from).chain(model).collect())
+        if let Some(fence) = &mut launcher.fence {
+            fence.writable.extend(self.state_paths(&launcher.env));
+        }
+        let mut argv = vec![self.locate(&launcher.env, &launcher.dir)?.into_os_string()];
+        argv.extend(arguments);
+        argv.extend(model.map(|model| format!("--model={model}").into()));
+        Ok(Some(launcher.command(&argv).0))
     }
 
     /// Asks a built-in agent's program about itself.

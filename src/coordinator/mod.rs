@@ -154,10 +154,13 @@ impl Coordinator {
             .file_name()
             .unwrap_or_default()
             .to_string_lossy();
-        match project
-            .tmux()
-            .map(|tmux| tmux.start(slug.as_str(), &argv, &label))
-        {
+        let in_a_pane = project.tmux().map(|tmux| {
+            tmux.start(slug.as_str(), &argv, &label)?;
+            let dashboard = tmux.open_dashboard(&project.dashboard_command()?);
+            dashboard.unwrap_or_else(|error| (self.complain)(&error));
+            Ok(())
+        });
+        match in_a_pane {
             Some(Ok(())) => return Ok(()),
             // The work matters more than the pane. Of two supervisors, the second exits.
             Some(Err(error)) => (self.complain)(&error),

@@ -48,12 +48,8 @@ impl Launcher {
         self.start_with(argv, None)
     }
 
-    /// Like [`Self::start`], but with stdout going through `spool`, an empty file, if there is one.
-    pub fn start_with(
-        &self,
-        argv: &[impl AsRef<OsStr>],
-        spool: Option<File>,
-    ) -> Result<(Job, Input)> {
+    /// The command that runs `argv` under a keeper, and the mark of all that it starts.
+    pub fn command(&self, argv: &[impl AsRef<OsStr>]) -> (std::process::Command, String) {
         let (name, value) = self.owner.mark();
         let mark = format!("{name}={value}");
         let mut command = self.env.command(&self.keeper, &self.dir);
@@ -63,6 +59,16 @@ impl Launcher {
             command.arg("--fence").args(&fence.writable);
         }
         command.arg("--").args(argv);
+        (command, mark)
+    }
+
+    /// Like [`Self::start`], but with stdout going through `spool`, an empty file, if there is one.
+    pub fn start_with(
+        &self,
+        argv: &[impl AsRef<OsStr>],
+        spool: Option<File>,
+    ) -> Result<(Job, Input)> {
+        let (mut command, mark) = self.command(argv);
         platform::own_session(&mut command);
         let stdout = match &spool {
             Some(file) => file.try_clone()?.into(),

@@ -189,6 +189,11 @@ impl Project {
         Ok(argv)
     }
 
+    /// The command line of the dashboard in the tmux session.
+    pub fn dashboard_command(&self) -> Result<Vec<String>> {
+        self.background_command(&["watch", "--session-of"])
+    }
+
     /// Wakes the coordinator, and starts one if there is none and the swarm is not stopped.
     pub fn rouse_coordinator(&self) -> Result<()> {
         if self.files.coordinator_lock().holder()?.is_some() {

@@ -3,6 +3,7 @@
 pub(super) mod events;
 pub mod hook;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -12,7 +13,7 @@ use super::json::Loose;
 use super::run::Setup;
 use super::{Access, Agent, Hook, Request, Run, existing, folder};
 use crate::error::Problem;
-use crate::process::Env;
+use crate::process::{Env, Launcher};
 use crate::text;
 
 /// What an enclosing Claude Code session sets. Other `CLAUDE_CODE_*` variables hold the login.
@@ -171,6 +172,22 @@ pub(super) fn start(mut setup: Setup, request: &Request) -> Result<Run> {
     }
     let events = events::Events::new(request);
     setup.converse(&events.opening(&request.prompt), events)
+}
+
+/// The arguments for a person's turn at a conversation.
+pub(super) fn interactive(launcher: &mut Launcher, session: &str) -> Vec<OsString> {
+    let mut arguments = vec![format!("--resume={session}").into()];
+    if let Some(fence) = &mut launcher.fence {
+        // Its interface remembers what the user answers and types.
+        fence
+            .writable
+            .extend(existing(home(&launcher.env), &[""], &[]));
+        fence
+            .writable
+            .extend(existing(launcher.env.path("HOME"), &[], &[".claude.json"]));
+        arguments.push(format!("--settings={}", json!({ "sandbox": { "enabled": false } })).into());
+    }
+    arguments
 }
 
 /// Set in the environment and in our settings, where a project's settings cannot undo them.

@@ -5,6 +5,7 @@
 
 pub(super) mod events;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -13,7 +14,7 @@ use serde_json::{Value, json};
 use super::run::Setup;
 use super::{Access, Agent, Request, Run, existing, folder};
 use crate::error::Problem;
-use crate::process::Env;
+use crate::process::{Env, Launcher};
 
 /// Its databases normally lie beside config.toml, and a fence cannot open them alone.
 const DATABASES: &str = "swarm-state";
@@ -98,8 +99,7 @@ pub(super) fn start(mut setup: Setup, request: &Request) -> Result<Run> {
         "developerInstructions": request.brief,
         "config": config(request),
     });
-    let databases = existing(home(&launcher.env), &[DATABASES], &[]).pop();
-    let databases = databases.map(|path| format!("sqlite_home={}", json!(path.to_string_lossy())));
+    let databases = databases_setting(&launcher.env);
     setup.args(["app-server"]);
     // As settings, since `--disable` refuses a feature that this version does not have.
     setup.args(UNSUPERVISED_FEATURES.map(|name| format!("--config=features.{name}=false")));
@@ -114,6 +114,29 @@ pub(super) fn start(mut setup: Setup, request: &Request) -> Result<Run> {
         &events::opening(),
         events::Events::new(thread, key, request),
     )
+}
+
+fn databases_setting(env: &Env) -> Option<String> {
+    let folder = existing(home(env), &[DATABASES], &[]).pop()?;
+    Some(format!("sqlite_home={}", json!(folder.to_string_lossy())))
+}
+
+/// The arguments for a person's turn at a conversation.
+pub(super) fn interactive(launcher: &mut Launcher, session: &str) -> Vec<OsString> {
+    let mut arguments = vec![
+        "resume".into(),
+        session.into(),
+        "--cd".into(),
+        launcher.dir.clone().into(),
+    ];
+    let databases = databases_setting(&launcher.env);
+    arguments.extend(databases.map(|setting| format!("--config={setting}").into()));
+    if let Some(fence) = &mut launcher.fence {
+        // Its interface remembers what the user answers and types.
+        fence.writable.extend(home(&launcher.env));
+        arguments.push("--sandbox=danger-full-access".into());
+    }
+    arguments
 }
 
 fn config(request: &Request) -> Value {
