@@ -18,6 +18,7 @@ use crate::spec::Inputs;
 use crate::state::{Brief, Letter, Mission, Project, Snapshot, State};
 use crate::store::{make_private_dir, optional};
 use crate::text;
+use crate::worker::outgrows_scope;
 
 #[derive(Debug, Default)]
 pub struct Options {
@@ -79,7 +80,7 @@ pub async fn launch(
         }
     }
     if let Some(earlier) = &continued {
-        tell_of_changed_tasks(project, earlier, &mission.plan)?;
+        tell_of_changed_tasks(project, earlier, &mission)?;
     }
     files.spent_plan().write(&digest)?;
     files.env().write(&project.env)?;
@@ -138,12 +139,20 @@ fn is_another_mission(earlier: &Snapshot, plan: &Plan) -> Result<bool> {
 }
 
 /// A promise or a verdict speaks only for the task as it was. A message takes it back to work.
-fn tell_of_changed_tasks(project: &Project, earlier: &Snapshot, plan: &Plan) -> Result<()> {
-    let news = "I have changed the goal or the acceptance criteria of your task. Read its spec again, and bring your work in line with it.";
+fn tell_of_changed_tasks(project: &Project, earlier: &Snapshot, mission: &Mission) -> Result<()> {
+    let news = "I have changed the goal, the acceptance criteria or the scope of your task. Read its spec again, and bring your work in line with it.";
     for (was, status) in earlier.planned() {
         let differs = |now: &Task| now.goal != was.goal || now.acceptance != was.acceptance;
-        let has_begun = status.record.turns > 0 && status.state != State::Merged;
-        if has_begun && plan.task(&was.slug).is_some_and(differs) {
+        if status.record.turns == 0 || status.state == State::Merged {
+            continue;
+        }
+        let oversteps = match status.record.verdict() {
+            Some(verdict) => {
+                outgrows_scope(project, &was.slug, &earlier.mission, mission, verdict)?
+            }
+            None => false,
+        };
+        if oversteps || mission.plan.task(&was.slug).is_some_and(differs) {
             let inbox = project.files.inbox(&was.slug);
             inbox.post(&Letter::Message(news.into()))?;
         }

@@ -132,6 +132,19 @@ impl Repo {
         Ok(tip == commit || self.merge_base(tip, commit)?.as_ref() == Some(commit))
     }
 
+    /// Whether each file that differs between `from` and `to` is in `tip` as it was in `from`.
+    pub fn lacks_every_change(&self, tip: &Oid, from: &Oid, to: &Oid) -> Result<bool> {
+        let tree = |commit| anyhow::Ok(self.0.find_commit(self.id(commit)?)?.tree()?);
+        let (tip, from, to) = (tree(tip)?, tree(from)?, tree(to)?);
+        let diff = self.0.diff_tree_to_tree(Some(&from), Some(&to), None)?;
+        let entry = |tree: &git2::Tree, path| {
+            let entry = tree.get_path(path).ok()?;
+            Some((entry.id(), entry.filemode()))
+        };
+        let mut paths = diff.deltas().filter_map(|delta| delta.new_file().path());
+        Ok(paths.all(|path| entry(&tip, path) == entry(&from, path)))
+    }
+
     /// The commits in `tip` that are not in `base`.
     pub fn commits_since(&self, base: &Oid, tip: &Oid) -> Result<HashSet<Oid>> {
         let mut walk = self.0.revwalk()?;

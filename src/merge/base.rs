@@ -145,6 +145,20 @@ impl Queue<'_> {
             return Ok(());
         }
         let mut dirt = workspace.git.dirt_by_folder()?;
+        // A folder that a task is to write cannot be ignored as a whole, so its files are named.
+        let planned: Vec<_> = dirt
+            .iter()
+            .filter(|dirt| self.is_planned(&dirt.path))
+            .collect();
+        if !planned.is_empty() {
+            let mut files = workspace.git.dirt()?;
+            files.retain(|file| {
+                planned
+                    .iter()
+                    .any(|folder| file.path.starts_with(&folder.path))
+            });
+            dirt.extend(files);
+        }
         dirt.retain(|dirt| {
             dirt.kind != DirtKind::Ignored && !self.ledger.litter.contains(&dirt.path)
         });
@@ -157,26 +171,21 @@ impl Queue<'_> {
         self.write_guard()
     }
 
+    /// Whether a task is meant to write there, and so must be able to commit it.
+    fn is_planned(&self, path: &str) -> bool {
+        let tasks = self.workspace.mission.plan.tasks.iter();
+        let is_below = |pattern: String| path.ends_with('/') && pattern.starts_with(path);
+        tasks.flat_map(|task| task.scope.writable()).any(|pattern| {
+            pattern.names(path.trim_end_matches('/')) || is_below(pattern.to_string())
+        })
+    }
+
     fn write_guard(&self) -> Result<()> {
-        let mission = &self.workspace.mission;
-        let planned: Vec<_> = mission
-            .plan
-            .tasks
-            .iter()
-            .flat_map(|task| task.scope.writable())
-            .collect();
-        // A task that is meant to write there must be able to commit it.
-        let is_planned = |path: &str| {
-            let is_below = |pattern: String| path.ends_with('/') && pattern.starts_with(path);
-            planned.iter().any(|pattern| {
-                pattern.names(path.trim_end_matches('/')) || is_below(pattern.to_string())
-            })
-        };
         let litter = self.ledger.litter.iter().map(String::as_str);
         guard::write(
             self.workspace.project,
-            mission,
-            litter.filter(|path| !is_planned(path)),
+            &self.workspace.mission,
+            litter.filter(|path| !self.is_planned(path)),
         )
     }
 

@@ -20,7 +20,7 @@ pub use stage::{landing_request, staging_request};
 
 use crate::git::Oid;
 use crate::plan::Slug;
-use crate::state::{Candidate, Chain, EventKind, Ledger, Mission, Operation, Project};
+use crate::state::{Candidate, Chain, EventKind, Ledger, Mission, Operation, Project, Snapshot};
 use crate::store::Lock;
 use crate::workspace::{Site, Workspace};
 
@@ -72,7 +72,10 @@ impl<'a> Queue<'a> {
 
     fn mend(&mut self) -> Result<()> {
         self.workspace.take_over(Mission::STAGING)?;
-        self.settle().map(drop)
+        self.settle()?;
+        // The user may have moved the base by hand.
+        self.ledger.merged = Snapshot::read(self.workspace.project)?.ledger.merged;
+        Ok(())
     }
 
     pub fn save(&self) -> Result<()> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::BaseMove;
+use super::{BaseMove, Verdict};
 use crate::git::{Oid, Repo};
 use crate::plan::Slug;
 
@@ -106,6 +106,31 @@ pub struct Trouble {
 }
 
 impl Ledger {
+    /// Takes in that the user has merged a done task with git, or has reset its merge away.
+    pub fn follow_base(
+        &mut self,
+        repo: &Repo,
+        base: &Oid,
+        slug: &Slug,
+        verdict: &Verdict,
+    ) -> Result<()> {
+        let commit = &verdict.commit;
+        let is_held = repo.holds(base, commit).unwrap_or(false);
+        if !self.merged.contains_key(slug) {
+            if is_held && repo.tip(&slug.branch())?.is_none_or(|tip| tip == *commit) {
+                self.merged.insert(slug.clone(), commit.clone());
+            }
+        } else if !is_held
+            && repo
+                .lacks_every_change(base, &verdict.from, commit)
+                .unwrap_or(false)
+        {
+            // After a squash or a rebase the commit is gone too, but its changes are there.
+            self.merged.remove(slug);
+        }
+        Ok(())
+    }
+
     /// Closes an open landing by what the base branch shows. Returns it if it took place.
     pub fn settle(&mut self, repo: &Repo) -> Result<Option<BaseMove>> {
         let Some(Landing { moved, commits }) = self.landing.take() else {

@@ -170,7 +170,10 @@ impl Project {
     /// `None` if tmux is not installed.
     pub fn tmux(&self) -> Option<Tmux> {
         // A server that swarm starts keeps this environment for sessions of the user's.
-        let (mut env, secrets) = (self.env.clone(), Secrets::within(&self.env, &[]));
+        let mission = self.mission().ok();
+        let declared = mission.as_ref().map(|mission| &*mission.plan.secrets);
+        let secrets = Secrets::within(&self.env, declared.unwrap_or_default());
+        let mut env = self.env.clone();
         env.remove_where(|name| secrets.has(name) || name.starts_with("CLAUDE"));
         crate::git::forget_repository(&mut env);
         Tmux::find(&env, &self.id)

@@ -73,6 +73,9 @@ impl Snapshot {
                 record: files.record(slug).read_or_default()?,
                 ..TaskFacts::default()
             };
+            if let (Some(verdict), Some(base_tip)) = (task.record.verdict(), &base_tip) {
+                ledger.follow_base(repo, base_tip, slug, verdict)?;
+            }
             if let Some(verdict) = task.record.verdict()
                 && !ledger.merged.contains_key(slug)
             {

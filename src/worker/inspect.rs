@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::rules::{Breach, Rules};
 use super::weakening;
-use crate::git::{Change, Oid, RefEdit};
+use crate::git::{Change, ChangeKind, Oid, RefEdit};
 use crate::plan::Slug;
 use crate::state::{Project, Snapshot, Verdict};
 use crate::text::{self, quote};
@@ -104,6 +104,10 @@ pub fn inspect(
         return Ok(Err(scope_refusal(&breaches, &from)?));
     }
 
+    if let Some(refusal) = embedded_repository(project, commit, &changes)? {
+        return Ok(Err(refusal));
+    }
+
     let marked = git.new_conflict_markers(&from, commit)?;
     if !marked.is_empty() {
         let files = text::list(marked, LISTED);
@@ -124,6 +128,27 @@ pub fn inspect(
         needs,
         from,
     }))
+}
+
+/// Scaffolding tools run `git init`. Of such a folder, git commits only a pointer that leads nowhere.
+fn embedded_repository(
+    project: &Project,
+    commit: &Oid,
+    changes: &[Change],
+) -> Result<Option<String>> {
+    let is_pointer = |path: &&String| project.repo.is_folder(commit, path) == Some(true);
+    let added = changes
+        .iter()
+        .filter(|change| change.kind == ChangeKind::Added);
+    for path in added.map(|change| &change.path).filter(is_pointer) {
+        if !project.git.file_text(commit, ".gitmodules")?.contains(path) {
+            let word = quote(path);
+            return Ok(Some(format!(
+                "{path} is a git repository of its own, so none of its files are committed\nTo commit them, run: git rm -qf --cached {word} && rm -rf {word}/.git && git add {word}"
+            )));
+        }
+    }
+    Ok(None)
 }
 
 fn scope_refusal(breaches: &BTreeSet<(Breach, String)>, from: &Oid) -> Result<String> {

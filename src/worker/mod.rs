@@ -25,7 +25,7 @@ use tokio::time::Instant;
 
 pub use ending::end_idle_task;
 pub use prepare::foreign_branch;
-pub use rules::checks;
+pub use rules::{checks, outgrows_scope};
 
 use crate::error::describe;
 use crate::plan::{Slug, Task};

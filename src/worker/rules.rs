@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use crate::plan::Task;
+use crate::plan::{Slug, Task};
 use crate::shell;
-use crate::state::{Mission, Project};
+use crate::state::{Mission, Project, Verdict};
 
 /// Protected without being listed, with all below them.
 const ALWAYS_PROTECTED: [&str; 15] = [
@@ -98,6 +98,27 @@ impl<'a> Rules<'a> {
                 .iter()
                 .any(|pattern| pattern.matches(path))
     }
+}
+
+/// Whether the mission as it is `now` closes a file to the task that its `verdict` changes.
+pub fn outgrows_scope(
+    project: &Project,
+    slug: &Slug,
+    was: &Mission,
+    now: &Mission,
+    verdict: &Verdict,
+) -> Result<bool> {
+    let (Some(old), Some(new)) = (was.plan.task(slug), now.plan.task(slug)) else {
+        return Ok(false);
+    };
+    if was.config == now.config && old.scope == new.scope {
+        return Ok(false);
+    }
+    let was = Rules::new(project, was, old)?;
+    let now = Rules::new(project, now, new)?;
+    let changes = project.git.changes(&verdict.from, &verdict.commit)?;
+    let is_closed = |path| was.breach(path).is_none() && now.breach(path).is_some();
+    Ok(changes.iter().any(|change| is_closed(&change.path)))
 }
 
 /// Every check command of the mission.

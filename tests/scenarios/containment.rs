@@ -131,16 +131,23 @@ fn escapes_and_broken_bytes_do_not_reach_the_users_terminal() {
 #[test]
 fn secrets_reach_the_agent_and_neither_ps_nor_logs_nor_status() {
     const SECRET: &str = "sk-test-4f9a1c77b2";
-    let sb = Sandbox::with_tasks(&["a"]);
-    sb.set_env("SHOP_API_KEY", SECRET);
-    sb.commit_check("echo $SHOP_API_KEY; test ! -e a");
+    let sb = Sandbox::new();
+    let plan = serde_json::json!({ "mission": MISSION, "secrets": ["BANK"] });
+    sb.plan_with(plan, [task("a")]);
+    sb.set_env("SHOP_API_KEY", format!("{SECRET}-shop"));
+    sb.set_env("BANK", format!("{SECRET}-bank"));
+    sb.commit_check("echo $SHOP_API_KEY $BANK; test ! -e a");
     let leak = "note key $SHOP_API_KEY; echo $SHOP_API_KEY >&2; echo ASSUMPTION: $SHOP_API_KEY";
     let last = r#"hold a; give_up "Bad key $SHOP_API_KEY""#;
     sb.agent("a", &[&format!("{leak}; finish"), last]);
     sb.launch();
     sb.until_held("a");
-    assert_eq!(sb.note("key"), SECRET);
-    assert_lacks(&sb.sh("ps -Aww -o args; tmux show-environment -g"), SECRET);
+    assert_has(&sb.note("key"), SECRET);
+    let pids: Vec<_> = sb.processes().iter().map(u32::to_string).collect();
+    let lines = sb.sh(&format!("ps -ww -o args -p {}", pids.join(",")));
+    assert_has(&lines, "agent.sh");
+    assert_lacks(&lines, SECRET);
+    assert_lacks(&sb.sh("tmux show-environment -g"), SECRET);
     sb.release("a");
     sb.wait().exits(1).never_says(SECRET);
     sb.swarm(&["status", "--json"]).never_says(SECRET);

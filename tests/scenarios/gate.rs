@@ -177,3 +177,30 @@ fn a_claim_widens_the_scope_unless_the_path_is_spoken_for() {
     }
     sb.swarm(&["claim", "x"]).exits(1).says("only a worker");
 }
+
+#[test]
+fn a_repository_that_a_scaffold_made_is_not_committed_in_place_of_its_files() {
+    let sb = Sandbox::with_tasks(&["a"]);
+    let scaffold = "git init -q a/app; (cd a/app; work); finish";
+    let mend = r#"eval "$(sed -n 's/.*run: \(git rm\)/\1/p' "$PROMPT")"; finish"#;
+    sb.agent("a", &[scaffold, mend]);
+    sb.lands_everything();
+    assert!(sb.exists("a/app/a/work.txt"));
+}
+
+#[test]
+fn litter_in_a_folder_that_the_task_is_to_make_does_not_fail_its_gate() {
+    let sb = Sandbox::with_tasks(&["a"]);
+    sb.commit_check("put a/report.xml $$");
+    sb.lands_everything();
+    assert!(!sb.exists("a/report.xml") && sb.runs("a") == 1);
+}
+
+#[test]
+fn a_change_that_is_hidden_from_git_does_not_get_red_work_staged() {
+    let sb = Sandbox::with_tasks(&["a"]);
+    sb.commit_check("test ! -e a");
+    let hide = "git update-index --assume-unchanged test.sh; put test.sh true; finish";
+    sb.agent("a", &[hide]);
+    sb.run_to_failure();
+}

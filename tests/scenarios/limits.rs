@@ -194,3 +194,31 @@ fn notify_hears_once_of_each_failure_and_of_the_end() {
     assert_eq!(blocked["reason"], "No $(key)");
     assert_eq!(ended["succeeded"], false);
 }
+
+#[test]
+fn a_disk_that_fills_up_pauses_a_worker_when_its_turn_ends() {
+    let sb = Sandbox::with_tasks(&["a"]);
+    sb.agent(
+        "a",
+        &["hold a; put a/$RUN; sleep 0.2; [ ! -e $NOTES/room.released ] || finish"],
+    );
+    sb.launch();
+    sb.until_held("a");
+    sb.checked_config("limits: { free_disk: 900TB }");
+    sb.launch();
+    sb.release("a");
+    sb.until_state("a", State::Paused).because("disk");
+    sb.release("room");
+    sb.checked_config("");
+    sb.lands_everything();
+}
+
+#[test]
+fn an_agent_may_be_silent_for_as_long_as_the_check_takes() {
+    let sb = Sandbox::with_tasks(&["a"]);
+    sb.commit_check("[ -e a ] || sleep 4");
+    sb.checked_config("limits: { idle: 1s }");
+    sb.agent("a", &["sleep 1.5; finish"]);
+    sb.run_to_end();
+    assert_eq!(sb.runs("a"), 1);
+}

@@ -40,6 +40,7 @@ fn a_checkout_that_is_in_the_way_is_named_and_left_untouched() {
             "a/work.txt",
         ),
         ("git rebase -x false HEAD~ || true", "rebase"),
+        ("touch .git/index.lock", "index.lock"),
         ("git revert -n HEAD~", "revert"),
     ];
     each(cases, |(obstacle, cause)| {
@@ -200,12 +201,15 @@ fn launch_with_merge_says_why_it_could_not_land() {
 fn a_weakened_check_is_named_and_left_for_the_users_own_merge() {
     let cases = [
         (r"printf 'test:\n\ttrue\n' >Makefile", "Makefile"),
+        ("put package.json '{}'", "package.json"),
         ("rm tests/one.sh", "tests/one.sh"),
     ];
     each(cases, |(weaken, named)| {
         let sb = Sandbox::new();
         sb.commit(&[("Makefile", "test:\n\tsh test.sh\n"), ("tests/one.sh", "")]);
-        sb.config("check: make test");
+        sb.commit(&[("package.json", r#"{"scripts": {"test": "sh test.sh"}}"#)]);
+        sb.write_script("../bin/npm", "sh test.sh");
+        sb.config("check: make test && npm test\nshared: [package.json]");
         let a = task("a").modify("Makefile").modify("tests/**");
         sb.plan([a, task("b").needs("a"), task("c")]);
         sb.agent("a", &[&format!("{weaken}; finish")]);

@@ -118,7 +118,7 @@ fn a_coordinator_that_dies_in_the_queues_check_is_replaced() {
 fn servers_that_an_agent_leaves_behind_go_when_it_ends_or_is_stopped() {
     let servers = r#"sleep 600 & note left $!
         (sh -c 'sleep 600 & echo $!' >>$NOTES/left.note &)
-        perl -MPOSIX -e 'fork and exit; setsid; fork and exit; $SIG{TERM} = "IGNORE"; $| = 1;
+        env -i PATH="$PATH" perl -MPOSIX -e 'fork and exit; setsid; fork and exit; $SIG{TERM} = "IGNORE"; $| = 1;
             print "$$\n"; sleep 600' >>$NOTES/left.note
         hold a; finish"#;
     each([&["wait"][..], &["stop"], &["stop", "a"]], |command| {
@@ -229,4 +229,31 @@ fn done_work_lands_though_its_worktree_and_branches_were_removed() {
     sb.merge();
     sb.assert_all_merged();
     sb.swarm(&["clean"]).ok();
+}
+
+#[test]
+fn stop_ends_a_check_wherever_it_runs_and_launch_resumes() {
+    let places = ["! -e a", "$SWARM_TASK = a", "$SWARM_TASK = _queue -a -e a"];
+    each(places, |place| {
+        let sb = Sandbox::with_tasks(&["a"]);
+        sb.commit_check(&format!("if [ {place} ] && first_time c; then hold c; fi"));
+        let launch = sb.spawn_swarm(&["launch"]);
+        sb.until_held("c");
+        sb.swarm(&["stop"]).ok();
+        launch.wait();
+        sb.until_nothing_runs();
+        sb.lands_everything();
+        assert_eq!(sb.runs("a"), 1);
+    });
+}
+
+#[test]
+fn a_queue_that_cannot_start_says_why_and_is_not_tried_for_ever() {
+    let sb = Sandbox::with_tasks(&["a"]);
+    sb.agent("a", &["hold a; finish"]);
+    sb.launch();
+    sb.until_held("a");
+    sb.sh("cd ../repo.worktrees/_queue; rm .git; git init -q");
+    sb.release("a");
+    sb.wait().exits(1).says("cannot be staged");
 }

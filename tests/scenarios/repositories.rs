@@ -278,3 +278,22 @@ fn signing_or_a_hook_that_waits_for_input_runs_into_a_limit_and_the_work_is_kept
         sb.task("a").is(State::Done);
     });
 }
+
+#[test]
+fn signing_or_a_hook_that_would_keep_every_worker_waiting_is_found_at_launch() {
+    let cases = [
+        ("cp ../bin/wait .git/hooks/post-checkout", "post-checkout"),
+        (
+            "git config gpg.program wait; git config commit.gpgSign true",
+            "signing",
+        ),
+    ];
+    each(cases, |(install, cause)| {
+        let sb = Sandbox::with_tasks(&["a"]);
+        sb.write_script("../bin/wait", "exec sleep 600");
+        sb.checked_config("limits: { check_time: 2s }");
+        sb.sh(install);
+        sb.swarm(&["launch"]).exits(1).says("timed out").says(cause);
+        assert_eq!(sb.runs("a"), 0);
+    });
+}
