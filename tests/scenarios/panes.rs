@@ -3,10 +3,12 @@
 use crate::steps::each;
 use crate::support::*;
 
+/// The first word of each title. The task's state follows it.
 fn titles(sb: &Sandbox, session: &str) -> Vec<String> {
     let target = format!("={session}:");
     let panes = sb.tmux(&["list-panes", "-s", "-t", &target, "-F", "#{pane_title}"]);
-    let mut titles: Vec<_> = panes.ok().stdout.lines().map(String::from).collect();
+    let first_word = |title: &str| title.split(' ').next().unwrap().to_owned();
+    let mut titles: Vec<_> = panes.ok().stdout.lines().map(first_word).collect();
     titles.sort();
     titles
 }
