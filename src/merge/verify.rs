@@ -21,7 +21,7 @@ pub(super) enum Effort {
     Once,
     /// A second time if it fails.
     Twice,
-    /// Once, with no cache left from other trees.
+    /// With no cache left from other trees. Twice as well, since some tests fail only when cold.
     FromScratch,
 }
 
@@ -149,7 +149,7 @@ impl Queue<'_> {
             });
         }
         let checked = workspace
-            .check(&commands, limit, effort == Effort::Twice)
+            .check(&commands, limit, effort != Effort::Once)
             .await?;
         if checked.failure.is_none() {
             self.ledger.green.push_front(key);
