@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::REPOSITORY;
-use crate::support::{Model, Request, Sandbox, Step, assert_has, tool};
+use crate::support::{Cli, Model, Request, Sandbox, Step, assert_has, task, tool};
 
 const TESTER: &str = "You are the QA tester";
 
@@ -110,4 +110,28 @@ fn a_broken_page_needs_fixes_and_the_fixed_page_ships() {
         sb.processes().is_empty()
     });
     assert!(!sb.has_previews());
+}
+
+#[test]
+fn opencode_gets_the_browser_too() {
+    let sb = Sandbox::staged([task("auth")]);
+    sb.serve_app();
+    sb.write(
+        ".swarm/config.yaml",
+        "agent: opencode\nserve: node $NOTES/server.cjs",
+    );
+    sb.link_program("playwright-mcp", tool("playwright-mcp"));
+    let model = Model::start();
+    sb.use_cli(Cli::OpenCode, &model);
+    let open = |request: &Request| {
+        let url = &words_after(&request.prompts(), "running at ")[0];
+        Step::tool("browser_browser_navigate", json!({ "url": url }))
+    };
+    let look = Step::tool("browser_browser_snapshot", json!({}));
+    let judge = |request: &Request| {
+        let row = json!({ "id": 1, "result": "PASS", "evidence": request.latest() });
+        Step::say(&json!({ "results": [row] }).to_string())
+    };
+    model.on(TESTER, [Step::compute(open), look, Step::compute(judge)]);
+    sb.swarm(&["test"]).ok().says("]: auth");
 }
