@@ -1,0 +1,1 @@
+export const isCount = (number) => Number.isSafeInteger(number) && number > 0;

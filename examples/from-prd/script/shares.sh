@@ -1,0 +1,2 @@
+#!/bin/sh
+echo "ASSUMPTION: the first people pay the odd cents"

@@ -1,0 +1,3 @@
+import { query } from "@shop/db";
+
+export const products = () => query("select name from products order by name").split("\n");

@@ -1,0 +1,1 @@
+create table orders (product text references products, quantity integer check (quantity > 0));

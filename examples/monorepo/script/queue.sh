@@ -1,0 +1,2 @@
+#!/bin/sh
+pnpm install --no-frozen-lockfile

@@ -1,0 +1,1 @@
+create table jobs (id serial primary key, name text not null);
