@@ -60,6 +60,12 @@ impl Scope {
 }
 
 impl Plan {
+    /// What to call the mission: the heading that a PRD opens with, or else all of it.
+    pub fn title(&self) -> &str {
+        let first_line = self.mission.lines().next().unwrap_or_default();
+        first_line.strip_prefix("# ").unwrap_or(&self.mission)
+    }
+
     pub fn task(&self, slug: &Slug) -> Option<&Task> {
         self.tasks.iter().find(|task| task.slug == *slug)
     }
