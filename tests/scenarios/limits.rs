@@ -65,6 +65,8 @@ fn a_task_that_never_finishes_fails_at_its_limit_and_launch_gives_it_fresh_ones(
         sb.run_to_failure();
         sb.task("a").is(State::Failed).because(reason);
         sb.agent("a", &["finish"]);
+        // Only a limit on time could run out again, on a busy machine.
+        sb.checked_config("limits: { turns: 2, stuck_turns: 2 }");
         sb.lands_everything();
         assert!(sb.exists("a/draft"));
     });
