@@ -200,7 +200,7 @@ fn refuse_to_overwrite(project: &Project) -> Result<()> {
     if project.mission_if_any()?.is_some() {
         let snapshot = Snapshot::read(project)?;
         if !snapshot.is_merged() {
-            let mission = text::one_line(&snapshot.mission.plan.mission, 60);
+            let mission = text::one_line(snapshot.mission.plan.title(), 60);
             let fix = "finish it (see `swarm status`), or save its work and set it aside: swarm clean --all";
             return Err(
                 Problem::refused(format!("the mission \"{mission}\" is not finished"))

@@ -29,7 +29,7 @@ pub struct Extras {
 
 pub fn status(snapshot: &Snapshot, extras: &Extras) -> String {
     let mission = &snapshot.mission;
-    let title = paint(BOLD, text::one_line(&mission.plan.mission, extras.width));
+    let title = paint(BOLD, text::one_line(mission.plan.title(), extras.width));
     let mut parts = vec![
         format!("{title}\n{}", summary(snapshot)),
         rows(snapshot, extras),

@@ -51,7 +51,7 @@ fn news(context: &Context) -> Option<String> {
         true => "/swarm-merge",
         false => "/swarm-status",
     };
-    let mission = text::one_line(&snapshot.mission.plan.mission, 60);
+    let mission = text::one_line(snapshot.mission.plan.title(), 60);
     Some(format!(
         "\"{mission}\": {}. See {next}",
         table::summary(&snapshot)

@@ -98,7 +98,7 @@ impl Report {
         let is_queue_busy = project.files.queue_lock().holder()?.is_some();
         Ok(Self {
             version: 1,
-            mission: text::plain(&mission.plan.mission),
+            mission: text::plain(mission.plan.mission.trim_start_matches("# ")),
             base: mission.base.clone(),
             summary: text::plain(&table::summary(&snapshot)),
             running,
