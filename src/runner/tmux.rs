@@ -25,6 +25,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(20);
 
 const OWNER_OPTION: &str = "@swarm-repository";
 const TASK_OPTION: &str = "@swarm-task";
+const SIDE_OPTION: &str = "@swarm-side";
 const DASHBOARD_OPTION: &str = "@swarm-dashboard";
 
 #[derive(Clone)]
@@ -117,6 +118,22 @@ impl Tmux {
             Some(_) => SwitchClient::new().target_session(&session).build(),
             None => AttachSession::new().target_session(&session).build(),
         }]))
+    }
+
+    /// Runs `argv` to the right of the user's `pane`, unless that window shows it already.
+    pub fn open_beside(&self, pane: &str, argv: &[String]) -> Result<()> {
+        let list = ListPanes::new().target(pane);
+        let shown = self.run([list.format(format!("#{{{SIDE_OPTION}}}")).build()])?;
+        if shown.lines().any(|line| line == self.repository) {
+            return Ok(());
+        }
+        let split = SplitWindow::new().detached().horizontal().target_pane(pane);
+        let new = self.run([running(split.print().format("#{pane_id}").build(), argv)])?;
+        let mark = SetOption::new()
+            .pane()
+            .target_pane(&new)
+            .option(SIDE_OPTION);
+        self.run([mark.value(&self.repository).build()]).map(drop)
     }
 
     fn start_session(&self, task: &str, argv: &[String], label: &str) -> Result<()> {
