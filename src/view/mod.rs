@@ -2,6 +2,7 @@
 
 pub mod attention;
 pub mod changes;
+pub mod dashboard;
 pub mod json;
 pub mod pane;
 pub mod progress;

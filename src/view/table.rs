@@ -76,34 +76,41 @@ pub fn status(snapshot: &Snapshot, extras: &Extras) -> String {
 
 /// "2 working, 1 done · into main · $0.41 of $25".
 pub fn summary(snapshot: &Snapshot) -> String {
-    let mut counts: BTreeMap<State, usize> = BTreeMap::new();
-    snapshot
-        .tasks
-        .iter()
-        .for_each(|task| *counts.entry(task.state).or_default() += 1);
-    let counts = counts
-        .iter()
-        .map(|(&state, count)| paint(style::of_state(state), format!("{count} {state}")));
+    let counts = counts(snapshot).map(|(style, count)| paint(style, count));
     let mut parts = vec![
         text::list(counts, usize::MAX),
         format!("base {}", snapshot.mission.base),
     ];
-    let (usage, ceiling) = (snapshot.usage(), snapshot.mission.spend_ceiling);
-    parts.extend(
-        cost(usage).map(|cost| match ceiling.filter(|_| usage.cost_usd.is_some()) {
-            Some(ceiling) => format!("{cost} of ${ceiling:.2}"),
-            None => cost,
-        }),
-    );
-    parts.push(
-        if snapshot.is_running() {
-            "running"
-        } else {
-            "not running"
-        }
-        .into(),
-    );
+    parts.extend(spend(snapshot));
+    parts.push(liveness(snapshot).into());
     parts.join(" · ")
+}
+
+/// "2 working" and so on.
+pub fn counts(snapshot: &Snapshot) -> impl Iterator<Item = Styled> {
+    let mut counts: BTreeMap<State, usize> = BTreeMap::new();
+    for task in &snapshot.tasks {
+        *counts.entry(task.state).or_default() += 1;
+    }
+    let counts = counts.into_iter();
+    counts.map(|(state, count)| (style::of_state(state), format!("{count} {state}")))
+}
+
+/// "$0.41 of $25.00".
+pub fn spend(snapshot: &Snapshot) -> Option<String> {
+    let usage = snapshot.usage();
+    let cost = cost(usage)?;
+    Some(match usage.cost_usd.and(snapshot.mission.spend_ceiling) {
+        Some(ceiling) => format!("{cost} of ${ceiling:.2}"),
+        None => cost,
+    })
+}
+
+pub fn liveness(snapshot: &Snapshot) -> &'static str {
+    match snapshot.is_running() {
+        true => "running",
+        false => "not running",
+    }
 }
 
 /// Dollars where the agent reports them, and else tokens.

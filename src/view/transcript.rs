@@ -73,7 +73,15 @@ pub fn lines(event: &Event) -> Vec<Styled> {
     let body = match (event.kind, &event.edit) {
         (EventKind::Said, _) => {
             let lines = event.text.split('\n');
-            return lines.map(|line| (PLAIN, line.into())).collect();
+            // The verdict that follows a promise is what counts.
+            let style = |line: &str| {
+                if line.starts_with("<promise>") {
+                    DIM
+                } else {
+                    PLAIN
+                }
+            };
+            return lines.map(|line| (style(line), line.into())).collect();
         }
         (EventKind::Turn, _) => return vec![(PLAIN, String::new()), first_line(event)],
         (_, Some(edit)) => diff(edit),

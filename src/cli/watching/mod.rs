@@ -1,5 +1,6 @@
 //! The commands for watching and steering a swarm, and for learning how to.
 
+mod attach;
 pub mod completions;
 mod diff;
 mod logs;
@@ -7,6 +8,7 @@ mod man;
 mod report;
 mod schema;
 mod send;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -15,14 +17,16 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::Context;
 use crate::plan::Slug;
-use crate::process::block_on;
+use crate::process::{Env, block_on};
 use crate::state::Project;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Watch(watch::Args),
     Logs(logs::Args),
     Diff(diff::Args),
     Send(send::Args),
+    Attach(attach::Args),
     Report(report::Args),
     Completions(completions::Args),
     Man(man::Args),
@@ -31,6 +35,8 @@ pub enum Command {
 
 pub fn run(context: &Context, command: Command) -> Result<ExitCode> {
     match command {
+        Command::Watch(args) => watch::run(context, &args),
+        Command::Attach(args) => attach::run(context, &args),
         Command::Logs(args) => logs::run(context, &args),
         Command::Diff(args) => diff::run(context, &args),
         Command::Send(args) => send::run(context, &args),
@@ -45,6 +51,21 @@ pub fn run(context: &Context, command: Command) -> Result<ExitCode> {
 /// The task of the launched mission that the user named.
 fn launched(project: &Project, name: &str) -> Result<Slug> {
     Ok(project.mission()?.plan.find(name)?.slug.clone())
+}
+
+/// What the workers were launched with, but with this terminal. `None` once the swarm has ended.
+fn env_of_launch(project: &Project) -> Result<Option<Env>> {
+    let Some(mut env) = project.files.env().read()? else {
+        return Ok(None);
+    };
+    let is_of_terminal = |name: &str| {
+        name.starts_with("TERM") || ["COLORTERM", "NO_COLOR", "TMUX", "TMUX_PANE"].contains(&name)
+    };
+    env.remove_where(is_of_terminal);
+    for (name, value) in project.env.iter().filter(|(name, _)| is_of_terminal(name)) {
+        env.set(name, value);
+    }
+    Ok(Some(env))
 }
 
 /// From now on Ctrl-C is for the program that has been given the terminal. If this one ended

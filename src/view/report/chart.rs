@@ -18,6 +18,9 @@ const STEPS: [i64; 15] = [
 ];
 const MOST_LABELS: i64 = 8;
 
+/// A label further right would stick out.
+const LAST_LABEL: f64 = 94.0;
+
 struct Axis {
     start: Timestamp,
     length: Duration,
@@ -84,7 +87,7 @@ impl Axis {
         let distances =
             (0..=MOST_LABELS).map(|count| SignedDuration::from_secs(first + count * step));
         let moments = distances.flat_map(|distance| whole_second.checked_add(distance));
-        let shown = moments.filter(|&moment| self.place(moment) < 100.0).map(|moment| {
+        let shown = moments.filter(|&moment| self.place(moment) < LAST_LABEL).map(|moment| {
             json!({ "left": self.place(moment), "text": local(moment).strftime(format).to_string() })
         });
         shown.collect()

@@ -1,0 +1,195 @@
+//! What the dashboard shows, kept fresh at little cost: it runs all night beside the workers.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::Result;
+
+use crate::plan::Slug;
+use crate::state::{Project, QUEUE, Snapshot, State, TaskStatus};
+use crate::text;
+use crate::view::attention::{self, Need};
+use crate::view::changes::Changes;
+use crate::view::{table, transcript};
+
+/// Some changes leave no trace in swarm's files, such as a commit of the user's.
+const LONGEST_UNREAD: Duration = Duration::from_secs(30);
+
+/// A worker's files are counted again after this long, or after a hundred times as long as git took.
+const COUNT_INTERVAL: Duration = Duration::from_secs(3);
+
+/// How long counting may keep a key waiting, besides the last count.
+const COUNT_TIME: Duration = Duration::from_millis(30);
+
+pub struct Board {
+    pub snapshot: Snapshot,
+    pub needs: Vec<Need>,
+    /// In the plan's order.
+    pub rows: Vec<Row>,
+    pub queue: String,
+    stamp: Stamp,
+    read_at: Instant,
+}
+
+pub struct Row {
+    pub activity: String,
+    /// When the record of a task at work last noted its time.
+    clocked: Option<SystemTime>,
+}
+
+/// Changes whenever swarm writes anything, or one of its processes ends.
+#[derive(PartialEq, Default)]
+struct Stamp {
+    holders: Vec<Option<u32>>,
+    times: Vec<Option<SystemTime>>,
+}
+
+fn modified(path: PathBuf) -> Option<SystemTime> {
+    path.metadata().and_then(|about| about.modified()).ok()
+}
+
+impl Stamp {
+    /// A file is replaced by renaming, which shows on its folder. Logs only grow under a lock.
+    fn take(project: &Project, tasks: &[TaskStatus]) -> Result<Self> {
+        let files = &project.files;
+        let mut holders = vec![files.coordinator_lock().holder()?];
+        let mut paths = vec![files.mission_dir()];
+        paths.extend(tasks.iter().map(|task| files.task_dir(task.slug.as_str())));
+        let alive = tasks.iter().filter(|task| task.pid.is_some());
+        for name in alive.map(|task| task.slug.as_str()).chain([QUEUE]) {
+            holders.push(files.task_lock(name).holder()?);
+            let entries = files.task_dir(name).read_dir().into_iter().flatten();
+            paths.extend(entries.flatten().map(|entry| entry.path()));
+        }
+        let times = paths.into_iter().map(modified).collect();
+        Ok(Self { holders, times })
+    }
+}
+
+impl Board {
+    pub fn read(project: &Project) -> Result<Self> {
+        let (files, snapshot) = (&project.files, Snapshot::read(project)?);
+        let mut rows = Vec::new();
+        for (task, status) in snapshot.planned() {
+            let (latest, clocked) = match status.state {
+                State::Working => (
+                    transcript::latest(&files.transcript(task.slug.as_str()))?,
+                    modified(files.record(&task.slug).path().into()),
+                ),
+                _ => (None, None),
+            };
+            let activity = table::activity(&snapshot, task, status, latest.as_ref());
+            rows.push(Row { activity, clocked });
+        }
+        Ok(Self {
+            needs: attention::needs(&snapshot),
+            queue: queue(project, &snapshot)?,
+            stamp: Stamp::default(),
+            read_at: Instant::now(),
+            snapshot,
+            rows,
+        })
+    }
+
+    /// Reads everything again if anything has changed, and says whether it did.
+    pub fn refresh(&mut self, project: &Project) -> Result<bool> {
+        // Before reading, so that a change in between shows next time.
+        let stamp = Stamp::take(project, &self.snapshot.tasks)?;
+        let is_stale = stamp != self.stamp || self.read_at.elapsed() > LONGEST_UNREAD;
+        if is_stale {
+            *self = Self {
+                stamp,
+                ..Self::read(project)?
+            };
+        }
+        Ok(is_stale)
+    }
+
+    pub fn tasks(&self) -> impl Iterator<Item = (&TaskStatus, &Row)> {
+        self.snapshot.tasks.iter().zip(&self.rows)
+    }
+}
+
+impl Row {
+    /// It runs on while the agent is silent.
+    pub fn worked(&self, task: &TaskStatus) -> Duration {
+        let since = self.clocked.and_then(|time| time.elapsed().ok());
+        task.record.worked.saturating_add(since.unwrap_or_default())
+    }
+}
+
+/// "checking: cargo test · waiting: admin · staged: auth".
+fn queue(project: &Project, snapshot: &Snapshot) -> Result<String> {
+    let latest = match project.files.queue_lock().holder()? {
+        Some(_) => transcript::latest(&project.files.milestones(QUEUE))?,
+        None => None,
+    };
+    let those = |title: &str, holds: fn(&TaskStatus) -> bool| {
+        let tasks = snapshot.tasks.iter().filter(|task| holds(task));
+        let slugs = text::list(tasks.map(|task| &task.slug), 3);
+        (!slugs.is_empty()).then(|| format!("{title}: {slugs}"))
+    };
+    let parts = [
+        Some(latest.map_or("idle".into(), |event| {
+            text::one_line(&transcript::summary(&event), 40)
+        })),
+        those("waiting", |task| task.state == State::Done && !task.staged),
+        those("in conflict", |task| task.state == State::Conflict),
+        those("in repair", |task| {
+            task.pid.is_some() && task.record.repair.is_some()
+        }),
+        those("staged", |task| task.state == State::Done && task.staged),
+    ];
+    Ok(parts.into_iter().flatten().collect::<Vec<_>>().join(" · "))
+}
+
+/// How many files each unfinished task has changed. Only git can tell, so it is asked sparingly.
+#[derive(Default)]
+pub struct FileCounts(BTreeMap<Slug, Count>);
+
+struct Count {
+    files: Option<usize>,
+    /// `None` for a task at rest, whose files stay as they are.
+    due: Option<Instant>,
+    starts: u32,
+}
+
+impl FileCounts {
+    pub fn of(&self, task: &TaskStatus) -> Option<usize> {
+        match task.record.verdict() {
+            Some(verdict) => Some(verdict.stat.files),
+            None => self.0.get(&task.slug)?.files,
+        }
+    }
+
+    /// Counts for those of `slugs` that are due, and returns them.
+    pub fn refresh(&mut self, project: &Project, snapshot: &Snapshot, slugs: &[Slug]) -> Vec<Slug> {
+        let (started, mut counted) = (Instant::now(), Vec::new());
+        for task in slugs.iter().filter_map(|slug| snapshot.task(slug)) {
+            let (record, now) = (&task.record, Instant::now());
+            let is_due = self.0.get(&task.slug).is_none_or(|count| {
+                count.starts != record.starts || count.due.is_some_and(|due| due <= now)
+            });
+            if !is_due
+                || record.turns == 0
+                || record.verdict().is_some()
+                || now - started > COUNT_TIME
+            {
+                continue;
+            }
+            // The worker may be in the middle of anything, so a failure only leaves the cell empty.
+            let changes = Changes::of(project, snapshot, task).ok().flatten();
+            let count = Count {
+                files: changes.and_then(|changes| changes.count_files(&project.git).ok()),
+                due: task
+                    .pid
+                    .map(|_| now + COUNT_INTERVAL.max(now.elapsed() * 100)),
+                starts: record.starts,
+            };
+            self.0.insert(task.slug.clone(), count);
+            counted.push(task.slug.clone());
+        }
+        counted
+    }
+}

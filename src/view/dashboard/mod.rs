@@ -1,0 +1,137 @@
+//! `swarm watch`: what is on the screen, and what each key means. The caller carries out actions.
+
+mod board;
+mod draw;
+mod keys;
+mod preview;
+
+use anyhow::Result;
+
+pub use keys::Action;
+
+use super::attention::Urgency;
+use super::style::Styled;
+use crate::plan::Slug;
+use crate::state::{Project, State, TaskStatus};
+use board::{Board, FileCounts, Row};
+use preview::{Preview, Showing};
+
+pub struct Dashboard {
+    board: Board,
+    counts: FileCounts,
+    preview: Preview,
+    /// The task whose lines the preview holds, and which lines.
+    previewed: Option<(Option<Slug>, Showing)>,
+    selected: Option<Slug>,
+    filter: String,
+    mode: Mode,
+    /// The first row on the screen, and how many fit.
+    top: usize,
+    room: usize,
+    /// In place of the keys, until the next one is pressed.
+    pub notice: Option<Styled>,
+}
+
+#[derive(Debug, PartialEq)]
+enum Mode {
+    Browsing,
+    Help,
+    Filtering,
+    Writing(Slug, String),
+    ConfirmingStop(Slug),
+}
+
+impl Dashboard {
+    /// It opens on a task that is stuck, or else on one at work.
+    pub fn open(project: &Project) -> Result<Self> {
+        let board = Board::read(project)?;
+        let tasks = &board.snapshot.tasks;
+        let stuck = board
+            .needs
+            .iter()
+            .filter(|need| need.urgency != Urgency::Ready);
+        let working = tasks.iter().filter(|task| task.state == State::Working);
+        let others = working.chain(tasks).map(|task| &task.slug);
+        let selected = stuck
+            .flat_map(|need| &need.tasks)
+            .chain(others)
+            .next()
+            .cloned();
+        Ok(Self {
+            board,
+            selected,
+            counts: FileCounts::default(),
+            preview: Preview::default(),
+            previewed: None,
+            filter: String::new(),
+            mode: Mode::Browsing,
+            top: 0,
+            room: 0,
+            notice: None,
+        })
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.board.snapshot.is_running()
+    }
+
+    /// Catches up with the swarm, and says whether the screen has to be drawn again.
+    pub fn refresh(&mut self, project: &Project) -> Result<bool> {
+        let has_news = self.board.refresh(project)?;
+        let on_screen = self.listed().skip(self.top).take(self.room);
+        let on_screen: Vec<_> = on_screen.map(|(task, _)| task.slug.clone()).collect();
+        let counted = self
+            .counts
+            .refresh(project, &self.board.snapshot, &on_screen);
+        let is_outdated = match self.preview.showing {
+            Showing::Transcript => has_news,
+            Showing::Diff => self.task().is_some_and(|task| {
+                counted.contains(&task.slug) || has_news && task.record.verdict().is_some()
+            }),
+        };
+        // Text does not move under someone who is reading it.
+        if is_outdated && !self.preview.is_scrolled() {
+            self.previewed = None;
+        }
+        // The clocks of tasks at work run on.
+        Ok(has_news || !counted.is_empty() || self.is_running())
+    }
+
+    /// Has the selection name a listed task, and the preview show it.
+    fn follow_selection(&mut self, project: &Project) {
+        if self.position().is_none() {
+            self.select(0);
+        }
+        let wanted = Some((self.selected.clone(), self.preview.showing));
+        if self.previewed != wanted {
+            let snapshot = &self.board.snapshot;
+            let task = self.selected.as_ref().and_then(|slug| snapshot.task(slug));
+            self.preview.rewind();
+            self.preview.load(project, snapshot, task);
+            self.previewed = wanted;
+        }
+    }
+
+    /// The tasks whose slug or state holds the filter.
+    fn listed(&self) -> impl Iterator<Item = (&TaskStatus, &Row)> {
+        self.board.tasks().filter(|(task, _)| {
+            task.slug.as_str().contains(&self.filter)
+                || task.state.to_string().contains(&self.filter)
+        })
+    }
+
+    fn position(&self) -> Option<usize> {
+        self.listed()
+            .position(|(task, _)| Some(&task.slug) == self.selected.as_ref())
+    }
+
+    /// Past the end, the last one.
+    fn select(&mut self, position: usize) {
+        let task = self.listed().take(position.saturating_add(1)).last();
+        self.selected = task.map(|(task, _)| task.slug.clone());
+    }
+
+    fn task(&self) -> Option<&TaskStatus> {
+        self.board.snapshot.task(self.selected.as_ref()?)
+    }
+}

@@ -1,0 +1,170 @@
+//! The lower half of the dashboard: one task's transcript or diff.
+
+use anyhow::Result;
+use unicode_width::UnicodeWidthChar;
+
+use crate::error::describe;
+use crate::state::{Project, Snapshot, TaskStatus};
+use crate::text;
+use crate::view::changes::{Changes, readable_lines};
+use crate::view::style::{BAD, DIM, PLAIN, Styled};
+use crate::view::transcript;
+
+const TRANSCRIPT_BYTES: u64 = 128 << 10;
+const DIFF_LINES: usize = 5000;
+const DIFF_LINE_BYTES: usize = 1000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub enum Showing {
+    #[default]
+    Transcript,
+    Diff,
+}
+
+#[derive(Default)]
+pub struct Preview {
+    pub showing: Showing,
+    lines: Vec<Styled>,
+    /// Screen lines from where it opens: a transcript at its end, and a diff at its start.
+    distance: usize,
+    height: usize,
+}
+
+impl Preview {
+    pub fn load(&mut self, project: &Project, snapshot: &Snapshot, task: Option<&TaskStatus>) {
+        let lines = task.map(|task| match self.showing {
+            Showing::Transcript => story(project, snapshot, task),
+            Showing::Diff => diff(project, snapshot, task),
+        });
+        self.lines = lines.transpose().map_or_else(
+            |error| vec![(BAD, text::one_line(&describe(&error), 500))],
+            Option::unwrap_or_default,
+        );
+    }
+
+    pub fn is_scrolled(&self) -> bool {
+        self.distance > 0
+    }
+
+    pub fn rewind(&mut self) {
+        self.distance = 0;
+    }
+
+    pub fn turn_page(&mut self, down: bool) {
+        let page = self.height.saturating_sub(1).max(1);
+        self.distance = match down == (self.showing == Showing::Diff) {
+            true => self.distance + page,
+            false => self.distance.saturating_sub(page),
+        };
+    }
+
+    /// What fits on the screen. Only that much is wrapped.
+    pub fn window(&mut self, width: usize, height: usize) -> Vec<Styled> {
+        let wrapped = |(style, line): &Styled| {
+            let pieces = wrap(line, width).into_iter();
+            pieces.map(|piece| (*style, piece)).collect::<Vec<_>>()
+        };
+        let (lines, reach) = (self.lines.iter(), self.distance + height);
+        let mut seen: Vec<_> = match self.showing {
+            Showing::Diff => lines.flat_map(wrapped).take(reach).collect(),
+            Showing::Transcript => lines.flat_map(wrapped).rev().take(reach).collect(),
+        };
+        (self.distance, self.height) = (seen.len().saturating_sub(height), height);
+        seen.drain(..self.distance);
+        if self.showing == Showing::Transcript {
+            seen.reverse();
+        }
+        seen
+    }
+}
+
+/// A task that has not begun has its goal to show.
+fn story(project: &Project, snapshot: &Snapshot, task: &TaskStatus) -> Result<Vec<Styled>> {
+    let events = project
+        .files
+        .transcript(task.slug.as_str())
+        .tail(TRANSCRIPT_BYTES)?;
+    let mut lines: Vec<_> = events.iter().flat_map(transcript::lines).collect();
+    if let (true, Some(planned)) = (lines.is_empty(), snapshot.mission.plan.task(&task.slug)) {
+        lines.push((DIM, "Not started. Its goal:".into()));
+        lines.extend(
+            text::plain(&planned.goal)
+                .lines()
+                .map(|line| (PLAIN, line.into())),
+        );
+    }
+    Ok(lines)
+}
+
+fn diff(project: &Project, snapshot: &Snapshot, task: &TaskStatus) -> Result<Vec<Styled>> {
+    let patch = match Changes::of(project, snapshot, task)? {
+        Some(changes) => changes.patch(&project.git, &changes.with_uncommitted()?)?,
+        None => Vec::new(),
+    };
+    let mut all = readable_lines(&patch);
+    let lines = all.by_ref().take(DIFF_LINES);
+    let lines = lines.map(|(part, line)| (part.style(), text::head(&line, DIFF_LINE_BYTES).into()));
+    let mut lines: Vec<_> = lines.collect();
+    lines.extend(
+        all.next()
+            .map(|_| (DIM, format!("For the rest: swarm diff {}", task.slug))),
+    );
+    lines.extend(patch.is_empty().then(|| (DIM, "No changes yet.".into())));
+    Ok(lines)
+}
+
+/// Breaks at spaces where it can.
+fn wrap(line: &str, width: usize) -> Vec<String> {
+    let line = line.replace('\t', "    ");
+    let (mut rest, mut pieces) = (line.as_str(), Vec::new());
+    loop {
+        let mut used = 0;
+        let overflow = rest.char_indices().find(|&(index, c)| {
+            used += c.width().unwrap_or(0);
+            used > width && index > 0
+        });
+        let Some((overflow, _)) = overflow else {
+            pieces.push(rest.into());
+            return pieces;
+        };
+        let space = rest[..overflow]
+            .rfind(' ')
+            .filter(|&space| space > overflow / 2);
+        let piece;
+        (piece, rest) = rest.split_at(space.map_or(overflow, |space| space + 1));
+        pieces.push(piece.into());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wrapping_counts_columns_and_loses_nothing() {
+        assert_eq!(wrap("one two three", 10), ["one two ", "three"]);
+        assert_eq!(wrap("日本語", 5), ["日本", "語"]);
+        assert_eq!(wrap("日本", 0), ["日", "本"]);
+        assert_eq!(wrap("", 5), [""]);
+    }
+
+    #[test]
+    fn a_transcript_opens_at_its_end_and_scrolls_no_further_than_its_start() {
+        let mut preview = Preview {
+            lines: ["a", "b", "c", "d"].map(|line| (PLAIN, line.into())).into(),
+            ..Preview::default()
+        };
+        let shown = |preview: &mut Preview| -> String {
+            preview
+                .window(10, 3)
+                .into_iter()
+                .map(|(_, line)| line)
+                .collect()
+        };
+        assert_eq!(shown(&mut preview), "bcd");
+        (0..9).for_each(|_| preview.turn_page(false));
+        assert_eq!(shown(&mut preview), "abc");
+        preview.turn_page(true);
+        assert_eq!(shown(&mut preview), "bcd");
+    }
+}
