@@ -15,8 +15,13 @@ fn take_over(cli: Cli, leave: &str) {
     let work = "mkdir -p auth; echo $SWARM_TASK > auth/by-hand; git add -A; git commit -qm Hand";
     let trespass = format!("touch {}", sb.path("outside").display());
     sb.write_script(sb.bin().join("paint"), &format!("{work}; {trespass}"));
-    model.on(
-        "paint it green",
+    // Codex also asks for a title, with the message alone.
+    model.when(
+        "the person's message",
+        |request| {
+            request.prompts().contains("paint it green")
+                && request.conversation().contains("Reading the spec.")
+        },
         [
             Step::shell("paint"),
             Step::say("It is green now."),
@@ -64,6 +69,8 @@ fn skip_first_run_questions(sb: &Sandbox) {
     let repository = sb.dir.display().to_string();
     let answers = json!({
         "hasCompletedOnboarding": true,
+        "hasSeenAutoDefaultNudge": true,
+        "hasSeenAutoDefaultNotice": true,
         "customApiKeyResponses": { "approved": ["dummy"] },
         "projects": { &repository: { "hasTrustDialogAccepted": true } },
     });

@@ -80,6 +80,7 @@ impl Terminal {
     pub fn paste(&self, text: &str) {
         self.tmux(&[
             "set-buffer",
+            "--",
             text,
             ";",
             "paste-buffer",

@@ -68,8 +68,10 @@ impl Dashboard {
             let free = free - 2 * gap.len();
             self.room = listed.min(free * 3 / 5).max(1);
             let position = self.position().unwrap_or(0);
-            let top = self.top.min(listed.saturating_sub(self.room));
-            self.top = top.clamp((position + 1).saturating_sub(self.room), position);
+            if !(self.top..self.top + self.room).contains(&position) {
+                self.top = position.saturating_sub(self.room / 2);
+            }
+            self.top = self.top.min(listed.saturating_sub(self.room));
             lines.extend(gap.clone());
             lines.extend(self.table(width));
             lines.extend(gap);

@@ -82,7 +82,7 @@ fn task(task: &TaskReport) -> [String; 3] {
     let mut facts = Vec::from_iter(
         task.reason
             .as_deref()
-            .map(|reason| format!("Why it is {}: {}", task.state, first_line(reason))),
+            .map(|reason| format!("Reason: {}", first_line(reason))),
     );
     if !task.files.is_empty() {
         let paths = text::list(task.files.iter().map(|file| code(&file.path)), LISTED);
