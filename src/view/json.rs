@@ -1,8 +1,12 @@
-//! `swarm status --json`. Scripts depend on these names: add to them, and change none.
+//! What `--json` prints for `status`, `spec` and `merge --dry-run`. Scripts depend on these
+//! names: add to them, and change none.
+
+use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::state::Snapshot;
+use crate::plan::{Pattern, Plan, Slug};
+use crate::state::{Snapshot, Verdict};
 
 const VERSION: u32 = 1;
 
@@ -51,4 +55,63 @@ fn tasks(snapshot: &Snapshot) -> Vec<Value> {
         })
     });
     tasks.collect()
+}
+
+/// `edited` are the tasks whose specs hold edits of the user's.
+pub fn plan(plan: &Plan, edited: &[Slug]) -> Value {
+    let texts =
+        |patterns: &[Pattern]| -> Value { patterns.iter().map(Pattern::to_string).collect() };
+    let tasks = plan.tasks.iter().map(|task| {
+        let scope = &task.scope;
+        json!({
+            "slug": task.slug,
+            "goal": task.goal,
+            "needs": task.needs,
+            "scope": {
+                "create": texts(&scope.create),
+                "modify": texts(&scope.modify),
+                "read": texts(&scope.read),
+                "never": texts(&scope.never),
+            },
+            "acceptance": task.acceptance,
+            "check": task.check,
+            "spec": format!(".swarm/specs/{}.md", task.slug),
+            "edited": edited.contains(&task.slug),
+        })
+    });
+    json!({
+        "version": VERSION,
+        "mission": plan.mission,
+        "questions": plan.questions,
+        "secrets": plan.secrets,
+        "tasks": tasks.collect::<Value>(),
+    })
+}
+
+/// `order` would land if the checks pass. `left_out` would not, each for its reason.
+pub fn merge_preview(
+    snapshot: &Snapshot,
+    order: &[Slug],
+    verdicts: &BTreeMap<Slug, Verdict>,
+    left_out: &BTreeMap<Slug, String>,
+) -> Value {
+    let mission = &snapshot.mission;
+    let tasks = mission.plan.tasks.iter().filter_map(|task| {
+        let verdict = verdicts.get(&task.slug)?;
+        Some(json!({
+            "slug": task.slug,
+            "commit": verdict.commit,
+            "changes": verdict.stat,
+            "warnings": verdict.warnings,
+            "unverified": !mission.verifies(task),
+        }))
+    });
+    let order = order.iter().filter(|slug| !left_out.contains_key(slug));
+    json!({
+        "version": VERSION,
+        "base": mission.base,
+        "order": order.collect::<Vec<_>>(),
+        "tasks": tasks.collect::<Value>(),
+        "left_out": left_out,
+    })
 }
