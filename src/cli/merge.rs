@@ -13,7 +13,7 @@ use crate::state::{Candidate, EventKind, Project, QUEUE, Snapshot, Stale, State,
 use crate::text;
 use crate::view::progress::Progress;
 use crate::view::style::{BAD, BOLD, DIM, GOOD, WARN, paint};
-use crate::view::{indent, say, table, transcript};
+use crate::view::{indent, json, say, table, transcript};
 use crate::worker::inspect::inspect;
 use crate::workspace::Site;
 
@@ -40,6 +40,9 @@ pub struct Args {
     /// Show what would happen, and change nothing
     #[arg(long)]
     pub dry_run: bool,
+    /// With --dry-run, print JSON
+    #[arg(long, requires = "dry_run")]
+    pub json: bool,
 }
 
 /// The tasks that a merge is to try.
@@ -61,6 +64,19 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         verdicts,
         mut refused,
     } = select(&project, &snapshot, &named)?;
+    if args.json {
+        let (order, left_out) = preview(&project, &snapshot, &candidates)?;
+        refused.extend(
+            left_out
+                .into_iter()
+                .filter_map(|(slug, why)| Some((slug, refusal(why)?))),
+        );
+        say(format!(
+            "{:#}",
+            json::merge_preview(&snapshot, &order, &verdicts, &refused)
+        ));
+        return Ok(ExitCode::SUCCESS);
+    }
     if candidates.is_empty() && refused.is_empty() {
         say(
             match snapshot
@@ -84,27 +100,13 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let tasks = |count| text::count(count, "task");
     let (mut landed, mut left_out) = (Vec::new(), BTreeMap::new());
     if args.dry_run {
-        let preview = merge::preview(&project, &project.base_tip(base)?, &candidates)?;
-        let order = text::list(
-            preview.chain.steps.iter().map(|step| &step.slug),
-            usize::MAX,
-        );
+        let order;
+        (order, left_out) = preview(&project, &snapshot, &candidates)?;
         if !order.is_empty() {
+            let order = text::list(order, usize::MAX);
             say(format!(
                 "Would merge into {base}, in this order, if the checks pass: {order}"
             ));
-        }
-        left_out = preview.left_out;
-        for (task, clash) in snapshot
-            .tasks
-            .iter()
-            .filter_map(|task| Some((task, task.clash.as_ref()?)))
-        {
-            if verdicts.contains_key(&task.slug) {
-                left_out
-                    .entry(task.slug.clone())
-                    .or_insert(LeftOut::Clashed(clash.reason.clone()));
-            }
         }
     } else if !candidates.is_empty() {
         let command = format!("swarm merge {}", args.slugs.join(" "));
@@ -119,10 +121,9 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     }
 
     for (slug, why) in left_out {
-        match why {
-            LeftOut::AlreadyMerged => say(format!("{slug} is on {base} already.")),
-            LeftOut::Clashed(why) => drop(refused.insert(slug, why)),
-            LeftOut::HeldBy(need) => drop(refused.insert(slug, format!("it needs {need}"))),
+        match refusal(why) {
+            Some(why) => drop(refused.insert(slug, why)),
+            None => say(format!("{slug} is on {base} already.")),
         }
     }
     if !landed.is_empty() {
@@ -144,6 +145,37 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         say("To send that work back to its workers: swarm launch");
     }
     Ok(exit_code(refused.is_empty() || args.dry_run))
+}
+
+/// Why a task does not land. `None` if it need not.
+fn refusal(why: LeftOut) -> Option<String> {
+    match why {
+        LeftOut::AlreadyMerged => None,
+        LeftOut::Clashed(why) => Some(why),
+        LeftOut::HeldBy(need) => Some(format!("it needs {need}")),
+    }
+}
+
+/// What `land` would return, as far as is known without running a check.
+fn preview(
+    project: &Project,
+    snapshot: &Snapshot,
+    candidates: &[Candidate],
+) -> Result<(Vec<Slug>, BTreeMap<Slug, LeftOut>)> {
+    let base = project.base_tip(&snapshot.mission.base)?;
+    let preview = merge::preview(project, &base, candidates)?;
+    let mut left_out = preview.left_out;
+    for task in candidates
+        .iter()
+        .filter_map(|task| snapshot.task(&task.slug))
+    {
+        if let Some(clash) = &task.clash {
+            let clashed = LeftOut::Clashed(clash.reason.clone());
+            left_out.entry(task.slug.clone()).or_insert(clashed);
+        }
+    }
+    let order = preview.chain.steps.into_iter().map(|step| step.slug);
+    Ok((order.collect(), left_out))
 }
 
 /// The `named` tasks with their needs, or else all that are done.

@@ -18,6 +18,9 @@ Examples:
 pub struct Args {
     /// Render only this task
     slug: Option<String>,
+    /// Print the checked plan as JSON
+    #[arg(long)]
+    json: bool,
 }
 
 pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
@@ -29,6 +32,13 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         .map(|name| inputs.plan.find(name))
         .transpose()?;
     let rendered = spec::render(&project, &inputs, only.map(|task| &task.slug))?;
+    if args.json {
+        say(format!(
+            "{:#}",
+            view::json::plan(&inputs.plan, &rendered.edited)
+        ));
+        return Ok(ExitCode::SUCCESS);
+    }
     show_plan(&inputs.plan);
     if !rendered.edited.is_empty() {
         say(format!(
