@@ -9,7 +9,7 @@ use super::Queue;
 use super::verify::Effort;
 use crate::agent::Agent;
 use crate::error::{Kind, Problem};
-use crate::git::{DirtKind, Oid, RefEdit, branch_ref};
+use crate::git::{DirtKind, Oid, branch_ref};
 use crate::plan::Task;
 use crate::shell;
 use crate::state::{BaseCheck, Chain, EventKind};
@@ -111,16 +111,13 @@ impl Queue<'_> {
         } else {
             ""
         };
+        // The branch is locked as for a commit, and then let go, so there is nothing to clean up.
         let command = format!(
-            "made=$(git commit-tree {sign} -m Probe {base}^{{tree}}) && git update-ref {name} $made"
+            "made=$(git commit-tree {sign} -m Probe {base}^{{tree}}) && \
+             printf 'start\\nupdate {name} %s\\nprepare\\nabort\\n' $made | git update-ref --stdin >/dev/null"
         );
         let limit = PROBE_TIME.min(workspace.mission.check_time(Duration::ZERO));
         let mut ran = launcher.shell(&command, "", limit).await?;
-        if let Some(commit) = project.repo.resolve(&name)? {
-            workspace
-                .shared_git()
-                .edit_refs("probe", &[RefEdit::Delete(&name, &commit)])?;
-        }
         if ran.passed() {
             return Ok(());
         }
