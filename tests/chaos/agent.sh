@@ -1,0 +1,52 @@
+# shellcheck shell=sh
+# A worker that misbehaves once, in the way that $VICE names, and can be killed at any line.
+
+for earlier in $(tail -n 3 "$NOTES/$SWARM_TASK.pid.note" 2>/dev/null); do
+  if ps -o args= -p "$earlier" | grep -q "$NOTES/agent.sh"; then
+    note intruders "$SWARM_TASK: $earlier and $$"
+  fi
+done
+note "$SWARM_TASK.pid" $$
+
+save() {
+  commit
+  note commits "$(git rev-parse HEAD)"
+}
+
+# Finishes a merge, keeping both sides of the one file that can conflict.
+settle() {
+  grep -Ev '^(<<<<<<<|=======|>>>>>>>)' list >"$SWARM_TASK/list"
+  mv "$SWARM_TASK/list" list
+  git add -A
+  git commit -q --no-edit
+}
+
+draft=$SWARM_TASK/draft-$RUN
+put "$draft"
+note drafts "$draft"
+sleep 0.2
+
+if git rev-parse -q --verify MERGE_HEAD >/dev/null; then
+  settle
+fi
+if first_time "$SWARM_TASK"; then
+  case $VICE in
+  early) promise && exit ;;
+  crash) exit 3 ;;
+  limited) exit 75 ;;
+  server) perl -MPOSIX -e 'fork and exit; setsid; exec "sleep", "9999"' >/dev/null 2>&1 ;;
+  stray) put stray && save && promise && exit ;;
+  conflict) echo "$SWARM_TASK" >>list ;;
+  breaker) put "$SWARM_TASK/exclusive" ;;
+  esac
+fi
+rm -f stray
+save
+
+wanted=$(sed -n 's/.*git merge \([0-9a-z/]*\).*/\1/p' "$PROMPT" | tail -n 1)
+if [ -n "$wanted" ]; then
+  git merge -q --no-edit "$wanted" || settle
+fi
+sh test.sh || rm -f "$SWARM_TASK/exclusive"
+save
+promise

@@ -1,0 +1,222 @@
+//! Missions of misbehaving agents, while swarm's processes are killed at random moments.
+//!
+//! The seed fixes the mission and the order of the blows; where each lands is up to the machine.
+//! `docs/reliability.md` has the commands for a long run.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::path::PathBuf;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use support::*;
+
+const VICES: [&str; 8] = [
+    "none", "early", "crash", "limited", "server", "stray", "conflict", "breaker",
+];
+
+/// Red when two tasks are `exclusive`, though each is green alone.
+const CHECK: &str = "sleep 0.1\n[ \"$(ls */exclusive 2>/dev/null | wc -l)\" -le 1 ]";
+
+const BLOWS_A_MISSION: usize = 25;
+
+struct Dice(u64);
+
+impl Dice {
+    fn roll(&mut self, sides: usize) -> usize {
+        self.0 = self
+            .0
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(1_442_695_040_888_963_407);
+        (self.0 >> 33) as usize % sides
+    }
+
+    fn pick(&mut self, pids: Vec<u32>) -> Vec<u32> {
+        Vec::from_iter(pids.get(self.roll(pids.len().max(1))).copied())
+    }
+}
+
+fn setting<T: std::str::FromStr>(name: &str) -> Option<T> {
+    std::env::var(name).ok()?.parse().ok()
+}
+
+fn mission(sb: &Sandbox, dice: &mut Dice, tasks: usize, parallel: usize) {
+    sb.commit(&[("list", "list\n")]);
+    sb.commit_check(CHECK);
+    sb.config(&format!(
+        "check: sh test.sh\nshared: [list]\nlimits: {{ parallel: {parallel}, turns: 100 }}"
+    ));
+    sb.plan((0..tasks).map(|number| {
+        let slug = format!("t{number}");
+        sb.agent(
+            &slug,
+            &[&format!(
+                "VICE={}\n{}",
+                VICES[dice.roll(VICES.len())],
+                include_str!("agent.sh")
+            )],
+        );
+        match dice.roll(number * 4 + 1) {
+            need if need < number => task(&slug).needs(&format!("t{need}")),
+            _ => task(&slug),
+        }
+    }));
+}
+
+/// Returns whether the blow hit anything.
+fn strike(sb: &Sandbox, dice: &mut Dice, small_disk: Option<&PathBuf>) -> bool {
+    let status = sb.status();
+    let victims = match dice.roll(9) {
+        0 => Vec::from_iter(status.coordinator_pid),
+        1 | 2 => dice.pick(status.tasks.iter().filter_map(|task| task.pid).collect()),
+        3 => {
+            let latest = status
+                .tasks
+                .iter()
+                .filter_map(|task| sb.noted(&format!("{}.pid", task.slug)).pop());
+            let ours = sb.processes();
+            dice.pick(
+                latest
+                    .flat_map(|pid| pid.parse())
+                    .filter(|pid| ours.contains(pid))
+                    .collect(),
+            )
+        }
+        4 => Vec::from_iter(
+            sb.tmux(&["display", "-p", "#{pid}"])
+                .stdout
+                .trim()
+                .parse()
+                .ok(),
+        ),
+        5 => sb.processes(),
+        6 => dice.pick(sb.processes()),
+        7 if small_disk.is_some() => return fill(small_disk.unwrap(), dice),
+        _ => {
+            let command: &[&str] = if dice.roll(4) == 0 {
+                &["launch"]
+            } else {
+                &["merge", "--yes"]
+            };
+            let mut running = sb.spawn_swarm(command);
+            sleep(Duration::from_millis(dice.roll(200) as u64));
+            return running.is_running();
+        }
+    };
+    kill(&victims);
+    !victims.is_empty()
+}
+
+fn fill(disk: &std::path::Path, dice: &mut Dice) -> bool {
+    let mut ballast = tempfile::NamedTempFile::new_in(disk).unwrap();
+    while ballast.write_all(&[1; 1 << 16]).is_ok() {}
+    sleep(Duration::from_millis(dice.roll(1500) as u64));
+    true
+}
+
+fn finish_and_verify(sb: &Sandbox, patience: Duration) {
+    let wait = || sb.command(SWARM).arg("wait").deadline(patience).run();
+    wait();
+    sb.launch();
+    wait().ok();
+    sb.merge();
+    let status = sb.status();
+    assert!(status.tasks.iter().all(|task| task.state == State::Merged));
+    sb.swarm(&["stop"]).ok();
+    until("no process is left", || sb.processes().is_empty());
+    sb.swarm(&["clean", "--yes"]).ok();
+
+    assert_eq!(
+        sb.noted("intruders"),
+        [""; 0],
+        "two agents shared a worktree"
+    );
+    let reachable = sb.git(&["rev-list", "--all"]);
+    for commit in sb.noted("commits") {
+        assert!(reachable.contains(&commit), "the commit {commit} is lost");
+    }
+    let files = BTreeSet::from_iter(sb.files("main"));
+    for draft in sb.noted("drafts") {
+        assert!(files.contains(&draft), "the file {draft} is lost");
+    }
+    assert!(!files.contains("stray"));
+    for position in sb.git(&["reflog", "--format=%H", "main"]).lines() {
+        let exclusive = sb
+            .files(position)
+            .into_iter()
+            .filter(|file| file.ends_with("/exclusive"));
+        assert!(exclusive.count() <= 1, "main was red at {position}");
+    }
+    let merges = sb.git(&["log", "--first-parent", "--merges", "--format=%s", "main"]);
+    let distinct = BTreeSet::from_iter(merges.lines());
+    assert_eq!(
+        (merges.lines().count(), distinct.len()),
+        (status.tasks.len(), status.tasks.len()),
+        "{merges}"
+    );
+    assert_eq!(sb.git(&["status", "--porcelain"]), "?? .swarm/");
+    sb.git(&["fsck", "--no-dangling"]);
+}
+
+#[test]
+fn a_mission_finishes_whatever_is_killed() {
+    let small_disk: Option<PathBuf> = setting("CHAOS_DISK");
+    let (wanted, first_seed) = (
+        setting("CHAOS_KILLS").unwrap_or(3 * BLOWS_A_MISSION),
+        setting("CHAOS_SEED").unwrap_or(1),
+    );
+    let (mut kills, started) = (0, Instant::now());
+    for seed in first_seed.. {
+        let folder = small_disk
+            .as_ref()
+            .map(|disk| tempfile::tempdir_in(disk).unwrap());
+        let repo = folder
+            .as_ref()
+            .map_or("repo".into(), |folder| folder.path().join("repo"));
+        let (sb, mut dice) = (
+            Sandbox::empty().new_repo(repo.to_str().unwrap()),
+            Dice(seed),
+        );
+        mission(&sb, &mut dice, 12, 4);
+        sb.launch();
+        for _ in 0..BLOWS_A_MISSION {
+            sleep(Duration::from_millis(dice.roll(500) as u64));
+            kills += usize::from(strike(&sb, &mut dice, small_disk.as_ref()));
+            if sb
+                .status()
+                .tasks
+                .iter()
+                .all(|task| task.state == State::Merged)
+            {
+                break;
+            }
+            if !sb.status().running {
+                sb.launch();
+            }
+        }
+        finish_and_verify(&sb, DEADLINE);
+        eprintln!("seed {seed}: {kills} kills in {:?}", started.elapsed());
+        if kills >= wanted {
+            break;
+        }
+    }
+}
+
+#[test]
+fn a_large_mission_finishes_unharmed() {
+    let tasks: usize = setting("SOAK_TASKS").unwrap_or(24);
+    let (sb, started) = (Sandbox::new(), Instant::now());
+    mission(&sb, &mut Dice(1), tasks, 32);
+    sb.launch();
+    sb.command(SWARM)
+        .arg("wait")
+        .deadline(DEADLINE * tasks as u32)
+        .run()
+        .ok();
+    let turns: u32 = sb.status().tasks.iter().map(|task| task.turns).sum();
+    eprintln!("{tasks} tasks, {turns} turns, {:?}", started.elapsed());
+    finish_and_verify(&sb, DEADLINE);
+}
