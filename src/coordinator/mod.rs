@@ -188,7 +188,7 @@ impl Coordinator {
         if !actions.contains(&Action::Finish) {
             return Ok(Round::Wait(Duration::ZERO));
         }
-        project.files.env().remove()?;
+        project.files.remove_transient()?;
         Ok(Round::Exit(Some(command_lock)))
     }
 }

@@ -72,7 +72,7 @@ pub async fn stop(project: &Project, only: &[Slug], _held: &Lock) -> Result<Vec<
 
     if only.is_empty() {
         release_queue(project).await?;
-        files.env().remove()?;
+        files.remove_transient()?;
         end_session(project)?;
     } else {
         files.coordinator_bell().ring();

@@ -81,7 +81,7 @@ impl Git {
     /// The merge, rebase or the like that is half done here.
     pub fn operation_in_progress(&self) -> Result<Option<&'static str>> {
         use git2::RepositoryState as State;
-        Ok(match super::Repo::open(self.dir())?.state() {
+        Ok(match super::Repo::open(self.dir())?.raw().state() {
             State::Clean | State::Bisect => None,
             State::Merge => Some("merge"),
             State::Revert | State::RevertSequence => Some("revert"),

@@ -8,6 +8,7 @@ mod diff;
 mod history;
 mod repo;
 mod save;
+mod seed;
 mod submodule;
 mod worktree;
 
@@ -21,6 +22,7 @@ pub use diff::{Change, ChangeKind, DiffStat};
 pub use history::{Merged, RefEdit};
 pub use repo::{Repo, branch_ref};
 pub use save::Saved;
+pub use seed::Seed;
 
 /// The full id of a commit or tree: 40 digits, or 64 with SHA-256.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

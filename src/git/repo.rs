@@ -65,8 +65,8 @@ impl Repo {
         Ok(name.and_then(|name| name.strip_prefix("refs/heads/").map(Into::into)))
     }
 
-    pub(super) fn state(&self) -> git2::RepositoryState {
-        self.0.state()
+    pub(super) fn raw(&self) -> &Repository {
+        &self.0
     }
 
     /// What the ref with this full name points at.
@@ -91,7 +91,7 @@ impl Repo {
         Ok(names)
     }
 
-    fn id(&self, id: &Oid) -> Result<git2::Oid> {
+    pub(super) fn id(&self, id: &Oid) -> Result<git2::Oid> {
         Ok(git2::Oid::from_str_ext(
             id.as_str(),
             self.0.object_format(),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::{Brief, Claims, Event, Inbox, Journal, Ledger, Mission, Record};
 use crate::plan::Slug;
 use crate::process::Env;
-use crate::store::{Bell, JsonFile, LockFile, Log};
+use crate::store::{Bell, JsonFile, LockFile, Log, optional};
 
 /// The merge queue's name wherever a task has its slug. No slug starts with `_`.
 pub const QUEUE: &str = "_queue";
@@ -80,6 +80,17 @@ impl Files {
     /// that was last launched, or a skeleton.
     pub fn spent_plan(&self) -> JsonFile<String> {
         JsonFile::new(self.root.join("spent-plan.json"))
+    }
+
+    /// The checkout that worktrees are copied from. It is there only while the swarm runs.
+    pub fn seed_dir(&self) -> PathBuf {
+        self.root.join("seed")
+    }
+
+    /// Removes what only a running swarm needs.
+    pub fn remove_transient(&self) -> anyhow::Result<()> {
+        self.env().remove()?;
+        Ok(optional(fs_err::remove_dir_all(self.seed_dir())).map(drop)?)
     }
 
     /// Copies of swarm's binaries, so that an update does not disturb a running swarm.

@@ -111,7 +111,7 @@ impl Workspace<'_> {
             self.shared_git()
                 .register_worktree(self.path(), branch, commit)?;
         }
-        self.git.fill_worktree()?;
+        self.fill(commit)?;
         self.git
             .with_limit(self.check_time()?)
             .announce_checkout(commit)?;

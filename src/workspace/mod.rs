@@ -5,6 +5,7 @@ mod combine;
 mod copy;
 pub mod environment;
 pub mod fence;
+mod fill;
 pub mod guard;
 mod lifecycle;
 mod ports;
