@@ -93,6 +93,8 @@ pub fn follow(
         if !snapshot.is_running() || is_late() {
             return Ok(snapshot);
         }
+        let staged = snapshot.tasks.iter().filter(|task| task.staged).count();
+        progress.measure(staged, snapshot.tasks.len());
         progress.glimpse(&table::summary(&snapshot));
         let looked = Instant::now();
         loop {

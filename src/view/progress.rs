@@ -1,4 +1,4 @@
-//! Live progress on stderr: a spinner on a terminal, and plain lines off one.
+//! Live progress on stderr: a spinner or a bar on a terminal, and plain lines off one.
 
 use std::cell::RefCell;
 use std::time::Duration;
@@ -14,13 +14,15 @@ pub struct Progress {
     last: RefCell<String>,
 }
 
+fn style(bar: &str) -> ProgressStyle {
+    let template = format!("{{spinner:.cyan}} {{elapsed:.dim}} {bar}{{wide_msg}}");
+    ProgressStyle::with_template(&template).unwrap_or_else(|_| ProgressStyle::default_spinner())
+}
+
 impl Default for Progress {
     fn default() -> Self {
         let spinner = ProgressBar::new_spinner();
-        if let Ok(style) = ProgressStyle::with_template("{spinner:.cyan} {elapsed:.dim} {wide_msg}")
-        {
-            spinner.set_style(style);
-        }
+        spinner.set_style(style(""));
         spinner.enable_steady_tick(Duration::from_millis(120));
         Self {
             spinner,
@@ -42,6 +44,15 @@ impl Progress {
     /// Like [`Self::step`], for what changes too often to be worth a line.
     pub fn glimpse(&self, what: &str) {
         self.spinner.set_message(text::one_line(what, 200));
+    }
+
+    /// Adds a bar to the spinner, for work of a known size.
+    pub fn measure(&self, done: usize, total: usize) {
+        if self.spinner.length().is_none() {
+            self.spinner.set_style(style("{bar:20.green/dim} "));
+        }
+        self.spinner.set_length(total as u64);
+        self.spinner.set_position(done as u64);
     }
 
     /// A line that stays.

@@ -10,7 +10,7 @@ use super::style::{self, BOLD, DIM, HINT, PLAIN, Styled, WARN, paint};
 use super::{indent, transcript};
 use crate::agent::Usage;
 use crate::plan::{Slug, Task};
-use crate::state::{Event, Snapshot, State, TaskStatus};
+use crate::state::{Event, Phase, Snapshot, State, TaskStatus};
 use crate::text;
 
 /// From this size on, the worktrees are worth a mention.
@@ -258,7 +258,17 @@ pub fn next_steps(snapshot: &Snapshot, session: Option<&str>) -> Vec<(String, St
     let unfinished = count(|task| !task.staged);
     let dead = count(|task| task.state.is_dead_end());
     let mut steps = Vec::new();
+    let is_asking = |task: &&TaskStatus| {
+        task.state == State::Blocked && matches!(task.record.phase, Phase::Blocked(_))
+    };
+    steps.extend(snapshot.tasks.iter().find(is_asking).map(|task| {
+        (
+            format!("swarm send {} \"…\"", task.slug),
+            "answer it, and it goes back to work".into(),
+        )
+    }));
     if snapshot.is_running() {
+        steps.push(("swarm watch".into(), "open the dashboard".into()));
         steps.extend(session.map(|name| {
             (
                 format!("tmux attach -t {}", text::quote(name)),
@@ -286,6 +296,9 @@ pub fn next_steps(snapshot: &Snapshot, session: Option<&str>) -> Vec<(String, St
             "swarm merge".into(),
             format!("land {} on {}", tasks(done), snapshot.mission.base),
         ));
+    }
+    if !snapshot.is_running() && count(|task| task.record.turns > 0) > 0 {
+        steps.push(("swarm report".into(), "read what each task did".into()));
     }
     if snapshot.is_merged() && count(|task| task.record.owns_branch) > 0 {
         steps.push((

@@ -1,4 +1,6 @@
-//! Completions, man pages and schemas.
+//! Completions, man pages, schemas and JSON.
+
+use serde_json::json;
 
 use crate::support::{SWARM, Sandbox, assert_has, task};
 
@@ -63,4 +65,27 @@ fn an_editor_is_pointed_at_the_schemas_once() {
     assert_eq!(printed, include_str!("../../schemas/config.json"));
     // The skeleton is still one that `init` may replace.
     sb.swarm(&["init", "--no-plan", "Another mission"]).ok();
+}
+
+#[test]
+fn spec_and_a_dry_run_print_json() {
+    let sb = Sandbox::new();
+    sb.plan([task("admin").needs("auth"), task("auth")]);
+    let plan = sb.swarm(&["spec", "--json"]).ok().json();
+    let admin = plan["tasks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|task| task["slug"] == "admin");
+    assert_eq!(admin.unwrap()["needs"], json!(["auth"]));
+    sb.run_to_end();
+    let preview = || sb.swarm(&["merge", "--dry-run", "--json"]).ok().json();
+    assert_eq!(preview()["order"], json!(["auth", "admin"]));
+    sb.commit(&[("admin/work.txt", "the user's own")]);
+    assert_eq!(preview()["order"], json!(["auth"]));
+    assert_has(
+        preview()["left_out"]["admin"].as_str().unwrap(),
+        "admin/work.txt",
+    );
+    sb.swarm(&["merge", "--yes", "--json"]).exits(2);
 }

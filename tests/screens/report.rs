@@ -109,6 +109,7 @@ fn unverified_work_flaky_checks_and_warnings_are_named() {
     sb.agent("docs", &["git rm -q tests/test_old.py; finish"]);
     sb.run_to_end();
     let report = sb.swarm(&["report"]).ok().says("No check covers docs,");
+    sb.swarm(&["diff", "docs"]).ok().says("unverified");
     let report = report.says("### docs (done, staged, unverified)");
     let report = report.says("failed and then passed on the work of shaky");
     report

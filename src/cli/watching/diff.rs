@@ -44,6 +44,8 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
     })?;
     let to = changes.with_uncommitted()?;
     let patch = changes.patch(git, &to)?;
+    let mission = &snapshot.mission;
+    let unverified = !mission.verifies(mission.plan.find(&args.slug)?);
     if args.json {
         let diff = json!({
             "version": 1,
@@ -51,7 +53,7 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
             "from": changes.from,
             "commit": changes.head,
             "uncommitted": to != changes.head,
-            "unverified": snapshot.mission.plan.task(&slug).map(|task| !snapshot.mission.verifies(task)),
+            "unverified": unverified,
             "files": changes.files(git, &to)?,
             "patch": String::from_utf8_lossy(&patch),
         });
@@ -73,6 +75,9 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
     }
     if to != changes.head {
         tell("Some of this is not committed yet.");
+    }
+    if unverified {
+        tell("This work is unverified: no check covers it.");
     }
     Ok(())
 }
