@@ -44,7 +44,8 @@ impl Axis {
     }
 
     fn lane(&self, name: &str, stretches: &[Stretch], milestones: &[Event]) -> Value {
-        let bars = stretches.iter().map(|stretch| {
+        let on_the_axis = stretches.iter().filter(|one| self.place(one.from) < 100.0);
+        let bars = on_the_axis.map(|stretch| {
             let took = text::duration(stretch.to.duration_since(stretch.from).unsigned_abs());
             json!({
                 "activity": stretch.activity,

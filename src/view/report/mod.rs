@@ -29,7 +29,7 @@ pub struct Report {
     summary: String,
     running: bool,
     started: Timestamp,
-    /// The last thing that happened, or now if the swarm is running.
+    /// When the last task ended or was staged, or now if the swarm is running.
     ended: Timestamp,
     cost_usd: Option<f64>,
     needs_you: Vec<Need>,
@@ -89,7 +89,9 @@ impl Report {
             )?);
         }
         let queue: Vec<_> = project.files.milestones(QUEUE).follow()?.collect();
-        let events = tasks.iter().flat_map(|task| &task.milestones).chain(&queue);
+        // Not a merge: one that the user makes at noon is no part of the night.
+        let staged = queue.iter().filter(|event| event.kind == EventKind::Staged);
+        let events = tasks.iter().flat_map(|task| &task.milestones).chain(staged);
         let last = events.map(|event| event.at).max();
         let running = snapshot.is_running();
         let mut needs_you = attention::needs(&snapshot);
