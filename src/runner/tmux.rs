@@ -106,6 +106,10 @@ impl Tmux {
             running(window.window_name("dashboard").build(), argv),
             option(DASHBOARD_OPTION, "yes"),
             option("remain-on-exit", "off"),
+            SelectPane::new()
+                .target_pane(&first)
+                .title("dashboard")
+                .build(),
         ])
         .map(drop)
     }

@@ -80,12 +80,6 @@ fn skip_first_run_questions(sb: &Sandbox) {
         sb.home().join(".claude/settings.json"),
         settings.to_string(),
     );
-    // Ended while it installs this package, OpenCode leaves a lock that it then waits a minute for.
-    let opencode = sb.at(sb.home().join(".config/opencode"));
-    let installed =
-        json!({ "packages": { "": { "dependencies": { "@opencode-ai/plugin": "*" } } } });
-    opencode.write("package-lock.json", installed.to_string());
-    opencode.at("node_modules");
     let codex = sb.home().join(".codex/config.toml");
     if codex.exists() {
         let trust = format!("[projects.{repository:?}]\ntrust_level = \"trusted\"\n");
