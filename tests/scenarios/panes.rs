@@ -3,12 +3,13 @@
 use crate::steps::each;
 use crate::support::*;
 
-/// The first word of each title. The task's state follows it.
+/// The first word of each worker's title. The task's state follows it.
 fn titles(sb: &Sandbox, session: &str) -> Vec<String> {
     let target = format!("={session}:");
     let panes = sb.tmux(&["list-panes", "-s", "-t", &target, "-F", "#{pane_title}"]);
     let first_word = |title: &str| title.split(' ').next().unwrap().to_owned();
     let mut titles: Vec<_> = panes.ok().stdout.lines().map(first_word).collect();
+    titles.retain(|title| title != "dashboard");
     titles.sort();
     titles
 }
