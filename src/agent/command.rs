@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::run::{REPLY_BYTES, Reader, Report, Setup, end_of};
-use super::{Outcome, Request, Run, failure};
+use super::run::{Launch, REPLY_BYTES, Reader, Report, Setup, end_of};
+use super::{Outcome, Request, failure};
 use crate::error::Problem;
 use crate::process::Env;
 
@@ -29,7 +29,7 @@ pub(super) fn locate(
     })
 }
 
-pub(super) fn start(mut setup: Setup, argv: &[String], request: &Request) -> Result<Run> {
+pub(super) fn launch(mut setup: Setup, argv: &[String], request: &Request) -> Result<Launch> {
     let prompt = match request.brief.trim_end() {
         "" => request.prompt_with_schema(),
         brief => format!("{brief}\n\n{}", request.prompt_with_schema()),
@@ -42,7 +42,7 @@ pub(super) fn start(mut setup: Setup, argv: &[String], request: &Request) -> Res
         env.set("SWARM_MODEL", model);
     }
     setup.args(argv.iter().skip(1));
-    setup.start(&prompt, Lines::default())
+    Ok(setup.tell(&prompt, Lines::default()))
 }
 
 #[derive(Default)]

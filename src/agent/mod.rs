@@ -16,21 +16,24 @@ mod run;
 mod tests;
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Output;
 use std::time::Duration;
 
 use anyhow::Context;
 
-pub use claude::hook;
+pub use claude::{hook, transcript};
 pub use event::{Edit, Event, Fault, Outcome, Usage};
+pub use opencode::import::import_session;
+pub use opencode::server::{self, Guest, Server};
 pub use request::{Access, Hook, McpServer, Request};
 pub use run::Run;
 
 use crate::error::Problem;
 use crate::process::{self, Env, Launcher};
 use crate::text;
-use run::Setup;
+use run::{Launch, Setup};
 
 /// How long an agent may take over a question about itself.
 const QUESTION_TIME: Duration = Duration::from_secs(30);
@@ -142,18 +145,45 @@ impl Agent {
     /// Starts one run in `launcher.dir`. An agent that is not installed gives a run that ends at
     /// once, as [`Fault::Missing`].
     pub fn start(&self, launcher: &Launcher, request: &Request) -> anyhow::Result<Run> {
-        let program = match self.locate(&launcher.env, &launcher.dir) {
-            Ok(program) => program,
-            Err(problem) => return Ok(Run::ended(Outcome::unusable(Fault::Missing, problem))),
-        };
-        let setup = Setup::new(program, launcher, request)?;
-        let run = match self {
-            Self::Claude => claude::start(setup, request),
-            Self::Command { argv, .. } => command::start(setup, argv, request),
-            Self::OpenCode => opencode::start(setup, request),
-            Self::Codex => codex::start(setup, request),
+        let run = match self.launch(launcher, request)? {
+            Ok(launch) => launch.start(),
+            Err(outcome) => Ok(Run::ended(outcome)),
         };
         run.with_context(|| format!("cannot start {}", self.name()))
+    }
+
+    /// What [`Self::start`] would run, or how that run would end at once.
+    pub fn command_line(
+        &self,
+        launcher: &Launcher,
+        request: &Request,
+    ) -> anyhow::Result<Result<Vec<OsString>, Outcome>> {
+        let launch = self.launch(launcher, request)?;
+        Ok(launch.map(|launch| launch.setup.argv))
+    }
+
+    fn launch(
+        &self,
+        launcher: &Launcher,
+        request: &Request,
+    ) -> anyhow::Result<Result<Launch, Outcome>> {
+        let program = match self.locate(&launcher.env, &launcher.dir) {
+            Ok(program) => program,
+            Err(problem) => return Ok(Err(Outcome::unusable(Fault::Missing, problem))),
+        };
+        let setup = Setup::new(program, launcher, request)?;
+        match self {
+            Self::Claude => claude::launch(setup, request).map(Ok),
+            Self::Command { argv, .. } => command::launch(setup, argv, request).map(Ok),
+            Self::OpenCode => opencode::launch(setup, request),
+            Self::Codex => Ok(Ok(codex::launch(setup, request))),
+        }
+    }
+
+    /// The models that it can use, if it can list them.
+    pub fn models(&self, env: &Env, dir: &Path) -> anyhow::Result<Option<Vec<String>>> {
+        let is_able = *self == Self::OpenCode;
+        is_able.then(|| opencode::models(env, dir)).transpose()
     }
 
     /// The command that opens the agent's own interface on a conversation, in the caller's

@@ -11,6 +11,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio::time::{Instant, timeout, timeout_at};
 
+use super::opencode::warm::Turn;
 use super::{Edit, Event, Fault, Outcome, Request, Usage, failure, json};
 use crate::error::Problem;
 use crate::process::{Input, Job, Launcher, Output, keeper};
@@ -53,6 +54,10 @@ pub(super) struct Report {
     pub outcome: Option<Outcome>,
     /// Output that was no event, which may explain a crash.
     pub last_output: Tail,
+    /// The model that is answering, if the agent names it.
+    pub model: Option<String>,
+    /// How often in a row the agent's latest model request has failed.
+    pub attempts: u32,
     session: Option<String>,
     dir: PathBuf,
 }
@@ -65,6 +70,8 @@ impl Report {
             hang_up: false,
             outcome: None,
             last_output: Tail::new(LAST_OUTPUT_BYTES),
+            model: None,
+            attempts: 0,
             session: None,
             dir: dir.into(),
         }
@@ -191,29 +198,48 @@ impl Setup {
         Ok(())
     }
 
-    /// Starts the agent with `input` on its stdin, which then closes.
-    pub fn start(self, input: &str, reader: impl Reader + 'static) -> Result<Run> {
-        let mut run = self.converse(input, reader)?;
-        if let State::Running(process) = &mut run.state {
-            process.input = None;
+    /// The agent gets `input` on its stdin, which then closes.
+    pub fn tell(self, input: &str, reader: impl Reader + 'static) -> Launch {
+        Launch {
+            converses: false,
+            ..self.converse(input, reader)
         }
-        Ok(run)
     }
 
-    /// Starts the agent with `input` on its stdin, which stays open for the reader's answers.
-    pub fn converse(self, input: &str, reader: impl Reader + 'static) -> Result<Run> {
-        let (job, stdin) = self.launcher.start_with(&self.argv, self.spool)?;
-        stdin.send(input);
+    /// The agent gets `input` on its stdin, which stays open for the reader's answers.
+    pub fn converse(self, input: &str, reader: impl Reader + 'static) -> Launch {
+        Launch {
+            setup: self,
+            input: input.into(),
+            reader: Box::new(reader),
+            converses: true,
+        }
+    }
+}
+
+/// A run that only needs starting.
+pub(super) struct Launch {
+    pub setup: Setup,
+    input: String,
+    reader: Box<dyn Reader>,
+    converses: bool,
+}
+
+impl Launch {
+    pub fn start(self) -> Result<Run> {
+        let setup = self.setup;
+        let (job, stdin) = setup.launcher.start_with(&setup.argv, setup.spool)?;
+        stdin.send(self.input);
         let process = Process {
             job,
-            input: Some(stdin),
-            reader: Box::new(reader),
-            wants_json: self.wants_json,
-            _files: self.files,
+            input: self.converses.then_some(stdin),
+            reader: self.reader,
+            _files: setup.files,
         };
         Ok(Run {
-            report: Report::new(&self.launcher.dir),
+            report: Report::new(&setup.launcher.dir),
             state: State::Running(Box::new(process)),
+            wants_json: setup.wants_json,
         })
     }
 }
@@ -222,10 +248,13 @@ impl Setup {
 pub struct Run {
     state: State,
     report: Report,
+    wants_json: bool,
 }
 
 enum State {
     Running(Box<Process>),
+    /// Inside the warm server.
+    Served(Box<Turn>),
     Ended(Outcome),
 }
 
@@ -233,7 +262,6 @@ struct Process {
     job: Job,
     input: Option<Input>,
     reader: Box<dyn Reader>,
-    wants_json: bool,
     _files: TempDir,
 }
 
@@ -242,7 +270,28 @@ impl Run {
         Self {
             state: State::Ended(outcome),
             report: Report::new(Path::new("")),
+            wants_json: false,
         }
+    }
+
+    pub(super) fn served(turn: Turn, dir: &Path, request: &Request) -> Self {
+        let mut report = Report::new(dir);
+        report.session(turn.session());
+        Self {
+            state: State::Served(Box::new(turn)),
+            report,
+            wants_json: request.schema.is_some(),
+        }
+    }
+
+    /// The model that answered last, if the agent has named it.
+    pub fn model(&self) -> Option<&str> {
+        self.report.model.as_deref()
+    }
+
+    /// How often the agent itself is known to have tried the request that it failed on.
+    pub fn attempts(&self) -> u32 {
+        self.report.attempts
     }
 
     /// The next event. `Ended` comes last, and again if asked. Safe to cancel.
@@ -253,27 +302,43 @@ impl Run {
             if let Some(event) = self.report.events.pop_front() {
                 return event;
             }
-            match &mut self.state {
+            let outcome = match &mut self.state {
                 State::Ended(outcome) => return Event::Ended(outcome.clone()),
-                State::Running(process) => {
-                    if let Some(outcome) = process.step(&mut self.report).await {
-                        self.state = State::Ended(outcome);
-                    }
-                }
+                State::Running(process) => process.step(&mut self.report).await,
+                State::Served(turn) => turn.step(&mut self.report).await,
+            };
+            if let Some(outcome) = outcome {
+                self.state = State::Ended(self.complete(outcome));
             }
         }
+    }
+
+    fn complete(&self, mut outcome: Outcome) -> Outcome {
+        if let Outcome::Replied { text, structured } = &mut outcome {
+            *text = end_of(text);
+            if self.wants_json && structured.is_none() {
+                *structured = json::in_reply(text);
+            }
+        }
+        with_last_output(outcome, &self.report)
     }
 
     /// The last sign of life.
     pub fn heard(&self) -> Instant {
         match &self.state {
             State::Running(process) => process.job.heard(),
+            State::Served(turn) => turn.heard,
             State::Ended(_) => Instant::now(),
         }
     }
 
     /// Runs to the end. Silence for `idle` is a crash. `on_event` sees every event, `Ended` too.
-    pub async fn finish(mut self, idle: Duration, mut on_event: impl FnMut(&Event)) -> Outcome {
+    pub async fn finish(mut self, idle: Duration, on_event: impl FnMut(&Event)) -> Outcome {
+        self.follow(idle, on_event).await
+    }
+
+    /// Like [`Self::finish`], but a silent agent lives until the run is dropped.
+    pub async fn follow(&mut self, idle: Duration, mut on_event: impl FnMut(&Event)) -> Outcome {
         loop {
             let patience = idle.saturating_sub(self.heard().elapsed());
             let event = match timeout(patience, self.next()).await {
@@ -320,14 +385,7 @@ impl Process {
         if report.hang_up {
             self.input = None;
         }
-        let mut outcome = report.outcome.take()?;
-        if let Outcome::Replied { text, structured } = &mut outcome {
-            *text = end_of(text);
-            if self.wants_json && structured.is_none() {
-                *structured = json::in_reply(text);
-            }
-        }
-        Some(with_last_output(outcome, report))
+        report.outcome.take()
     }
 }
 

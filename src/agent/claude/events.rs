@@ -78,6 +78,7 @@ impl Events {
         match event["subtype"].text() {
             "init" => {
                 report.session(event["session_id"].text());
+                report.model = event["model"].as_str().map(Into::into);
                 for server in event["mcp_servers"].items() {
                     if server["status"] == "failed" {
                         report.notice(&format!("the MCP server {} did not start", server["name"]));
@@ -96,6 +97,8 @@ impl Events {
     fn retry(&mut self, event: &Value, report: &mut Report) {
         let wait = Duration::from_millis(event.sum(&["retry_delay_ms"]));
         let status = event.sum(&["error_status"]);
+        let retries = u32::try_from(event.sum(&["attempt"])).unwrap_or_default();
+        report.attempts = retries.saturating_add(1);
         let cause = match status {
             0 => "no answer from the provider".into(),
             _ => format!("HTTP {status} ({})", event["error"].text()),

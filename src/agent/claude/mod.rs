@@ -2,6 +2,7 @@
 
 pub(super) mod events;
 pub mod hook;
+pub mod transcript;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -9,9 +10,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
+use super::failure::ATTEMPTS;
 use super::json::Loose;
-use super::run::Setup;
-use super::{Access, Agent, Hook, Request, Run, existing, folder};
+use super::run::{Launch, Setup};
+use super::{Access, Agent, Hook, Request, existing, folder};
 use crate::error::Problem;
 use crate::process::{Env, Launcher};
 use crate::text;
@@ -126,7 +128,7 @@ pub(super) fn account(env: &Env, dir: &Path) -> Result<Option<String>, Problem> 
     Ok(Some(text::one_line(&account, 80)))
 }
 
-pub(super) fn start(mut setup: Setup, request: &Request) -> Result<Run> {
+pub(super) fn launch(mut setup: Setup, request: &Request) -> Result<Launch> {
     setup.args(["--print", "--verbose", "--strict-mcp-config"]);
     setup.args(["--input-format=stream-json", "--output-format=stream-json"]);
     // They mark the end of each model request, and show life during a long one.
@@ -171,7 +173,7 @@ pub(super) fn start(mut setup: Setup, request: &Request) -> Result<Run> {
         setup.args([flag.into(), file]);
     }
     let events = events::Events::new(request);
-    setup.converse(&events.opening(&request.prompt), events)
+    Ok(setup.converse(&events.opening(&request.prompt), events))
 }
 
 /// The arguments for a person's turn at a conversation.
@@ -208,6 +210,9 @@ fn variables(request: &Request) -> Vec<(&'static str, String)> {
         let names = ["BASH_DEFAULT_TIMEOUT_MS", "BASH_MAX_TIMEOUT_MS"];
         variables.extend(names.map(|name| (name, time.as_millis().to_string())));
     }
+    if request.gives_up {
+        variables.push(("CLAUDE_CODE_MAX_RETRIES", (ATTEMPTS - 1).to_string()));
+    }
     variables
 }
 
@@ -228,6 +233,8 @@ fn settings(setup: &Setup, request: &Request) -> Value {
         .map(|server| format!("mcp__{}", server.name));
     let shell = (request.access == Access::Write).then(|| "Bash".to_owned());
     settings["permissions"] = json!({ "allow": servers.chain(shell).collect::<Vec<_>>() });
+    let forbidden = request.forbidden.iter();
+    settings["permissions"]["deny"] = forbidden.map(|words| format!("Bash({words} *)")).collect();
     if setup.launcher.fence.is_some() {
         // Its own sandbox cannot start inside the fence.
         settings["sandbox"] = json!({ "enabled": false });

@@ -98,6 +98,7 @@ impl Events {
             (START | RESUME, None) => {
                 let id = &response["result"]["thread"]["id"];
                 report.session(id.text());
+                report.model = response["result"]["model"].as_str().map(Into::into);
                 self.turn["threadId"] = id.clone();
                 report.answers.push(call(TURN, &self.turn));
             }

@@ -8,11 +8,10 @@ pub(super) mod events;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::run::Setup;
-use super::{Access, Agent, Request, Run, existing, folder};
+use super::run::{Launch, Setup};
+use super::{Access, Agent, Request, existing, folder};
 use crate::error::Problem;
 use crate::process::{Env, Launcher};
 
@@ -72,7 +71,7 @@ pub(super) fn account(env: &Env, dir: &Path) -> Result<Option<String>, Problem> 
     }
 }
 
-pub(super) fn start(mut setup: Setup, request: &Request) -> Result<Run> {
+pub(super) fn launch(mut setup: Setup, request: &Request) -> Launch {
     let launcher = &mut setup.launcher;
     // Its own sandbox cannot start inside the fence, so the fence does that job.
     let sandbox = match (request.access, &mut launcher.fence) {

@@ -10,7 +10,12 @@ use crate::agent::json::Loose;
 use crate::agent::{Access, Request};
 
 /// The user's inline settings, with an agent of that name that does `request`.
-pub(super) fn extend(users: &str, agent: &str, brief: &Path, request: &Request) -> Result<Value> {
+pub(super) fn extend(
+    users: &str,
+    agent: &str,
+    brief: Option<&Path>,
+    request: &Request,
+) -> Result<Value> {
     let mut config: Map<String, Value> = serde_json::from_str(&strict_json(users)?)?;
     for section in ["agent", "mcp"] {
         if !config.get(section).is_some_and(Value::is_object) {
@@ -19,8 +24,8 @@ pub(super) fn extend(users: &str, agent: &str, brief: &Path, request: &Request) 
     }
     let mut config = Value::Object(config);
     // Not the agent's `prompt`, which would replace OpenCode's own instructions.
-    let brief = brief.to_string_lossy().into();
-    config["instructions"] = [config["instructions"].items(), &[brief]].concat().into();
+    let brief = Vec::from_iter(brief.map(|path| path.to_string_lossy().into()));
+    config["instructions"] = [config["instructions"].items(), &brief].concat().into();
     config["snapshot"] = false.into();
     config["agent"][agent] = json!({ "mode": "primary", "permission": permissions(request) });
     for server in &request.mcp {
@@ -41,6 +46,10 @@ pub(super) fn permissions(request: &Request) -> Value {
         // What a subagent spends is not in the events.
         Access::Write => json!({ "task": "deny", "question": "deny" }),
     };
+    for words in &request.forbidden {
+        // The pattern matches the bare words too.
+        rules["bash"][format!("{words} *")] = "deny".into();
+    }
     for server in &request.mcp {
         rules[format!("{}_*", server.name)] = "allow".into();
     }
@@ -75,7 +84,13 @@ mod tests {
     fn the_users_settings_survive_with_their_comments_removed() {
         let users = r#"{ // "a comment
             "url": "http://x/*,}\"", /* more */ "instructions": ["mine.md", /**/ ], "agent": 5, }"#;
-        let config = extend(users, "ours", Path::new("/brief.md"), &Request::default()).unwrap();
+        let config = extend(
+            users,
+            "ours",
+            Some(Path::new("/brief.md")),
+            &Request::default(),
+        )
+        .unwrap();
         assert_eq!(config["url"], "http://x/*,}\"");
         assert_eq!(config["instructions"], json!(["mine.md", "/brief.md"]));
         let rules = config["agent"]["ours"]["permission"].as_object().unwrap();

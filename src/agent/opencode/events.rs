@@ -1,14 +1,15 @@
-//! Reads the JSON events of `opencode run`, and its log on stderr.
+//! Reads the JSON events of `opencode run`, and its log on stderr. The server sends the same
+//! parts of messages, so its turns are read here too.
 
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::failures::{classify, sounds_like_a_limit};
-use crate::agent::failure::{self, SHORT_WAIT};
+use crate::agent::failure::{self, ATTEMPTS, SHORT_WAIT};
 use crate::agent::json::Loose;
 use crate::agent::run::{Reader, Report};
-use crate::agent::{Agent, Fault, Outcome, Usage};
+use crate::agent::{Agent, Fault, Outcome, Request, Usage};
 use crate::text;
 
 const DETAILS: &[&str] = &[
@@ -33,9 +34,52 @@ pub(in crate::agent) struct Events {
     /// Attempts in a row that failed, and the provider's last message while it waits to retry.
     attempts: u32,
     waiting: Option<String>,
+    gives_up: bool,
 }
 
 impl Events {
+    pub fn new(request: &Request) -> Self {
+        Self {
+            gives_up: request.gives_up,
+            ..Self::default()
+        }
+    }
+
+    /// A finished part of the model's message.
+    pub(super) fn part(&mut self, kind: &str, part: &Value, report: &mut Report) {
+        match kind {
+            "step_start" | "step-start" => (self.reply, self.finish) = Default::default(),
+            "text" if part["synthetic"] != true => {
+                self.reply = part["text"].text().into();
+                report.text(&self.reply);
+            }
+            "tool_use" | "tool" => tool(part, report),
+            "step_finish" | "step-finish" => {
+                self.finish = part["reason"].text().into();
+                (self.failed, report.attempts) = (None, 0);
+                report.used(usage(part));
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn error(&mut self, error: &Value) {
+        self.failed = Some(classify(error));
+    }
+
+    /// A model request has failed for the `attempts`th time in a row.
+    pub(super) fn attempt_failed(&mut self, attempts: u32, cause: &str, report: &mut Report) {
+        report.notice(&format!("the provider said: {cause}"));
+        (self.attempts, report.attempts) = (attempts, attempts);
+        self.waiting = Some(cause.into());
+        let is_spent = self.gives_up && u64::from(attempts) >= ATTEMPTS;
+        if sounds_like_a_limit(cause) && (is_spent || !self.gives_up && attempts > 1) {
+            report.outcome = Some(failure::rate_limited(cause, None));
+        } else if is_spent {
+            report.outcome = Some(failure::crashed(&format!("opencode gave up: {cause}")));
+        }
+    }
+
     fn log(&mut self, line: &str, report: &mut Report) {
         let words = shlex::split(line).unwrap_or_default();
         let field = |name: &str| {
@@ -46,15 +90,15 @@ impl Events {
         };
         match field("message") {
             "created" if field("id").starts_with("ses_") => report.session(field("id")),
-            "stream" => self.waiting = None,
+            "stream" => {
+                self.waiting = None;
+                if field("small") != "true" {
+                    report.model = Some(format!("{}/{}", field("providerID"), field("modelID")));
+                }
+            }
             "stream error" if field("small") != "true" => {
                 let cause = field("error.error").trim_start_matches("AI_APICallError: ");
-                report.notice(&format!("the provider said: {cause}"));
-                self.attempts = self.attempts.saturating_add(1);
-                self.waiting = Some(cause.into());
-                if self.attempts > 1 && sounds_like_a_limit(cause) {
-                    report.outcome = Some(failure::rate_limited(cause, None));
-                }
+                self.attempt_failed(self.attempts.saturating_add(1), cause, report);
             }
             // The next step, or the end: it is not waiting to retry.
             "loop" | "disposing instance" => (self.attempts, self.waiting) = (0, None),
@@ -81,21 +125,9 @@ impl Reader for Events {
             return;
         };
         report.session(event["sessionID"].text());
-        let part = &event["part"];
         match event["type"].text() {
-            "step_start" => (self.reply, self.finish) = Default::default(),
-            "text" if part["synthetic"] != true => {
-                self.reply = part["text"].text().into();
-                report.text(&self.reply);
-            }
-            "tool_use" => tool(part, report),
-            "step_finish" => {
-                self.finish = part["reason"].text().into();
-                self.failed = None;
-                report.used(usage(part));
-            }
-            "error" => self.failed = Some(classify(&event["error"])),
-            _ => {}
+            "error" => self.error(&event["error"]),
+            kind => self.part(kind, &event["part"], report),
         }
     }
 

@@ -16,6 +16,8 @@ pub(super) fn classify(error: &Value) -> Outcome {
     match name {
         "ProviderAuthError" => Agent::OpenCode.fault(Fault::Auth, cause),
         "ProviderModelNotFoundError" => Agent::OpenCode.fault(Fault::Model, cause),
+        // The server has no name for that error.
+        _ if cause.starts_with("Model not found") => Agent::OpenCode.fault(Fault::Model, cause),
         _ if name.starts_with("Config") => Agent::OpenCode.fault(Fault::Config, name),
         _ => Agent::OpenCode
             .refusal(data.sum(&["statusCode"]), cause, until)

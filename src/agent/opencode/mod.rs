@@ -3,17 +3,20 @@
 mod config;
 pub(super) mod events;
 mod failures;
+pub(super) mod import;
+pub mod server;
+pub(super) mod warm;
 
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value};
 
-use super::run::Setup;
-use super::{Access, Agent, Fault, Request, Run, existing, folder};
-use crate::process::Env;
+use super::run::{Launch, Setup};
+use super::{Access, Agent, Fault, Outcome, Request, existing, folder};
+use crate::process::{Env, Launcher};
 use crate::text;
 
 /// It adds `$schema` to a project's settings, and installs its plugin library beside them.
@@ -55,19 +58,39 @@ pub(super) fn account(env: &Env) -> Option<String> {
     (!logins.is_empty()).then(|| format!("the model's provider (logged in: {providers})"))
 }
 
-pub(super) fn start(mut setup: Setup, request: &Request) -> Result<Run> {
+/// Every model of the providers that it has a key for, as `provider/model`.
+pub(super) fn models(env: &Env, dir: &Path) -> Result<Vec<String>> {
+    let listed = command(&["models"], env, dir)?;
+    Ok(listed.lines().map(Into::into).collect())
+}
+
+/// The stdout of one of its commands that ask no model.
+fn command(arguments: &[&str], env: &Env, dir: &Path) -> Result<String> {
+    Agent::OpenCode.locate(env, dir)?;
+    prepare(env, dir);
+    let line = format!("`opencode {}`", arguments.join(" "));
+    let output = Agent::OpenCode.ask(&[arguments, &["--pure"]].concat(), env, dir);
+    let output = output.with_context(|| format!("{line} did not finish"))?;
+    // Later lines may echo its settings, with their keys.
+    let said = text::plain(&String::from_utf8_lossy(&output.stderr));
+    let cause = text::one_line(said.trim().lines().next().unwrap_or_default(), 300);
+    ensure!(output.status.success(), "{line} failed: {cause}");
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// Has `launcher` start an OpenCode that knows an agent for `request`, and returns its name.
+fn configure(
+    launcher: &mut Launcher,
+    brief: Option<&Path>,
+    request: &Request,
+) -> Result<String, Outcome> {
     // Settings are merged by name, so an agent of the same name could bring tools back.
     let agent = format!("swarm-{}", uuid::Uuid::new_v4().simple());
-    let brief = setup.file("brief.md", &request.brief)?;
-    let users = setup.launcher.env.get(CONFIG).unwrap_or("{}");
-    let config = match config::extend(users, &agent, &brief, request) {
-        Ok(config) => config,
-        Err(error) => {
-            let cause = format!("{CONFIG} is not a JSON object ({error})");
-            return Ok(Run::ended(Agent::OpenCode.fault(Fault::Config, &cause)));
-        }
-    };
-    let launcher = &mut setup.launcher;
+    let users = launcher.env.get(CONFIG).unwrap_or("{}");
+    let config = config::extend(users, &agent, brief, request).map_err(|error| {
+        let cause = format!("{CONFIG} is not a JSON object ({error})");
+        Agent::OpenCode.fault(Fault::Config, &cause)
+    })?;
     prepare(&launcher.env, &launcher.dir);
     launcher.env.set(CONFIG, config.to_string());
     launcher.env.set("OPENCODE_DISABLE_AUTOUPDATE", "1");
@@ -83,8 +106,16 @@ pub(super) fn start(mut setup: Setup, request: &Request) -> Result<Run> {
             .writable
             .retain(|path| !path.starts_with(&launcher.dir));
     }
+    Ok(agent)
+}
 
-    let dir = launcher.dir.clone();
+pub(super) fn launch(mut setup: Setup, request: &Request) -> Result<Result<Launch, Outcome>> {
+    let brief = setup.file("brief.md", &request.brief)?;
+    let agent = match configure(&mut setup.launcher, Some(&brief), request) {
+        Ok(agent) => agent,
+        Err(outcome) => return Ok(Err(outcome)),
+    };
+    let dir = setup.launcher.dir.clone();
     // A title saves a model request. Only the log shows a new session's id, and failed attempts.
     setup.args([
         "run",
@@ -102,7 +133,8 @@ pub(super) fn start(mut setup: Setup, request: &Request) -> Result<Run> {
     setup.option("--variant", request.variant.as_ref());
     // It exits without waiting for a pipe to drain.
     setup.spool_stdout()?;
-    setup.start(&request.prompt_with_schema(), events::Events::default())
+    let events = events::Events::new(request);
+    Ok(Ok(setup.tell(&request.prompt_with_schema(), events)))
 }
 
 /// Lets one process create or migrate the database, since simultaneous starts race on that.
