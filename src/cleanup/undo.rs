@@ -1,12 +1,16 @@
 //! Takes back the last operation in the journal.
 
+mod job;
+
 use anyhow::Result;
 
 use crate::error::Problem;
 use crate::git::{Oid, RefEdit, branch_ref};
 use crate::merge::Queue;
 use crate::plan::Slug;
-use crate::state::{BaseMove, Cleaned, Cleaning, Mission, MoveKind, Operation, Project, QUEUE};
+use crate::state::{
+    BaseMove, Cleaned, Cleaning, JobEdit, Mission, MoveKind, Operation, Project, QUEUE,
+};
 use crate::store::Lock;
 use crate::worker::foreign_branch;
 use crate::workspace::{Copies, Site, Workspace};
@@ -14,15 +18,29 @@ use crate::workspace::{Copies, Site, Workspace};
 pub enum Undone {
     Move(BaseMove),
     Clean(Vec<Slug>),
+    Job(job::UndoneJob),
 }
 
 /// The caller holds the command lock. Cut short, it carries on when it is run again.
-pub fn undo(project: &Project, _held: &Lock) -> Result<Undone> {
+///
+/// With `force`, a job is taken back even where its files have changed since.
+pub fn undo(project: &Project, force: bool, _held: &Lock) -> Result<Undone> {
     let files = &project.files;
     let last = || -> Result<Operation> {
         let last = files.journal().read_or_default()?.pop();
         Ok(last.ok_or_else(|| Problem::refused("there is nothing to undo"))?)
     };
+    let undo_job = |edit: JobEdit| -> Result<Undone> {
+        let undone = job::take_back(project, &edit, force)?;
+        files.replace_operation(&Operation::Job(edit), None)?;
+        Ok(Undone::Job(undone))
+    };
+    // A job needs no mission, and does not wait for the queue.
+    if files.ledger().read_or_default()?.landing.is_none()
+        && let Operation::Job(edit) = last()?
+    {
+        return undo_job(edit);
+    }
     if project.mission_if_any()?.is_none()
         && let Operation::Clean(Cleaning { mission, .. }) = last()?
     {
@@ -40,12 +58,12 @@ pub fn undo(project: &Project, _held: &Lock) -> Result<Undone> {
         let fix = format!("the work of that one is saved: git for-each-ref refs/swarm/{mission}/");
         return Err(Problem::refused(cause).hint(fix).into());
     }
-    let undone = match operation {
+    let undone = match operation.clone() {
         Operation::Move(moved) => move_back(&mut queue, &moved).map(|()| Undone::Move(moved))?,
         Operation::Clean(cleaning) => Undone::Clean(bring_back(&mut queue, cleaning)?),
-        Operation::Job(_) => anyhow::bail!("this version cannot take back a job"),
+        Operation::Job(edit) => return undo_job(edit),
     };
-    files.journal().update(Vec::pop)?;
+    files.replace_operation(&operation, None)?;
     files.coordinator_bell().ring();
     Ok(undone)
 }

@@ -8,16 +8,20 @@ use crate::state::MoveKind;
 use crate::text;
 use crate::view::say;
 
-/// Take back the last merge, commit or clean
+/// Take back the last merge, commit, clean or writing job
 ///
 /// Run again, it takes back the one before.
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Take back a job even where its files have changed since. They are saved under a ref first
+    #[arg(long)]
+    force: bool,
+}
 
-pub fn run(context: &Context, _args: &Args) -> Result<ExitCode> {
+pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let project = context.project()?;
     let lock = project.files.command_lock().take()?;
-    match undo(&project, &lock)? {
+    match undo(&project, args.force, &lock)? {
         Undone::Move(moved) => {
             let what = match &moved.kind {
                 MoveKind::Merge(slugs) => format!("the merge of {}", text::list(slugs, 10)),
@@ -29,6 +33,12 @@ pub fn run(context: &Context, _args: &Args) -> Result<ExitCode> {
                 moved.before.short()
             ));
         }
+        Undone::Job(undone) => say(format!(
+            "Undid job {}: {} back as before. What was there is saved as {}.",
+            undone.job,
+            text::count(undone.files, "file"),
+            undone.saved
+        )),
         Undone::Clean(slugs) if slugs.is_empty() => say("Undid the clean."),
         Undone::Clean(slugs) => say(format!(
             "Brought back {}, with all uncommitted files.",

@@ -1,3 +1,24 @@
-//! One-off work for an agent, outside any task.
+//! One-off work for an agent, outside any task: jobs, reviews and the planner.
+//!
+//! An [`Order`] says what is wanted, [`run`] carries it out, and [`Jobs`] keeps the record.
 
+mod ask;
+mod choice;
+mod edit;
+mod job;
+mod jobs;
+mod orchestrate;
+mod order;
 pub mod planner;
+pub mod review;
+mod runner;
+pub mod turn_gate;
+mod workplace;
+
+pub use ask::{Asker, Failure};
+pub use choice::{Choice, Models, OPTION_PREFIX, TIERS, Wishes, settings};
+pub use job::{Ending, Job, Kind, Status};
+pub use jobs::{Jobs, cancel_jobs_of};
+pub use order::{Order, Resume, Work};
+pub use runner::{SUBCOMMAND, command_line, run, run_ordered, start_in_background};
+pub use workplace::{Workplace, reading_fence};

@@ -1,14 +1,142 @@
 //! The commands that hand one job to a second model.
 
+mod delegate;
+mod hooks;
+mod jobs;
+mod models;
+mod outcome;
+mod plugin;
+mod review;
+mod setup;
+mod transfer;
+mod watch;
+
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Result;
 
 use super::Context;
+use crate::agent::server;
+use crate::delegate::{self as job, Job, Jobs, Order, Wishes, Workplace};
+use crate::plan::{Tier, parse_duration};
+use crate::process::block_on;
+use crate::state::{Event, EventKind};
+use crate::view::progress::Progress;
+use crate::view::{say, tell, transcript};
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    Delegate(delegate::Args),
+    Review(review::Args),
+    Jobs(jobs::Args),
+    Models(models::Args),
+    Transfer(transfer::Args),
+    #[command(name = job::SUBCOMMAND, hide = true)]
+    Job {
+        id: String,
+    },
+    #[command(name = server::SUBCOMMAND, hide = true)]
+    Serve {
+        folder: PathBuf,
+    },
+    #[command(name = "__delegate-hook", hide = true)]
+    Hook {
+        event: hooks::Event,
+    },
+    #[command(name = "__delegate-slash", hide = true)]
+    Slash {
+        name: String,
+    },
+}
 
-pub fn run(_context: &Context, command: Command) -> Result<ExitCode> {
-    match command {}
+pub fn run(context: &Context, command: Command) -> Result<ExitCode> {
+    let done = |result: Result<()>| result.map(|()| ExitCode::SUCCESS);
+    match command {
+        Command::Delegate(args) => Ok(delegate::run(context, &args)),
+        Command::Review(args) => review::run(context, &args),
+        Command::Jobs(args) => jobs::run(context, &args),
+        Command::Models(args) => done(models::run(context, &args)),
+        Command::Transfer(args) => done(transfer::run(context, &args)),
+        Command::Job { id } => done(block_on(job::run_ordered(&context.workplace()?, &id))),
+        Command::Serve { folder } => {
+            let Context { env, exe, .. } = context.clone();
+            done(block_on(server::host(&folder, env, exe)))
+        }
+        Command::Hook { event } => done(hooks::run(context, event)),
+        Command::Slash { name } => plugin::run(context, &name),
+    }
+}
+
+/// Who does the job, and how.
+#[derive(clap::Args)]
+struct Taker {
+    /// opencode (the default), claude, codex, or a name under `agents`
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// The models to try: flash, code or pro
+    #[arg(short, long)]
+    tier: Option<Tier>,
+    /// One model, in place of a tier's
+    #[arg(short, long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    model: Option<String>,
+    /// The model's variant, or how hard it thinks, such as high
+    #[arg(long, value_name = "NAME")]
+    variant: Option<String>,
+    /// How long the job may take [default: 570s]
+    #[arg(long, value_name = "DUR", value_parser = parse_duration)]
+    timeout: Option<Duration>,
+    /// Print the job's id and return. `swarm jobs result` has the answer
+    #[arg(long)]
+    background: bool,
+}
+
+impl Taker {
+    fn wishes(&self) -> Wishes {
+        Wishes {
+            agent: self.agent.clone(),
+            tier: self.tier,
+            model: self.model.clone(),
+            variant: self.variant.clone(),
+            timeout: self.timeout,
+        }
+    }
+
+    /// The job with its ending, or `None` if it goes on in the background.
+    fn carry_out(&self, place: &Workplace, order: &Order) -> Result<Option<Job>> {
+        let agent = order.choice.agent(&place.config)?;
+        // That the agent is missing should not have to be asked for.
+        if self.background && agent.locate(&place.env, &place.dir).is_ok() {
+            let id = job::start_in_background(place, order)?;
+            say(&id);
+            tell(format!(
+                "Started. For the answer: swarm jobs result --wait {id}"
+            ));
+            return Ok(None);
+        }
+        let progress = Progress::default();
+        progress.glimpse(&format!("asking {}", agent.name()));
+        let show = move |event: &Event| match event.kind {
+            EventKind::Notice | EventKind::Checking => progress.line(&transcript::headline(event)),
+            _ => progress.glimpse(&transcript::summary(event)),
+        };
+        block_on(job::run(place, order, show)).map(Some)
+    }
+}
+
+impl Context {
+    fn workplace(&self) -> Result<Workplace> {
+        Workplace::open(&self.dir, self.env.clone(), self.exe.clone())
+    }
+
+    /// They can be reached even while the config is broken.
+    fn jobs(&self) -> Result<Jobs> {
+        Ok(Jobs::within(&Workplace::find(&self.dir, &self.env)?.1))
+    }
+
+    /// The Claude Code session that runs this command.
+    fn claude_session(&self) -> Option<String> {
+        self.env.get("CLAUDE_CODE_SESSION_ID").map(Into::into)
+    }
 }

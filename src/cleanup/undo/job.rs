@@ -1,0 +1,151 @@
+//! Takes back what a delegated job did to a checkout's files, and nothing else.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use crate::error::Problem;
+use crate::git::{Git, Oid, RefEdit, Saved};
+use crate::state::{JobEdit, Project};
+use crate::store::optional;
+use crate::text;
+
+pub struct UndoneJob {
+    pub job: String,
+    pub files: usize,
+    /// The ref that holds the checkout as it was just before.
+    pub saved: String,
+}
+
+/// With `force`, it goes on where later changes would be overwritten. They are saved either way.
+pub(super) fn take_back(project: &Project, edit: &JobEdit, force: bool) -> Result<UndoneJob> {
+    let JobEdit { job, before, .. } = edit;
+    let Some(_lock) = project.files.checkout_lock(&edit.checkout)?.try_take()? else {
+        let problem = Problem::refused("a job is still writing to the checkout");
+        return Err(problem.hint("swarm jobs cancel").into());
+    };
+    if !edit.checkout.exists() {
+        let saved = edit.saved_ref("before");
+        let job = job.clone();
+        return Ok(UndoneJob {
+            job,
+            files: 0,
+            saved,
+        });
+    }
+    let git = project.git.at(&edit.checkout);
+    let now = git.save(&format!("Before undoing job {job}"))?;
+    let after = edit.after.as_ref().unwrap_or(&now);
+    // A file that is back as it was needs nothing, so an undo that was cut short can carry on.
+    let mut paths = differing(&git, &before.commit, &after.commit, "ADMT")?;
+    let unlike_before = differing(&git, &before.commit, &now.commit, "ADMT")?;
+    paths.retain(|path| unlike_before.binary_search(path).is_ok());
+    if !force && !paths.is_empty() {
+        refuse_to_overwrite(&git, edit, &now, &paths)?;
+    }
+    let saved = edit.saved_ref(&format!("undone-{}", now.commit.short()));
+    git.edit_refs("save before undo", &[RefEdit::Set(&saved, &now.commit)])?;
+
+    let added = differing(&git, &before.commit, &now.commit, "A")?;
+    let missing = differing(&git, &before.commit, &now.commit, "D")?;
+    let is_among = |all: &[PathBuf], path: &PathBuf| all.binary_search(path).is_ok();
+    // The rules first: a file that only the job's rules brought into view is not the job's.
+    let is_rule = |path: &&PathBuf| path.file_name() == Some(OsStr::new(".gitignore"));
+    let (rules, others): (Vec<_>, Vec<_>) = paths.iter().partition(is_rule);
+    for group in [rules, others] {
+        let (new, mut old): (Vec<_>, Vec<_>) =
+            (group.into_iter().cloned()).partition(|path| is_among(&added, path));
+        let mut ignored = git.only_ignored(&new)?;
+        ignored.sort();
+        for path in new.iter().filter(|path| !is_among(&ignored, path)) {
+            remove(&edit.checkout, path)?;
+        }
+        // A file that is on disk but was not saved is ignored by now, and must not be overwritten.
+        old.retain(|path| !is_among(&missing, path) || !edit.checkout.join(path).exists());
+        check_out(&git, &before.commit, &old)?;
+    }
+    if now.head == before.head {
+        unstage(&git, before, &paths)?;
+    }
+    Ok(UndoneJob {
+        job: job.clone(),
+        files: paths.len(),
+        saved,
+    })
+}
+
+fn refuse_to_overwrite(git: &Git, edit: &JobEdit, now: &Saved, paths: &[PathBuf]) -> Result<()> {
+    let changed = |from: &Oid, to: &Oid| -> Result<String> {
+        let changed = differing(git, from, to, "ADMT")?;
+        let both = paths
+            .iter()
+            .filter(|path| changed.binary_search(path).is_ok());
+        Ok(text::list(both.map(|path| path.display()), 10))
+    };
+    let job = &edit.job;
+    let committed = changed(&edit.before.head, &now.head)?;
+    let cause = match &edit.after {
+        None => format!(
+            "job {job} was killed, so its changes cannot be told from later ones: {}",
+            changed(&edit.before.commit, &now.commit)?
+        ),
+        Some(_) if !committed.is_empty() => {
+            format!("commits since the start of job {job} have changed {committed}")
+        }
+        Some(after) => match changed(&after.commit, &now.commit)? {
+            edited if edited.is_empty() => return Ok(()),
+            edited => format!("since job {job} ended, {edited} changed again"),
+        },
+    };
+    let fix = "to save those files under a ref and put them back as they were before the job: swarm undo --force";
+    Err(Problem::refused(cause).hint(fix).into())
+}
+
+/// The sorted files whose change is one of `kinds`, in git's letters.
+fn differing(git: &Git, from: &Oid, to: &Oid, kinds: &str) -> Result<Vec<PathBuf>> {
+    let diff =
+        git.call("diff-tree -r -z --no-renames --ignore-submodules --name-only --diff-filter");
+    let mut paths = diff.arg(kinds).args([from, to]).paths()?;
+    paths.sort();
+    Ok(paths)
+}
+
+/// With the folders that it leaves empty.
+fn remove(checkout: &Path, path: &Path) -> Result<()> {
+    optional(fs_err::remove_file(checkout.join(path)))?;
+    let folders = path.ancestors().skip(1);
+    for folder in folders.filter(|folder| !folder.as_os_str().is_empty()) {
+        let _ = fs_err::remove_dir(checkout.join(folder));
+    }
+    Ok(())
+}
+
+/// Through an index of its own, so that the user's stays as it is.
+fn check_out(git: &Git, commit: &Oid, paths: &[PathBuf]) -> Result<()> {
+    if paths.is_empty() {
+        return Ok(());
+    }
+    let scratch = tempfile::tempdir()?;
+    let git = git.with_variable("GIT_INDEX_FILE", scratch.path().join("index"));
+    git.call("read-tree").arg(commit).run()?;
+    let call = git.call("checkout-index --force -z --stdin");
+    call.input(joined(paths)).run()
+}
+
+/// Whatever of the job's has been staged goes too.
+fn unstage(git: &Git, before: &Saved, paths: &[PathBuf]) -> Result<()> {
+    // With no path at all, git would reset every one.
+    if paths.is_empty() {
+        return Ok(());
+    }
+    let git = git.with_variable("GIT_LITERAL_PATHSPECS", "1");
+    let reset = git.call("reset -q --pathspec-from-file=- --pathspec-file-nul");
+    let staged = before.staged.as_ref().unwrap_or(&before.head);
+    reset.arg(staged).input(joined(paths)).run()
+}
+
+fn joined(paths: &[PathBuf]) -> Vec<u8> {
+    let names = paths.iter().map(|path| path.as_os_str().as_encoded_bytes());
+    names.collect::<Vec<_>>().join(&0)
+}

@@ -1,0 +1,37 @@
+//! The slash commands that run before Claude has a say. Their arguments come on stdin, so that no
+//! shell sees them.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use super::{Context, jobs, setup, transfer};
+use crate::error::Problem;
+
+#[derive(Parser)]
+#[command(name = "swarm")]
+enum Slash {
+    Jobs(jobs::Args),
+    Transfer(transfer::Args),
+    Setup(setup::Args),
+}
+
+pub fn run(context: &Context, name: &str) -> Result<ExitCode> {
+    let typed = std::io::read_to_string(std::io::stdin())?;
+    let words = shlex::split(&typed).ok_or_else(|| Problem::invalid("a quote is not closed"))?;
+    let words = ["swarm", name]
+        .into_iter()
+        .chain(words.iter().map(String::as_str));
+    let slash = Slash::try_parse_from(words);
+    match slash
+        .map_err(|error| Problem::invalid(error.to_string().trim_start_matches("error: ")))?
+    {
+        // It would never return.
+        Slash::Jobs(args) if args.watches() => setup::open_monitor(context)?,
+        Slash::Jobs(args) => return jobs::run(context, &args),
+        Slash::Transfer(args) => transfer::run(context, &args)?,
+        Slash::Setup(args) => setup::run(context, &args)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,204 @@
+//! The jobs of one repository, a folder each.
+//!
+//! A job's own process is the only one that writes its record, and holds its lock until it ends.
+//! So any number can run at once, and one that was killed is seen to be dead.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+
+use super::workplace::personal_state;
+use super::{Ending, Job, Order, Status};
+use crate::error::Problem;
+use crate::process::Env;
+use crate::state::Event;
+use crate::store::{JsonFile, LockFile, Log, digest, make_private_dir, optional, write_atomically};
+
+/// How many jobs are remembered, and how many more may gather before the oldest are removed.
+const KEPT: usize = 100;
+const SLACK: usize = 20;
+
+const LOG_BYTES: u64 = 4_000_000;
+const CANCEL_TIME: Duration = Duration::from_secs(60);
+pub(super) const POLL: Duration = Duration::from_millis(50);
+
+pub struct Jobs(pub(super) PathBuf);
+
+/// The files of one job.
+pub(super) struct JobFolder(pub PathBuf);
+
+impl JobFolder {
+    pub fn record(&self) -> JsonFile<Job> {
+        JsonFile::new(self.0.join("job.json"))
+    }
+
+    /// For a job in the background, until its process has read it.
+    pub fn order(&self) -> JsonFile<Order> {
+        JsonFile::new(self.0.join("order.json"))
+    }
+
+    pub fn lock(&self) -> LockFile {
+        LockFile(self.0.join("lock"))
+    }
+
+    pub fn log(&self) -> Log<Event> {
+        Log::new(self.0.join("events.jsonl"), LOG_BYTES)
+    }
+
+    pub fn scratch(&self) -> PathBuf {
+        self.0.join("scratch")
+    }
+
+    fn ask_to_stop(&self, why: &str) -> Result<()> {
+        write_atomically(&self.0.join("cancel"), why.as_bytes())
+    }
+
+    pub fn reason_to_stop(&self) -> Option<String> {
+        fs_err::read_to_string(self.0.join("cancel")).ok()
+    }
+
+    /// `None` until its process has begun.
+    fn read(&self) -> Result<Option<Job>> {
+        // In this order, since a job writes its ending before it lets go of the lock.
+        let was_there = self.record().path().exists();
+        let is_alive = self.lock().holder()?.is_some();
+        let mut job = self.record().read()?.filter(|_| was_there);
+        if let Some(job) = job.as_mut().filter(|_| !is_alive) {
+            job.ending.get_or_insert_with(|| Ending {
+                status: Status::Died,
+                reason: Some("the job's process was killed".into()),
+                ..Ending::default()
+            });
+        }
+        Ok(job)
+    }
+}
+
+impl Jobs {
+    pub(super) fn folder(&self, id: &str) -> JobFolder {
+        JobFolder(self.0.join(id))
+    }
+
+    /// Makes the folder of a new job, and returns its id.
+    pub(super) fn create(&self) -> Result<String> {
+        make_private_dir(&self.0)?;
+        if self.ids()?.len() > KEPT + SLACK {
+            let old = self.list()?.into_iter().skip(KEPT);
+            for job in old.filter(|job| job.ending.is_some()) {
+                // Another new job may be removing it too.
+                let _ = fs_err::remove_dir_all(self.folder(&job.id).0);
+            }
+        }
+        loop {
+            let id = format!("{:08x}", uuid::Uuid::new_v4().as_fields().0);
+            match fs_err::create_dir(self.0.join(&id)) {
+                Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {}
+                made => return Ok(made.map(|()| id)?),
+            }
+        }
+    }
+
+    /// Records a job that is over already, under a new id.
+    pub fn add(&self, mut job: Job) -> Result<Job> {
+        job.id = self.create()?;
+        self.folder(&job.id).record().write(&job)?;
+        Ok(job)
+    }
+
+    pub fn ids(&self) -> Result<Vec<String>> {
+        let entries = optional(fs_err::read_dir(&self.0))?.into_iter().flatten();
+        entries
+            .map(|entry| Ok(entry?.file_name().to_string_lossy().into()))
+            .collect()
+    }
+
+    pub fn get(&self, id: &str) -> Result<Option<Job>> {
+        self.folder(id).read()
+    }
+
+    /// Newest first. A record that cannot be read does not hide the others.
+    pub fn list(&self) -> Result<Vec<Job>> {
+        let ids = self.ids()?;
+        let mut jobs: Vec<_> = ids.iter().flat_map(|id| self.get(id)).flatten().collect();
+        jobs.sort_by_key(|job| std::cmp::Reverse(job.started));
+        Ok(jobs)
+    }
+
+    /// The job whose id starts with `start`, or else the newest one.
+    pub fn find(&self, start: Option<&str>) -> Result<Job> {
+        let Some(start) = start else {
+            let none =
+                || Problem::refused("there are no jobs here").hint("swarm delegate \"task\"");
+            return Ok(self.list()?.into_iter().next().ok_or_else(none)?);
+        };
+        let mut ids = self.ids()?;
+        ids.retain(|id| id.starts_with(start));
+        let cause = match ids.as_slice() {
+            [_, _, ..] => format!("{start:?} is the start of more than one job's id"),
+            [id] if let Some(job) = self.get(id)? => return Ok(job),
+            _ => format!("there is no job {start:?}"),
+        };
+        Err(Problem::invalid(cause).hint("swarm jobs").into())
+    }
+
+    pub fn log(&self, id: &str) -> Log<Event> {
+        self.folder(id).log()
+    }
+
+    /// The job once it has ended, or as it is after `limit`.
+    pub fn wait(&self, mut job: Job, limit: Duration) -> Result<Job> {
+        let started = Instant::now();
+        while job.ending.is_none() && started.elapsed() < limit {
+            std::thread::sleep(POLL);
+            job = self.get(&job.id)?.unwrap_or(job);
+        }
+        Ok(job)
+    }
+
+    /// Returns the job once it has ended.
+    pub fn cancel(&self, job: Job) -> Result<Job> {
+        self.folder(&job.id).ask_to_stop("the job was cancelled")?;
+        let job = self.wait(job, CANCEL_TIME)?;
+        ensure!(
+            job.ending.is_some(),
+            "job {} does not answer; it will stop as soon as it runs again",
+            job.id
+        );
+        Ok(job)
+    }
+}
+
+/// Holds a link to each running job of a Claude Code session, whatever its repository.
+fn session_folder(env: &Env, session: &str) -> Result<PathBuf> {
+    Ok(personal_state(env)?.join("sessions").join(digest(session)?))
+}
+
+/// Ties a job to the Claude Code session that asked for it, until it is dropped.
+pub(super) struct Leash(PathBuf);
+
+impl Leash {
+    pub fn new(env: &Env, session: &str, id: &str, job: &Path) -> Result<Self> {
+        let folder = session_folder(env, session)?;
+        make_private_dir(&folder)?;
+        fs_err::os::unix::fs::symlink(job, folder.join(id))?;
+        Ok(Self(folder.join(id)))
+    }
+}
+
+impl Drop for Leash {
+    fn drop(&mut self) {
+        let _ = fs_err::remove_file(&self.0);
+    }
+}
+
+/// Tells the jobs of a Claude Code session to stop, and does not wait for them.
+pub fn cancel_jobs_of(env: &Env, session: &str) -> Result<()> {
+    let folder = session_folder(env, session)?;
+    for link in optional(fs_err::read_dir(&folder))?.into_iter().flatten() {
+        if let Ok(job) = fs_err::canonicalize(link?.path()) {
+            JobFolder(job).ask_to_stop("the Claude Code session that started the job has ended")?;
+        }
+    }
+    Ok(optional(fs_err::remove_dir_all(folder)).map(drop)?)
+}

@@ -1,0 +1,107 @@
+//! All that is to be done in one job, in a form that a background process can be handed.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::review::Subject;
+use super::{Choice, Job, Kind, Workplace, edit};
+use crate::agent::{Access, Request, Usage};
+use crate::error::Problem;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Order {
+    pub work: Work,
+    /// The task, or what a review should focus on.
+    pub task: String,
+    pub digest: bool,
+    pub choice: Choice,
+    pub resume: Option<Resume>,
+    /// The Claude Code session that the job ends with.
+    pub parent: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Work {
+    Ask,
+    Plan,
+    Orchestrate,
+    Write { check: Option<String> },
+    Review { subject: Subject, adversarial: bool },
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Resume {
+    pub session: String,
+    pub spent: Usage,
+}
+
+impl Resume {
+    /// The session of an earlier job.
+    pub fn after(job: &Job) -> Result<Self, Problem> {
+        let (id, spent) = (&job.id, job.spent);
+        match job.session.clone() {
+            _ if job.ending.is_none() => Err(Problem::invalid(format!(
+                "job {id} is still at work in that session"
+            ))
+            .hint(format!("swarm jobs result --wait {id}"))),
+            Some(session) => Ok(Self { session, spent }),
+            None => {
+                Err(Problem::invalid(format!("job {id} left no session")).hint("start a new job"))
+            }
+        }
+    }
+}
+
+impl Order {
+    pub(super) fn kind(&self) -> Kind {
+        match self.work {
+            Work::Ask => Kind::Ask,
+            Work::Plan => Kind::Plan,
+            Work::Orchestrate => Kind::Orchestrate,
+            Work::Write { .. } => Kind::Write,
+            Work::Review { .. } => Kind::Review,
+        }
+    }
+
+    pub(super) fn title(&self) -> &str {
+        match &self.work {
+            Work::Review { subject, .. } => &subject.what,
+            _ => &self.task,
+        }
+    }
+
+    /// What the agent is asked, but for its model and scratch folder.
+    pub(super) fn request(&self, place: &Workplace) -> Result<Request> {
+        let (templates, writes) = (place.templates()?, self.kind() == Kind::Write);
+        let mut request = match &self.work {
+            Work::Review {
+                subject,
+                adversarial,
+            } => subject.request(&templates, *adversarial, &self.task, "")?,
+            _ => {
+                let values = json!({
+                    "write": writes,
+                    "plan": self.kind() == Kind::Plan,
+                    "digest": self.digest,
+                    "forbidden": edit::FORBIDDEN,
+                });
+                Request {
+                    brief: templates.render("job.md", &values)?,
+                    prompt: self.task.clone(),
+                    ..Request::default()
+                }
+            }
+        };
+        if writes {
+            request.access = Access::Write;
+            request.forbidden = edit::FORBIDDEN.map(|verb| format!("git {verb}")).into();
+            request.command_time = Some(self.choice.timeout);
+        }
+        if let Some(Resume { session, spent }) = self.resume.clone() {
+            (request.session, request.spent) = (Some(session), spent);
+        }
+        request.variant = self.choice.variant.clone();
+        Ok(request)
+    }
+}

@@ -1,0 +1,204 @@
+//! A second model's review of a change. Only an answer that is valid in every field counts.
+
+mod subject;
+
+use std::fmt;
+
+use anyhow::ensure;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+pub use subject::Subject;
+
+use super::ask::Refused;
+use super::{Asker, Failure, Status};
+use crate::agent::Request;
+use crate::text;
+
+const ATTEMPTS: u32 = 2;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Review {
+    pub verdict: Verdict,
+    pub summary: String,
+    /// The most severe first.
+    pub findings: Vec<Finding>,
+    pub next_steps: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Approve,
+    NeedsAttention,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub severity: Severity,
+    pub title: String,
+    pub body: String,
+    pub file: String,
+    pub line_start: u32,
+    pub line_end: u32,
+    pub confidence: f64,
+    pub recommendation: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Critical,
+    High,
+    Medium,
+    Low,
+}
+
+/// `request` comes from [`Subject::request`].
+pub async fn ask(
+    asker: &Asker<'_>,
+    request: &mut Request,
+) -> Result<Result<Review, Refused>, Failure> {
+    asker.insist(request, "review", ATTEMPTS, validate).await
+}
+
+/// The failure of a reviewer whose every answer was refused.
+pub fn invalid(mistake: &str) -> Failure {
+    let reason = format!("the reviewer gave no valid review, so nothing is approved: {mistake}");
+    Failure::new(Status::Failed, reason)
+}
+
+/// In the strict form that Codex needs: every field is required, and no other is allowed.
+fn schema() -> Value {
+    let object = |properties: Value| {
+        let names = properties.as_object().map(|all| Vec::from_iter(all.keys()));
+        json!({ "type": "object", "required": names, "additionalProperties": false, "properties": properties })
+    };
+    let (text, line) = (
+        json!({ "type": "string" }),
+        json!({ "type": "integer", "minimum": 1 }),
+    );
+    let finding = object(json!({
+        "severity": { "type": "string", "enum": ["critical", "high", "medium", "low"] },
+        "title": text,
+        "body": text,
+        "file": text,
+        "line_start": line,
+        "line_end": line,
+        "confidence": { "type": "number", "minimum": 0, "maximum": 1 },
+        "recommendation": text,
+    }));
+    object(json!({
+        "verdict": { "type": "string", "enum": ["approve", "needs-attention"] },
+        "summary": text,
+        "findings": { "type": "array", "items": finding },
+        "next_steps": { "type": "array", "items": text },
+    }))
+}
+
+fn validate(answer: Value) -> anyhow::Result<Review> {
+    let mut review: Review = serde_json::from_value(answer)?;
+    let is_given = |text: &String| !text.trim().is_empty();
+    ensure!(is_given(&review.summary), "`summary` is empty");
+    for (finding, number) in review.findings.iter().zip(1..) {
+        ensure!(
+            [&finding.title, &finding.body, &finding.file]
+                .into_iter()
+                .all(is_given),
+            "finding {number} needs a `title`, a `body` and a `file`"
+        );
+        ensure!(
+            (1..=finding.line_end).contains(&finding.line_start),
+            "in finding {number}, `line_start` must be from 1 to `line_end`"
+        );
+        ensure!(
+            (0.0..=1.0).contains(&finding.confidence),
+            "in finding {number}, `confidence` must be from 0 to 1"
+        );
+    }
+    review.findings.sort_by_key(|finding| finding.severity);
+    if (review.findings.first()).is_some_and(|worst| worst.severity <= Severity::High) {
+        review.verdict = Verdict::NeedsAttention;
+    }
+    Ok(review)
+}
+
+impl Review {
+    pub fn approves(&self) -> bool {
+        self.verdict == Verdict::Approve
+    }
+}
+
+/// Plain text, for a person or an agent. The first line is the verdict.
+impl fmt::Display for Review {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verdict = match self.verdict {
+            Verdict::Approve => "approve",
+            Verdict::NeedsAttention => "needs-attention",
+        };
+        let mut parts = vec![format!("Verdict: {verdict}"), self.summary.trim().into()];
+        parts.extend(self.findings.iter().map(Finding::to_string));
+        if !self.next_steps.is_empty() {
+            parts.push(format!("Next steps:\n- {}", self.next_steps.join("\n- ")));
+        }
+        formatter.write_str(&text::plain(&parts.join("\n\n")))
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let severity = format!("{:?}", self.severity).to_lowercase();
+        let mut place = format!("{}:{}", self.file, self.line_start);
+        if self.line_end > self.line_start {
+            place += &format!("-{}", self.line_end);
+        }
+        let mut lines = vec![
+            format!("[{severity}] {}", self.title),
+            format!("{place}, confidence {:.0}%", self.confidence * 100.0),
+        ];
+        lines.extend(self.body.trim().lines().map(Into::into));
+        if !self.recommendation.trim().is_empty() {
+            lines.push(format!("Fix: {}", self.recommendation.trim()));
+        }
+        formatter.write_str(&lines.join("\n  "))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn answer() -> Value {
+        json!({ "verdict": "approve", "summary": "Fine.", "next_steps": [], "findings": [{
+            "severity": "low", "title": "T", "body": "B", "file": "a.rs",
+            "line_start": 2, "line_end": 3, "confidence": 0.5, "recommendation": "",
+        }] })
+    }
+
+    #[test]
+    fn a_wrong_value_in_any_field_is_refused() {
+        assert!(validate(answer()).unwrap().approves());
+        for (pointer, wrong) in [
+            ("/verdict", json!("LGTM")),
+            ("/summary", json!(" ")),
+            ("/next_steps", json!(null)),
+            ("/findings", json!("none")),
+            ("/findings/0/severity", json!("bad")),
+            ("/findings/0/file", json!("")),
+            ("/findings/0/line_start", json!(0)),
+            ("/findings/0/line_end", json!(1)),
+            ("/findings/0/confidence", json!(80)),
+        ] {
+            let mut answer = answer();
+            *answer.pointer_mut(pointer).unwrap() = wrong;
+            assert!(validate(answer).is_err(), "{pointer}");
+        }
+    }
+
+    #[test]
+    fn a_severe_finding_is_no_approval() {
+        let mut answer = answer();
+        answer["findings"][0]["severity"] = "high".into();
+        assert!(!validate(answer).unwrap().approves());
+    }
+}

@@ -1,0 +1,204 @@
+//! The change that a reviewer is shown: a diff within limits, and a list of what did not fit.
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::agent::Request;
+use crate::error::Problem;
+use crate::git::{Git, Oid, Repo};
+use crate::spec::Templates;
+use crate::text;
+
+const DIFF_BYTES: usize = 200_000;
+const FILE_BYTES: usize = 40_000;
+/// A file with more changed lines than this is not even read.
+const FILE_LINES: usize = 20_000;
+const MOST_FILES: usize = 300;
+const FILES_PER_NEW_FOLDER: usize = 30;
+const MOST_NAMED: usize = 20;
+
+const OVER_THE_LIMIT: &str = "over the limit of the whole diff";
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Subject {
+    /// Such as "the uncommitted changes".
+    pub what: String,
+    diff: String,
+    files: usize,
+    /// Each a path, with the reason in brackets.
+    left_out: Vec<String>,
+}
+
+impl Subject {
+    /// What is staged, changed or untracked. It writes nothing to the repository.
+    pub fn uncommitted(git: &Git) -> Result<Self> {
+        let from = match Repo::open(git.dir())?.resolve("HEAD")? {
+            Some(head) => head,
+            None => git.call("hash-object -t tree /dev/null").oid()?,
+        };
+        let mut subject = Self::tracked("the uncommitted changes", git, "diff-index", &[&from])?;
+        let untracked = || git.call("ls-files -z --others --exclude-standard");
+        let entries = untracked().args(["--directory", "--no-empty-directory"]);
+        for entry in entries.fields()? {
+            let files = match entry.ends_with('/') {
+                true => untracked().args(["--", &literal(&entry)]).fields()?,
+                false => vec![entry.clone()],
+            };
+            for path in files.iter().take(FILES_PER_NEW_FOLDER) {
+                subject.add_untracked(git, path)?;
+            }
+            if let more @ 1.. = files.len().saturating_sub(FILES_PER_NEW_FOLDER) {
+                subject.leave_out(&entry, &text::count(more, "more untracked file"));
+            }
+        }
+        Ok(subject)
+    }
+
+    /// The commits of `HEAD` since it parted from `base`.
+    pub fn branch(git: &Git, base: &str) -> Result<Self> {
+        let fork = git.call("merge-base --end-of-options").args([base, "HEAD"]);
+        let fork = fork.oid().map_err(|_| {
+            Problem::invalid(format!(
+                "{base:?} is no commit that shares history with HEAD"
+            ))
+            .hint("give --base one of these: git branch --all")
+        })?;
+        let what = format!("the commits since {base}");
+        Self::between(&what, git, &fork, &git.head()?)
+    }
+
+    pub fn between(what: &str, git: &Git, from: &Oid, to: &Oid) -> Result<Self> {
+        Self::tracked(what, git, "diff-tree -r", &[from, to])
+    }
+
+    fn tracked(what: &str, git: &Git, command: &'static str, ends: &[&Oid]) -> Result<Self> {
+        let mut subject = Self {
+            what: what.into(),
+            ..Self::default()
+        };
+        let git = git.with_setting("core.quotePath", "false");
+        let diff = |options: [&str; 2]| git.call(command).arg("-M").args(options).args(ends);
+        let mut fields = diff(["-z", "--numstat"]).fields()?.into_iter();
+        let mut files = Vec::new();
+        while let Some(field) = fields.next() {
+            let mut columns = field.splitn(3, '\t');
+            // A binary file has dashes.
+            let counts = columns.by_ref().take(2).map(|n| n.parse::<usize>().ok());
+            let lines: Option<usize> = counts.collect::<Vec<_>>().into_iter().sum();
+            let paths: Vec<String> = match columns.next().unwrap_or_default() {
+                // The two names of a renamed file follow.
+                "" => fields.by_ref().take(2).collect(),
+                path => vec![path.into()],
+            };
+            files.push((lines, paths));
+        }
+        // Small ones first, so that generated files cannot crowd out the rest.
+        files.sort();
+        for (lines, paths) in files {
+            let path = paths.last().map(String::as_str).unwrap_or_default();
+            match lines {
+                None => subject.leave_out(path, "binary"),
+                Some(lines @ FILE_LINES..) => {
+                    subject.leave_out(path, &text::count(lines, "changed line"));
+                }
+                Some(_) => subject.add(path, || {
+                    let paths = paths.iter().map(|path| literal(path));
+                    diff(["-p", "-U5"]).arg("--").args(paths).text()
+                })?,
+            }
+        }
+        Ok(subject)
+    }
+
+    fn add_untracked(&mut self, git: &Git, path: &str) -> Result<()> {
+        let name = Path::new(path).file_name().unwrap_or_default();
+        let name = name.to_string_lossy();
+        let is_secret =
+            name.ends_with(".env") || name.contains(".env.") && !name.ends_with(".example");
+        match fs_err::symlink_metadata(git.dir().join(path)) {
+            _ if is_secret => self.leave_out(path, "may hold secrets"),
+            Err(_) => self.leave_out(path, "unreadable"),
+            Ok(about) if about.is_dir() => self.leave_out(path, "a repository of its own"),
+            Ok(about) if about.len() > DIFF_BYTES as u64 => {
+                self.leave_out(path, &bytesize::ByteSize(about.len()).to_string());
+            }
+            Ok(_) => self.add(path, || {
+                let git = git.with_setting("core.quotePath", "false");
+                let diff =
+                    git.call("diff --no-index --no-color --no-ext-diff --no-textconv -- /dev/null");
+                // It exits with 1, since the two differ.
+                let output = diff.arg(Path::new(".").join(path)).output()?;
+                Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+            })?,
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, path: &str, patch: impl FnOnce() -> Result<String>) -> Result<()> {
+        if self.files >= MOST_FILES || self.diff.len() >= DIFF_BYTES {
+            self.leave_out(path, OVER_THE_LIMIT);
+            return Ok(());
+        }
+        let patch = patch()?;
+        if patch.contains("\nBinary files ") {
+            self.leave_out(path, "binary");
+            return Ok(());
+        }
+        let room = FILE_BYTES.min(DIFF_BYTES - self.diff.len());
+        if patch.len() > room {
+            self.leave_out(path, "all but the start of its diff");
+        }
+        if !patch.is_empty() {
+            self.diff += &format!("{}\n", text::head(patch.trim_end_matches('\n'), room));
+            self.files += 1;
+        }
+        Ok(())
+    }
+
+    fn leave_out(&mut self, path: &str, why: &str) {
+        self.left_out
+            .push(format!("{} ({why})", text::one_line(path, 200)));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.files == 0 && self.left_out.is_empty()
+    }
+
+    /// What the user should hear along with the verdict.
+    pub fn warnings(&self) -> Vec<String> {
+        let left_out = text::list(&self.left_out, MOST_NAMED);
+        let warning = format!("left out of the diff that the reviewer was shown: {left_out}");
+        Vec::from_iter((!left_out.is_empty()).then_some(warning))
+    }
+
+    /// `purpose` is what the change is meant to do. It and `focus` may be empty.
+    pub fn request(
+        &self,
+        templates: &Templates,
+        adversarial: bool,
+        focus: &str,
+        purpose: &str,
+    ) -> Result<Request> {
+        let values = json!({
+            "what": self.what,
+            "diff": self.diff,
+            "left_out": text::list(&self.left_out, MOST_FILES),
+            "adversarial": adversarial,
+            "focus": focus,
+            "purpose": purpose,
+        });
+        Ok(Request {
+            brief: templates.render("reviewer.md", &values)?,
+            prompt: templates.render("review.md", &values)?,
+            schema: Some(super::schema()),
+            ..Request::default()
+        })
+    }
+}
+
+fn literal(path: &str) -> String {
+    format!(":(literal){path}")
+}

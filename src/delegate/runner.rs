@@ -1,0 +1,362 @@
+//! Carries out one order, within its time limit, and records how that went.
+
+use std::cell::RefCell;
+use std::ffi::OsString;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::ask::judge;
+use super::edit::{Edit, guard_git};
+use super::jobs::{JobFolder, Leash, POLL};
+use super::orchestrate::orchestrate;
+use super::{Asker, Ending, Failure, Job, Order, Status, Work, Workplace, review, settings};
+use crate::agent::{self, Access, Agent, Request, Usage};
+use crate::process::{Launcher, Secrets};
+use crate::runner::start_detached;
+use crate::state::{Event, EventKind, Recorder};
+use crate::store::make_private_dir;
+use crate::text;
+use crate::workspace::fence;
+
+/// The hidden subcommand that calls [`run_ordered`].
+pub const SUBCOMMAND: &str = "__job";
+
+const START_TIME: Duration = Duration::from_secs(60);
+const LONG_ANSWER_CHARS: usize = 8000;
+
+/// Does the job in this process, and returns it with its ending. `watcher` sees each event.
+pub async fn run(
+    place: &Workplace,
+    order: &Order,
+    watcher: impl Fn(&Event) + 'static,
+) -> Result<Job> {
+    // A broken template is refused before there is a job.
+    let request = order.request(place)?;
+    run_as(place.jobs().create()?, place, order, request, watcher).await
+}
+
+/// Returns the job's id once its own process is at work.
+pub fn start_in_background(place: &Workplace, order: &Order) -> Result<String> {
+    order.request(place)?;
+    let jobs = place.jobs();
+    let id = jobs.create()?;
+    let folder = jobs.folder(&id);
+    folder.order().write(order)?;
+    let (exe, dir) = (place.exe.to_string_lossy(), place.dir.to_string_lossy());
+    let argv = [&exe, "-C", &dir, SUBCOMMAND, &id].map(String::from);
+    let log = folder.0.join("stderr.log");
+    start_detached(&argv, &place.env, &log)?;
+    let started = Instant::now();
+    while !folder.record().path().exists() {
+        let complaint = fs_err::read_to_string(&log)?;
+        ensure!(
+            complaint.is_empty() && started.elapsed() < START_TIME,
+            "the job did not start: {complaint}"
+        );
+        std::thread::sleep(POLL / 10);
+    }
+    Ok(id)
+}
+
+/// The other half of [`start_in_background`].
+pub async fn run_ordered(place: &Workplace, id: &str) -> Result<()> {
+    let file = place.jobs().folder(id).order();
+    let order = file.read()?.context("the job has no order")?;
+    file.remove()?;
+    let request = order.request(place)?;
+    run_as(id.into(), place, &order, request, |_| {}).await?;
+    Ok(())
+}
+
+/// The command that does the job where no warm server does.
+pub async fn command_line(place: &Workplace, order: &Order) -> Result<Vec<OsString>, Failure> {
+    let agent = order
+        .choice
+        .agent(&place.config)
+        .map_err(anyhow::Error::from)?;
+    let scratch = tempfile::tempdir().context("no temp folder")?;
+    let mut request = order.request(place)?;
+    let launcher = place.launcher(&agent, request.access);
+    let asker = Asker::new(&agent, launcher.clone(), Duration::ZERO, &|_| {});
+    asker.use_models(&order.choice.models).await;
+    (request.model, request.scratch) = (asker.model(), scratch.path().into());
+    match agent.command_line(&launcher, &request)? {
+        Ok(argv) => Ok(argv),
+        Err(outcome) => judge(outcome, &request).map(|_| Vec::new()),
+    }
+}
+
+async fn run_as(
+    id: String,
+    place: &Workplace,
+    order: &Order,
+    mut request: Request,
+    watcher: impl Fn(&Event) + 'static,
+) -> Result<Job> {
+    let (folder, started) = (place.jobs().folder(&id), Instant::now());
+    let agent = order.choice.agent(&place.config)?;
+    let _lock = folder.lock().take()?;
+    // Without one, the job still ends at its time limit.
+    let leash = |session: &String| Leash::new(&place.env, session, &id, &folder.0).ok();
+    let _leash = order.parent.as_ref().and_then(leash);
+    let recorder = Recorder::for_log(folder.log(), Secrets::within(&place.env, &[]), watcher);
+    let kinds = [
+        SignalKind::interrupt(),
+        SignalKind::terminate(),
+        SignalKind::hangup(),
+    ];
+    let mut limits = Limits {
+        folder: &folder,
+        timeout: order.choice.timeout,
+        started,
+        signals: kinds.into_iter().map(signal).collect::<Result<_, _>>()?,
+    };
+    let job = RefCell::new(Job {
+        id,
+        kind: order.kind(),
+        title: text::one_line(&recorder.clean(order.title()), 200),
+        dir: place.dir.clone(),
+        agent: agent.name().into(),
+        model: None,
+        session: request.session.clone(),
+        usage: Usage::default(),
+        spent: request.spent,
+        started: Timestamp::now(),
+        parent: order.parent.clone(),
+        ending: None,
+    });
+    folder.record().write(&job.borrow())?;
+
+    request.scratch = folder.scratch();
+    let launcher = launcher(place, &agent, &request)?;
+    let fence = launcher.fence.clone();
+    let on_event = |event: &agent::Event| {
+        recorder.note_agent(event);
+        let mut job = job.borrow_mut();
+        match (event, &fence) {
+            (agent::Event::Session(id), _) => job.session = Some(id.clone()),
+            (agent::Event::Used(usage), _) => job.usage += *usage,
+            (agent::Event::ToolFailed(why), Some(fence)) => {
+                let hint = fence::hint(why, fence).into_iter();
+                return hint.for_each(|hint| recorder.note(EventKind::Notice, hint));
+            }
+            _ => return,
+        }
+        // The ending is written later, and will say so if the disk is full.
+        let _ = folder.record().write(&job);
+    };
+    let id = job.borrow().id.clone();
+    let mut runner = Runner {
+        asker: &Asker::new(&agent, launcher, place.config.limits.idle, &on_event),
+        recorder: &recorder,
+        agent: &agent,
+        ending: Ending::default(),
+        request,
+        place,
+        order,
+    };
+    let result = runner.work(&id, &mut limits).await;
+
+    let (status, reason) = match result {
+        Ok(()) => (Status::Done, None),
+        Err(failure) => (failure.status, Some(recorder.clean(&failure.reason))),
+    };
+    let mut job = job.borrow().clone();
+    (job.model, job.spent) = (runner.asker.model(), runner.request.spent);
+    job.ending = Some(Ending {
+        took: Some(started.elapsed()),
+        status,
+        reason,
+        ..runner.ending
+    });
+    folder.record().write(&job)?;
+    let _ = fs_err::remove_dir_all(folder.scratch());
+    Ok(job)
+}
+
+fn launcher(place: &Workplace, agent: &Agent, request: &Request) -> Result<Launcher> {
+    let mut launcher = place.launcher(agent, request.access);
+    match (request.access, agent, &mut launcher.fence) {
+        (Access::Write, ..) => guard_git(&mut launcher.env, place, &request.scratch)?,
+        // Only the fence holds it back, and the usual temp folder may hold the checkout.
+        (_, Agent::Command { .. }, Some(fence)) => {
+            let root = &place.root;
+            let temp = request.scratch.join("tmp");
+            make_private_dir(&temp)?;
+            let open = &mut fence.writable;
+            open.retain(|path| !root.starts_with(path) && !path.starts_with(root));
+            open.push(temp.clone());
+            launcher.env.set("TMPDIR", temp);
+        }
+        _ => {}
+    }
+    Ok(launcher)
+}
+
+/// All that can cut a job short.
+struct Limits<'a> {
+    folder: &'a JobFolder,
+    timeout: Duration,
+    started: Instant,
+    signals: Vec<Signal>,
+}
+
+impl Limits<'_> {
+    /// Dropping `work` ends its agent or check, with all that it started.
+    async fn bound<T>(
+        &mut self,
+        work: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
+        let cancelled = async {
+            loop {
+                match self.folder.reason_to_stop() {
+                    Some(reason) => break reason,
+                    None => sleep(POLL * 2).await,
+                }
+            }
+        };
+        let interrupted = std::future::poll_fn(|context| {
+            let mut polls = self
+                .signals
+                .iter_mut()
+                .map(|signal| signal.poll_recv(context));
+            polls
+                .find(|poll| poll.is_ready())
+                .unwrap_or(std::task::Poll::Pending)
+        });
+        let (status, reason) = tokio::select! {
+            biased;
+            reason = cancelled => (Status::Cancelled, reason),
+            _ = interrupted => (Status::Cancelled, "the job was interrupted".into()),
+            result = work => return result,
+            () = sleep_until(self.started + self.timeout) => {
+                let limit = text::duration(self.timeout);
+                let fix = "give it a longer --timeout, with --background past 10m, or a smaller task";
+                (Status::Timeout, format!("not done after {limit}\n{fix}"))
+            }
+        };
+        Err(Failure { status, reason })
+    }
+}
+
+struct Runner<'a> {
+    place: &'a Workplace,
+    order: &'a Order,
+    agent: &'a Agent,
+    asker: &'a Asker<'a>,
+    recorder: &'a Recorder,
+    request: Request,
+    /// Filled in along the way, since a job that fails may still have changed files.
+    ending: Ending,
+}
+
+impl Runner<'_> {
+    async fn work(&mut self, id: &str, limits: &mut Limits<'_>) -> Result<(), Failure> {
+        limits.bound(self.prepare()).await?;
+        let (asker, request) = (self.asker, &mut self.request);
+        self.ending.answer = match &self.order.work {
+            Work::Ask | Work::Plan => limits.bound(asker.ask(request)).await?.text,
+            Work::Orchestrate => {
+                let (templates, warnings) = (self.place.templates()?, &mut self.ending.warnings);
+                limits
+                    .bound(orchestrate(asker, &templates, request, warnings))
+                    .await?
+            }
+            Work::Write { check } => return self.write(id, check.as_deref(), limits).await,
+            Work::Review { subject, .. } => {
+                self.ending.warnings = subject.warnings();
+                return match limits.bound(review::ask(asker, request)).await? {
+                    Ok(review) => {
+                        self.ending.review = Some(review);
+                        Ok(())
+                    }
+                    Err(refused) => {
+                        self.ending.answer = refused.text;
+                        Err(review::invalid(&refused.mistake))
+                    }
+                };
+            }
+        };
+        self.weigh_answer()
+    }
+
+    async fn prepare(&self) -> Result<(), Failure> {
+        let place = self.place;
+        if let Err(problem) = self.agent.locate(&place.env, &place.dir) {
+            let reason = crate::error::describe(&problem.into());
+            return Err(Failure::new(Status::AgentMissing, reason));
+        }
+        if self.request.access == Access::ReadOnly
+            && let Some(server) = place.server(self.agent)?
+        {
+            match server.join(&place.dir).await {
+                Ok(guest) => self.asker.use_server(guest),
+                Err(why) => self
+                    .asker
+                    .tell(format!("not using the warm server: {why:#}")),
+            }
+        }
+        self.asker.use_models(&self.order.choice.models).await;
+        Ok(())
+    }
+
+    async fn write(
+        &mut self,
+        id: &str,
+        check: Option<&str>,
+        limits: &mut Limits<'_>,
+    ) -> Result<(), Failure> {
+        let edit = limits
+            .bound(Edit::begin(self.place, id, self.asker))
+            .await?;
+        let reply = limits.bound(self.asker.ask(&mut self.request)).await;
+        let _lock = edit.finish(&mut self.ending)?;
+        self.ending.answer = reply?.text;
+        self.weigh_answer()?;
+        let Some(check) = check else { return Ok(()) };
+
+        self.recorder.note(EventKind::Checking, check);
+        let mut launcher = self.place.launcher(self.agent, Access::Write);
+        launcher.dir = self.place.root.clone();
+        let limit = limits.timeout;
+        let checking = async { Ok(launcher.shell(check, "", limit).await?) };
+        let ran = limits.bound(checking).await?;
+        if !ran.passed() {
+            let reason = format!("the check {}", ran.failure());
+            return Err(Failure::new(Status::Failed, reason));
+        }
+        let check = text::one_line(check, 200);
+        self.ending
+            .notes
+            .push(format!("The check `{check}` passed."));
+        Ok(())
+    }
+
+    fn weigh_answer(&mut self) -> Result<(), Failure> {
+        let (ending, place) = (&mut self.ending, self.place);
+        if ending.answer.trim().is_empty() && ending.changed.is_empty() {
+            let reason = "the model gave an empty answer\ntry again, or with a stronger --tier";
+            return Err(Failure::new(Status::Empty, reason));
+        }
+        let most = settings(&place.config, &place.env)?.digest_warn_chars;
+        let (length, most) = (
+            ending.answer.chars().count(),
+            most.unwrap_or(LONG_ANSWER_CHARS),
+        );
+        if length > most {
+            let fix = if self.order.digest {
+                "a narrower task"
+            } else {
+                "--digest"
+            };
+            ending.warnings.push(format!(
+                "the answer has {length} characters, more than digest_warn_chars ({most}); {fix} gets a shorter one"
+            ));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,140 @@
+//! Where a job works: a folder, the repository around it if there is one, and its settings.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::Jobs;
+use crate::agent::{Access, Agent, Server};
+use crate::error::Problem;
+use crate::git::{Git, Repo, forget_repository};
+use crate::plan::{Config, Entry, parse_duration};
+use crate::process::{Env, Fence, Launcher, Owner, platform};
+use crate::spec::{Templates, load_config};
+use crate::state::Files;
+use crate::store::digest;
+use crate::workspace::fence;
+
+const SERVER_IDLE: Duration = Duration::from_mins(10);
+
+pub struct Workplace {
+    pub dir: PathBuf,
+    /// The top of the checkout, or `dir` where there is none.
+    pub root: PathBuf,
+    pub config: Config,
+    pub files: Files,
+    pub env: Env,
+    /// The `swarm` binary.
+    pub exe: PathBuf,
+    is_checkout: bool,
+}
+
+impl Workplace {
+    pub fn open(dir: &Path, env: Env, exe: PathBuf) -> Result<Self> {
+        let (checkout, files) = Self::find(dir, &env)?;
+        let root = checkout.clone().unwrap_or(dir.into());
+        let tree = |path: &str| match root.join(path).symlink_metadata().ok()?.is_dir() {
+            true => Some(Entry::Folder),
+            false => Some(Entry::File),
+        };
+        Ok(Self {
+            config: load_config(&root, &env, &tree)?,
+            is_checkout: checkout.is_some(),
+            dir: dir.into(),
+            root,
+            files,
+            env,
+            exe,
+        })
+    }
+
+    /// The checkout that `dir` is in, and where its state is kept. It reads no config.
+    pub fn find(dir: &Path, env: &Env) -> Result<(Option<PathBuf>, Files)> {
+        match Repo::discover(dir) {
+            Ok(repo) => Ok((repo.checkout()?, Files::new(&repo.common_dir()?))),
+            Err(error) if Problem::within(&error).is_some() => {
+                let id = digest(dir.as_os_str().as_encoded_bytes())?;
+                let folder = personal_state(env)?.join("folders").join(id);
+                Ok((None, Files::new(&folder)))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    pub fn jobs(&self) -> Jobs {
+        Jobs::within(&self.files)
+    }
+
+    pub fn git(&self) -> Result<Git> {
+        if !self.is_checkout {
+            let cause = format!("{} is not in a git checkout", self.dir.display());
+            let fix = "git init && git add -A && git commit -m Start";
+            return Err(Problem::invalid(cause).hint(fix).into());
+        }
+        Ok(Git::new(&self.root, &self.env))
+    }
+
+    pub(super) fn templates(&self) -> Result<Templates> {
+        Templates::load(&self.root)
+    }
+
+    pub(super) fn launcher(&self, agent: &Agent, access: Access) -> Launcher {
+        let (config, root) = (&self.config, &self.root);
+        let mut env = self.env.clone();
+        forget_repository(&mut env);
+        env.remove_where(|name| name == "TMUX" || name == "TMUX_PANE");
+        // Among other things, that keeps the plugin's hooks quiet inside the job.
+        env.set("SWARM_TASK", "_job");
+        let fence = reading_fence(config, agent, &env, root).map(|mut fence| {
+            fence
+                .writable
+                .extend((access == Access::Write).then(|| root.clone()));
+            fence
+        });
+        Launcher {
+            keeper: self.exe.clone(),
+            owner: Owner::new("_job"),
+            dir: self.dir.clone(),
+            env,
+            fence,
+        }
+    }
+
+    /// The warm server, if `agent` has one and it is not turned off.
+    pub(super) fn server(&self, agent: &Agent) -> Result<Option<Server>> {
+        let idle = self.env.get("SWARM_SERVER_IDLE").map(parse_duration);
+        let idle = idle.transpose().context("SWARM_SERVER_IDLE")?;
+        let server = || Server {
+            folder: self.files.root().join("server"),
+            launcher: Launcher {
+                dir: self.root.clone(),
+                ..self.launcher(agent, Access::ReadOnly)
+            },
+            idle: idle.unwrap_or(SERVER_IDLE),
+        };
+        Ok((*agent == Agent::OpenCode && idle != Some(Duration::ZERO)).then(server))
+    }
+}
+
+impl Jobs {
+    pub fn within(files: &Files) -> Self {
+        Self(files.root().join("jobs"))
+    }
+}
+
+/// The checkout is outside it, so even an agent with no read-only mode cannot change that.
+pub fn reading_fence(config: &Config, agent: &Agent, env: &Env, checkout: &Path) -> Option<Fence> {
+    (config.fence && platform::has_fence()).then(|| {
+        let mut fence = fence::without_folder(config, env, checkout);
+        fence.writable.extend(agent.state_paths(env));
+        fence
+    })
+}
+
+/// For what belongs to no repository.
+pub(super) fn personal_state(env: &Env) -> Result<PathBuf> {
+    let usual = || Some(env.path("HOME")?.join(".local/state"));
+    let folder = env.path("XDG_STATE_HOME").or_else(usual);
+    Ok(folder.context("HOME is not set")?.join("swarm"))
+}
