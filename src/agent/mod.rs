@@ -180,6 +180,11 @@ impl Agent {
         }
     }
 
+    /// The folder where a session of this project began, for an agent that resumes it only there.
+    pub fn session_folder(&self, session: &str, env: &Env, dir: &Path) -> Option<PathBuf> {
+        (*self == Self::OpenCode).then(|| opencode::session_folder(session, env, dir))?
+    }
+
     /// The models that it can use, if it can list them.
     pub fn models(&self, env: &Env, dir: &Path) -> anyhow::Result<Option<Vec<String>>> {
         let is_able = *self == Self::OpenCode;

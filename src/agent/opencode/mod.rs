@@ -64,6 +64,13 @@ pub(super) fn models(env: &Env, dir: &Path) -> Result<Vec<String>> {
     Ok(listed.lines().map(Into::into).collect())
 }
 
+pub(super) fn session_folder(session: &str, env: &Env, dir: &Path) -> Option<PathBuf> {
+    let listed = command(&["session", "list", "--format=json"], env, dir).ok()?;
+    let sessions: Vec<Value> = serde_json::from_str(&listed).ok()?;
+    let found = sessions.iter().find(|other| other["id"] == session)?;
+    found["directory"].as_str().map(Into::into)
+}
+
 /// The stdout of one of its commands that ask no model.
 fn command(arguments: &[&str], env: &Env, dir: &Path) -> Result<String> {
     Agent::OpenCode.locate(env, dir)?;

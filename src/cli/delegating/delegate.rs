@@ -118,7 +118,7 @@ fn delegate(context: &Context, args: &Args) -> Result<ExitCode> {
             session,
         }),
     };
-    let place = context.workplace()?;
+    let mut place = context.workplace()?;
     let order = Order {
         work: work(&place, args)?,
         choice: Choice::new(&wishes, &place.config, &place.env)?,
@@ -127,6 +127,13 @@ fn delegate(context: &Context, args: &Args) -> Result<ExitCode> {
         parent: context.claude_session(),
         resume,
     };
+    if let (None, Some(session)) = (&earlier, &args.session) {
+        let agent = order.choice.agent(&place.config)?;
+        let began_in = agent.session_folder(session, &place.env, &place.dir);
+        if let Some(dir) = began_in.filter(|dir| dir.starts_with(&place.root)) {
+            place.dir = dir;
+        }
+    }
     if args.print_command {
         return print_command(&place, &order);
     }

@@ -65,8 +65,10 @@ pub fn run(context: &Context, event: Event) -> Result<()> {
             advise(&context, &input, "ROUTING_POLICY", "SessionStart", POLICY)
         }
         Event::Prompt => {
-            if has_gate {
-                turn_gate::begin_turn(&context.workplace()?, session)?;
+            let begin = || turn_gate::begin_turn(&context.workplace()?, session);
+            if has_gate && let Err(error) = begin() {
+                answer(Err(error));
+                return Ok(());
             }
             match looks_like_bulk(&input.prompt) {
                 true => advise(&context, &input, "NUDGE", "UserPromptSubmit", NUDGE),
@@ -74,7 +76,7 @@ pub fn run(context: &Context, event: Event) -> Result<()> {
             }
         }
         Event::Stop if has_gate => {
-            review_turn(&context, session);
+            answer(block_on(review_turn(&context, session)));
             Ok(())
         }
         Event::Stop => Ok(()),
@@ -152,12 +154,13 @@ fn looks_like_bulk(prompt: &str) -> bool {
         })
 }
 
-fn review_turn(context: &Context, session: &str) {
-    let reviewed = block_on(async {
-        let mut place = context.workplace()?;
-        place.dir.clone_from(&place.root);
-        turn_gate::end_turn(&place, session).await
-    });
+async fn review_turn(context: &Context, session: &str) -> Result<Answer> {
+    let mut place = context.workplace()?;
+    place.dir.clone_from(&place.root);
+    turn_gate::end_turn(&place, session).await
+}
+
+fn answer(reviewed: Result<Answer>) {
     let unreviewed = |error| {
         let cause = text::one_line(&format!("{error:#}"), 400);
         turn_gate::remark(&format!("this turn is not reviewed: {cause}"))

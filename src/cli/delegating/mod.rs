@@ -65,7 +65,7 @@ pub fn run(context: &Context, command: Command) -> Result<ExitCode> {
             done(block_on(server::host(&folder, env, exe)))
         }
         Command::Hook { event } => done(hooks::run(context, event)),
-        Command::Slash { name } => plugin::run(context, &name),
+        Command::Slash { name } => Ok(plugin::run(context, &name)),
     }
 }
 

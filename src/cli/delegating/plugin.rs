@@ -8,6 +8,7 @@ use clap::Parser;
 
 use super::{Context, jobs, setup, transfer};
 use crate::error::Problem;
+use crate::view::complain;
 
 #[derive(Parser)]
 #[command(name = "swarm")]
@@ -17,7 +18,13 @@ enum Slash {
     Setup(setup::Args),
 }
 
-pub fn run(context: &Context, name: &str) -> Result<ExitCode> {
+/// Any other exit code than 0 would keep Claude from seeing what went wrong.
+pub fn run(context: &Context, name: &str) -> ExitCode {
+    try_run(context, name).unwrap_or_else(|error| complain(&error));
+    ExitCode::SUCCESS
+}
+
+fn try_run(context: &Context, name: &str) -> Result<()> {
     let typed = std::io::read_to_string(std::io::stdin())?;
     let words = shlex::split(&typed).ok_or_else(|| Problem::invalid("a quote is not closed"))?;
     let words = ["swarm", name]
@@ -28,10 +35,9 @@ pub fn run(context: &Context, name: &str) -> Result<ExitCode> {
         .map_err(|error| Problem::invalid(error.to_string().trim_start_matches("error: ")))?
     {
         // It would never return.
-        Slash::Jobs(args) if args.watches() => setup::open_monitor(context)?,
-        Slash::Jobs(args) => return jobs::run(context, &args),
-        Slash::Transfer(args) => transfer::run(context, &args)?,
-        Slash::Setup(args) => setup::run(context, &args)?,
+        Slash::Jobs(args) if args.watches() => setup::open_monitor(context),
+        Slash::Jobs(args) => jobs::run(context, &args).map(drop),
+        Slash::Transfer(args) => transfer::run(context, &args),
+        Slash::Setup(args) => setup::run(context, &args),
     }
-    Ok(ExitCode::SUCCESS)
 }
