@@ -68,11 +68,26 @@ fn a_job_reads_answers_and_can_be_continued() {
         sb.swarm(&["jobs", "result", "--wait", &id]).ok().stdout,
         "Fine.\n"
     );
-    let opened = sb.swarm(&["jobs", "open"]).ok();
-    assert_has(
-        &opened.stdout,
-        sb.until_job(&id, "done")["session"].as_str().unwrap(),
-    );
+    sb.swarm(&["jobs", "open"])
+        .exits(2)
+        .says(&format!("jobs open {id}"));
+    let first = sb.jobs().pop().unwrap();
+    sb.tmux(&[
+        "new-session",
+        "-d",
+        "-y",
+        "80",
+        SWARM,
+        "jobs",
+        "open",
+        first["id"].as_str().unwrap(),
+    ])
+    .ok();
+    until("OpenCode's own interface shows the session", || {
+        sb.tmux(&["capture-pane", "-p"])
+            .stdout
+            .contains("And then?")
+    });
 }
 
 #[test]

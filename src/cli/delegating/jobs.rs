@@ -1,4 +1,3 @@
-use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -12,6 +11,7 @@ use crate::cli::context::has_terminal;
 use crate::delegate::{Job, Jobs, Resume, Status};
 use crate::error::Problem;
 use crate::plan::parse_duration;
+use crate::process::{Launcher, Owner};
 use crate::text;
 use crate::view::style::{BAD, DIM, GOOD, HINT, PLAIN, paint};
 use crate::view::{say, table, tell, terminal_width};
@@ -192,23 +192,30 @@ fn cancel(jobs: &Jobs, id: Option<&str>, all: bool) -> Result<()> {
     Ok(())
 }
 
-/// Without a terminal, it prints the command.
 fn open(context: &Context, job: &Job) -> Result<()> {
     let Resume { session, .. } = Resume::after(job)?;
-    let agent = Agent::named(&job.agent, &context.workplace()?.config.agents)?;
-    let argv = agent.interactive(&session, job.model.as_deref(), &job.dir);
-    let argv = argv.with_context(|| format!("{} has no interface of its own", job.agent))?;
+    let place = context.workplace()?;
+    let agent = Agent::named(&job.agent, &place.config.agents)?;
+    // The user is in charge from here on, with their own settings and no fence.
+    let launcher = Launcher {
+        owner: Owner::new("_open"),
+        dir: job.dir.clone(),
+        keeper: place.exe,
+        env: place.env,
+        fence: None,
+    };
+    let command = agent.interactive(&launcher, &session, job.model.as_deref())?;
+    let mut command =
+        command.with_context(|| format!("{} has no interface of its own", job.agent))?;
     if !has_terminal() {
-        let words: Vec<_> = argv.iter().map(|word| text::quote(word)).collect();
-        tell("There is no terminal here. Run this in one:");
-        say(format!(
-            "cd {} && {}",
-            text::quote_path(&job.dir),
-            words.join(" ")
-        ));
-        return Ok(());
+        let fix = format!(
+            "in one, run: swarm -C {} jobs open {}",
+            text::quote_path(&context.dir),
+            job.id
+        );
+        return Err(Problem::invalid("there is no terminal here")
+            .hint(fix)
+            .into());
     }
-    let program = agent.locate(&context.env, &job.dir)?;
-    let mut command = context.env.command(program, &job.dir);
-    Err(command.args(argv.iter().skip(1)).exec()).context("cannot start the agent")
+    command.status().context("cannot start the agent").map(drop)
 }
