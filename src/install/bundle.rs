@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use include_dir::{Dir, DirEntry, include_dir};
 
-static FOLDERS: [(&str, Dir); 2] = [
+static FOLDERS: [(&str, Dir); 3] = [
+    ("agents", include_dir!("$CARGO_MANIFEST_DIR/agents")),
     ("commands", include_dir!("$CARGO_MANIFEST_DIR/commands")),
     ("skills", include_dir!("$CARGO_MANIFEST_DIR/skills")),
 ];

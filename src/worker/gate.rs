@@ -67,7 +67,7 @@ impl Supervisor<'_> {
             ));
         }
         Ok(match self.uncommitted(&workspace)? {
-            None => Ok(verdict),
+            None => self.review(&workspace, verdict).await?,
             Some(files) => Err(format!(
                 "running the check changed files: {files}\nThe check must pass on exactly what is committed. Commit the changes if they belong to the task; otherwise keep the check from making them."
             )),

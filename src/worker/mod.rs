@@ -11,6 +11,7 @@ mod judge;
 mod mail;
 mod prepare;
 mod prompt;
+mod review;
 mod rules;
 mod takeover;
 mod turn;
