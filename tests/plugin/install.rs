@@ -42,7 +42,13 @@ fn install_previews_backs_up_verifies_and_restores() {
 
     sb.swarm(&["install", "--yes"]).ok();
     sb.swarm(&["install"]).ok().says("up to date");
-    assert!(home.exists("skills/commit-msg/SKILL.md"));
+    for folder in ["agents", "commands", "skills"] {
+        let shipped = format!("{}/{folder}", crate::REPOSITORY);
+        home.command("diff")
+            .args(["-r", &shipped, folder])
+            .run()
+            .ok();
+    }
     assert_eq!(home.read("dotfiles/stop.md"), "linked");
     model.on("", [Step::say("Nothing runs.")]);
     sb.command("claude")

@@ -51,7 +51,6 @@ impl Sandbox {
         let copy = self.at(self.root().join("the plugin"));
         let parts = [".claude-plugin", "agents", "commands", "hooks", "skills"];
         let parts = parts.map(|part| Path::new(REPOSITORY).join(part));
-        let parts = parts.iter().filter(|part| part.exists());
         copy.command("cp").arg("-R").args(parts).arg(".").run().ok();
         copy.dir
     }
