@@ -51,7 +51,7 @@ pub fn needs(snapshot: &Snapshot) -> Vec<Need> {
             None => groups.push((task.state, reason, vec![task.slug.clone()])),
         }
     }
-    groups.sort_by_key(|(state, ..)| !state.is_dead_end());
+    groups.sort_by_key(|&(state, ..)| (!state.is_dead_end(), state));
     needs.extend((groups.into_iter()).map(|(state, reason, tasks)| stuck(state, reason, tasks)));
 
     let unmerged = (snapshot.tasks.iter()).filter(|task| task.state != State::Merged);
@@ -104,7 +104,7 @@ fn stuck(state: State, reason: &str, tasks: Vec<Slug>) -> Need {
     Need {
         urgency: Urgency::Stuck,
         headline,
-        reason: text::plain(reason),
+        reason: text::plain(reason.trim_start_matches("stopped ")),
         command: match state {
             State::Blocked => format!("swarm send{named} \"your answer\""),
             _ => format!("swarm launch{named}"),

@@ -45,10 +45,11 @@ fn lead(kind: EventKind) -> (Style, &'static str, &'static str) {
 /// One line, without colour.
 pub fn summary(event: &Event) -> String {
     let (_, _, words) = lead(event.kind);
-    format!(
-        "{words}{}",
-        event.text.trim_start().lines().next().unwrap_or_default()
-    )
+    let line = event.text.trim_start().lines().next().unwrap_or_default();
+    match event.kind {
+        EventKind::Stopped if line.starts_with("stopped ") => line.into(),
+        _ => format!("{words}{line}"),
+    }
 }
 
 /// One line, with its sign and colour.

@@ -51,6 +51,7 @@ fn a_new_supervisor_shows_what_came_before_and_ctrl_c_stops_it() {
         .ok();
     sb.until_state("auth", State::Stopped);
     until_titled(&sb, "auth", "auth · stopped");
+    assert_has(&sb.pane_text("auth"), "■ stopped by Ctrl-C");
 }
 
 #[test]

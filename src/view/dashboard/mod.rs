@@ -77,6 +77,7 @@ impl Dashboard {
 
     /// Catches up with the swarm, and says whether the screen has to be drawn again.
     pub fn refresh(&mut self, project: &Project) -> Result<bool> {
+        let passes = self.task().map_or(0, |task| task.record.passed.len());
         let has_news = self.board.refresh(project)?;
         let on_screen = self.listed().skip(self.top).take(self.room);
         let on_screen: Vec<_> = on_screen.map(|(task, _)| task.slug.clone()).collect();
@@ -86,7 +87,7 @@ impl Dashboard {
         let is_outdated = match self.preview.showing {
             Showing::Transcript => has_news,
             Showing::Diff => self.task().is_some_and(|task| {
-                counted.contains(&task.slug) || has_news && task.record.verdict().is_some()
+                counted.contains(&task.slug) || task.record.passed.len() != passes
             }),
         };
         // Text does not move under someone who is reading it.
