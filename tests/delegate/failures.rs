@@ -41,6 +41,10 @@ fn each_failure_has_its_exit_code() {
     let failed = sb.delegate(&["J-BAD"]).exits(2).says("Malformed");
     failed.never_says("OC_SIGNAL");
 
+    sb.write("opencode.json", "{ \"apiKey\": \"hunter2");
+    let broken = sb.delegate(&["Hello"]).exits(2).says("repo/opencode.json");
+    broken.never_says("hunter2");
+
     sb.hide_programs(&["opencode"]);
     for args in [
         &["Hello"][..],
@@ -112,4 +116,19 @@ fn bad_usage_is_1_and_starts_no_job() {
     sb.write(".swarm/templates/job.md", "{{ typo }}");
     sb.delegate(&["x"]).exits(1).says("no variable `typo`");
     assert!(sb.jobs().is_empty());
+}
+
+#[test]
+fn a_writing_job_turns_to_the_next_model_at_a_rate_limit_and_keeps_its_work() {
+    let (sb, model) = Sandbox::with_cli(Cli::OpenCode);
+    sb.config("delegate: { tiers: { flash: [mock/coder, mock/reviewer] } }");
+    let limit = Step::fail(429, "Rate limit reached").header("retry-after-ms", 10);
+    let steps = [Step::shell("touch made"), limit.forever()];
+    model.when("first", |request| request.model() == "coder", steps);
+    model.on("", [Step::fail(401, "Bad key")]);
+    let failed = sb
+        .delegate(&["--write", "Edit"])
+        .signals(11, "AUTH_REQUIRED");
+    failed.says("rate-limited").says("A made");
+    assert_has(&model.requests_for("")[0].conversation(), "Carry on");
 }

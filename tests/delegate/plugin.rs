@@ -129,6 +129,11 @@ fn advice_comes_only_where_it_helps_and_options_reach_the_jobs() {
 
     sb.sh("claude plugin uninstall swarm@swarm; claude plugin install swarm@swarm --config routing_policy=false --config nudge=false --config \"tier_flash=it's/one, two\"");
     assert_eq!(told(bulk), [false, false]);
+    told("/swarm-setup");
+    assert_has(
+        &model.requests().pop().unwrap().latest(),
+        "it's/one, then two",
+    );
     model.on(
         "",
         [Step::shell("swarm delegate Hello"), Step::say("Done.")],

@@ -18,7 +18,11 @@ pub(super) fn classify(error: &Value) -> Outcome {
         "ProviderModelNotFoundError" => Agent::OpenCode.fault(Fault::Model, cause),
         // The server has no name for that error.
         _ if cause.starts_with("Model not found") => Agent::OpenCode.fault(Fault::Model, cause),
-        _ if name.starts_with("Config") => Agent::OpenCode.fault(Fault::Config, name),
+        // Its message echoes the settings, with their keys.
+        _ if name.starts_with("Config") => {
+            let cause = format!("{name} {}", data["path"].text());
+            Agent::OpenCode.fault(Fault::Config, &cause)
+        }
         _ => Agent::OpenCode
             .refusal(data.sum(&["statusCode"]), cause, until)
             .unwrap_or_else(|| failure::crashed(&format!("opencode gave up: {cause}"))),
