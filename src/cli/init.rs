@@ -166,8 +166,8 @@ fn offer_repository(context: &Context, args: &Args) -> Result<()> {
         path.file_name()
             .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
     };
-    let has_history =
-        Repo::discover(dir).is_ok_and(|repo| repo.resolve("HEAD").is_ok_and(|head| head.is_some()));
+    let has_history = Repo::discover(dir, &context.env)
+        .is_ok_and(|repo| repo.resolve("HEAD").is_ok_and(|head| head.is_some()));
     let Some(from) = args
         .from
         .as_ref()

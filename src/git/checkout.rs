@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::command::{failure, split_paths};
 use super::{Git, Oid};
@@ -24,7 +24,8 @@ pub struct Dirt {
 
 impl Git {
     pub fn head(&self) -> Result<Oid> {
-        self.call("rev-parse --verify HEAD").oid()
+        let head = super::Repo::open(self.dir())?.resolve("HEAD")?;
+        head.with_context(|| format!("{} is on a branch that has no commit", self.dir().display()))
     }
 
     /// Every changed and untracked file, whatever the user's `status` settings hide.

@@ -9,6 +9,7 @@ use git2::{ErrorCode, Repository, RepositoryOpenFlags};
 
 use super::Oid;
 use crate::error::Problem;
+use crate::process::Env;
 
 pub fn branch_ref(branch: &str) -> String {
     format!("refs/heads/{branch}")
@@ -18,10 +19,14 @@ pub struct Repo(Repository);
 
 impl Repo {
     /// The repository that `dir` is in.
-    pub fn discover(dir: &Path) -> Result<Self> {
+    pub fn discover(dir: &Path, env: &Env) -> Result<Self> {
         accept_extensions();
+        let ceilings = env
+            .get("GIT_CEILING_DIRECTORIES")
+            .into_iter()
+            .flat_map(|list| list.split(':'));
         // `Repository::discover` loses the checkout if its git folder is kept elsewhere.
-        match Repository::open_ext(dir, RepositoryOpenFlags::CROSS_FS, [""; 0]) {
+        match Repository::open_ext(dir, RepositoryOpenFlags::CROSS_FS, ceilings) {
             Ok(repository) => Ok(Self(repository)),
             Err(error) if error.code() == ErrorCode::NotFound => {
                 let dir = dir.display();
@@ -143,6 +148,25 @@ impl Repo {
         };
         let mut paths = diff.deltas().filter_map(|delta| delta.new_file().path());
         Ok(paths.all(|path| entry(&tip, path) == entry(&from, path)))
+    }
+
+    /// Those of `commits` that `tip` holds, found in one walk.
+    pub fn held_among<'a>(
+        &self,
+        tip: &Oid,
+        commits: impl Iterator<Item = &'a Oid>,
+    ) -> Result<HashSet<Oid>> {
+        let (mut walk, mut held) = (self.0.revwalk()?, HashSet::new());
+        // One that git has pruned is in no history.
+        for commit in commits.filter(|commit| self.id(commit).is_ok_and(|id| walk.push(id).is_ok()))
+        {
+            held.insert(commit.clone());
+        }
+        walk.hide(self.id(tip)?)?;
+        for outside in walk {
+            held.remove(&outside?.into());
+        }
+        Ok(held)
     }
 
     /// The commits in `tip` that are not in `base`.

@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Result, bail};
 use sysinfo::{
@@ -99,4 +99,20 @@ pub(super) fn end(mark: &str, root: Option<u32>) -> Result<()> {
         }
         thread::sleep((started.elapsed() / 4).clamp(Duration::from_millis(2), GRACE / 30));
     }
+}
+
+/// Whether anyone's process whose name starts with `program` has been running since `moment`.
+pub fn runs_since(program: &str, moment: SystemTime) -> Result<bool> {
+    let mut system = System::new()?;
+    let details = ProcessRefreshKind::nothing().without_tasks();
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
+    // Start times are only known to the second.
+    let latest = moment.duration_since(SystemTime::UNIX_EPOCH)?.as_secs() + 1;
+    Ok(system.processes().values().any(|process| {
+        let is_named = process
+            .name()
+            .as_encoded_bytes()
+            .starts_with(program.as_bytes());
+        is_named && process.start_time() <= latest && process.status() != ProcessStatus::Zombie
+    }))
 }

@@ -107,15 +107,16 @@ pub struct Trouble {
 
 impl Ledger {
     /// Takes in that the user has merged a done task with git, or has reset its merge away.
+    /// `is_held` says whether `base` holds the verdict's commit.
     pub fn follow_base(
         &mut self,
         repo: &Repo,
         base: &Oid,
         slug: &Slug,
         verdict: &Verdict,
+        is_held: bool,
     ) -> Result<()> {
         let commit = &verdict.commit;
-        let is_held = repo.holds(base, commit).unwrap_or(false);
         if !self.merged.contains_key(slug) {
             if is_held && repo.tip(&slug.branch())?.is_none_or(|tip| tip == *commit) {
                 self.merged.insert(slug.clone(), commit.clone());

@@ -42,7 +42,7 @@ pub struct Project {
 impl Project {
     /// The project that `dir` is in. From a worker's worktree, that is the user's checkout.
     pub fn find(dir: &Path, env: Env, exe: PathBuf) -> Result<Self> {
-        let mut project = Self::new(Repo::discover(dir)?, env, exe)?;
+        let mut project = Self::new(Repo::discover(dir, &env)?, env, exe)?;
         if project.repo.git_dir()? != project.common_dir
             && let Some(mission) = project.mission_if_any()?
             && project.git.dir().starts_with(&mission.worktrees)

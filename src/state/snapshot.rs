@@ -62,7 +62,7 @@ impl Snapshot {
         let base_tip = repo.tip(&mission.base)?;
         let mut facts = Vec::new();
         for Task { slug, .. } in &mission.plan.tasks {
-            let mut task = TaskFacts {
+            facts.push(TaskFacts {
                 pid: files.task_lock(slug.as_str()).holder()?,
                 mail: files
                     .inbox(slug)
@@ -72,19 +72,24 @@ impl Snapshot {
                     .collect(),
                 record: files.record(slug).read_or_default()?,
                 ..TaskFacts::default()
-            };
-            if let (Some(verdict), Some(base_tip)) = (task.record.verdict(), &base_tip) {
-                ledger.follow_base(repo, base_tip, slug, verdict)?;
-            }
-            if let Some(verdict) = task.record.verdict()
-                && !ledger.merged.contains_key(slug)
-            {
-                task.tip = repo.tip(&slug.branch())?;
-                if let Some(base_tip) = &base_tip {
-                    task.base_rewritten = !repo.holds(base_tip, &verdict.fork)?;
+            });
+        }
+        if let Some(base) = &base_tip {
+            let verdicts = facts.iter().filter_map(|task| task.record.verdict());
+            let on_base = repo.held_among(
+                base,
+                verdicts.flat_map(|verdict| [&verdict.commit, &verdict.fork]),
+            )?;
+            for (Task { slug, .. }, task) in mission.plan.tasks.iter().zip(&mut facts) {
+                let Some(verdict) = task.record.verdict() else {
+                    continue;
+                };
+                ledger.follow_base(repo, base, slug, verdict, on_base.contains(&verdict.commit))?;
+                if !ledger.merged.contains_key(slug) {
+                    task.tip = repo.tip(&slug.branch())?;
+                    task.base_rewritten = !on_base.contains(&verdict.fork);
                 }
             }
-            facts.push(task);
         }
         let snapshot = Self {
             at: Timestamp::now(),

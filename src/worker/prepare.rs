@@ -30,7 +30,11 @@ impl Supervisor<'_> {
                 return Ok(Some(Phase::Failed(failure)));
             }
             self.recorder.note(EventKind::Notice, &failure);
-            self.record.borrow_mut().feedback.get_or_insert(failure);
+            // On its first turn, a task that fixes the base expects no better.
+            let mut record = self.record.borrow_mut();
+            if record.turns > 0 {
+                record.feedback.get_or_insert(failure);
+            }
         }
         if self.record.borrow().trees.is_none() {
             let tree = self.project.repo.tree_of(&workspace.git.head()?)?;

@@ -6,7 +6,7 @@ use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::git::Git;
 use crate::plan::Pattern;
@@ -81,11 +81,13 @@ impl Copies {
     /// Copies each file that `worktree` lacks, or has not had since the user changed it.
     pub fn copy_to(&self, worktree: &Path) -> Result<()> {
         let changed = |about: &Metadata| (about.ctime(), about.ctime_nsec());
+        let mut last_folder = None;
         for (path, about) in &self.files {
             let target = worktree.join(path);
             match optional(fs_err::symlink_metadata(&target))? {
                 Some(ours) if changed(&ours) > changed(about) => continue,
                 Some(_) => fs_err::remove_file(&target)?,
+                None if last_folder.replace(path.parent()) == Some(path.parent()) => {}
                 None => fs_err::create_dir_all(target.parent().unwrap_or(worktree))?,
             }
             let source = self.checkout.join(path);
@@ -97,8 +99,8 @@ impl Copies {
                     .map(|rest| worktree.join(rest));
                 fs_err::os::unix::fs::symlink(inside.unwrap_or(link), &target)?;
             } else {
-                let copied = reflink_copy::reflink_or_copy(&source, &target);
-                copied.with_context(|| format!("cannot copy {}", source.display()))?;
+                // It shares the blocks where the file system can.
+                fs_err::copy(&source, &target)?;
             }
         }
         Ok(())

@@ -7,7 +7,7 @@ use walkdir::WalkDir;
 
 use super::{Progress, Workspace};
 use crate::error::Problem;
-use crate::git::{Oid, RefEdit, Repo, Saved, branch_ref};
+use crate::git::{Oid, RefEdit, Repo, Saved, branch_ref, remove_dead_ref_locks};
 use crate::state::{EventKind, Files, QUEUE};
 use crate::store::optional;
 use crate::text::quote_path;
@@ -26,6 +26,7 @@ impl Workspace<'_> {
     pub fn take_over(&self, branch: &str) -> Result<()> {
         self.owner().end_all()?;
         self.unlock_branch(branch)?;
+        remove_dead_ref_locks(&self.project.common_dir)?;
         let saved = self
             .project
             .common_dir
@@ -112,9 +113,11 @@ impl Workspace<'_> {
                 .register_worktree(self.path(), branch, commit)?;
         }
         self.fill(commit)?;
-        self.git
-            .with_limit(self.check_time()?)
-            .announce_checkout(commit)?;
+        if self.mission.git_hooks.join("post-checkout").exists() {
+            self.git
+                .with_limit(self.check_time()?)
+                .announce_checkout(commit)?;
+        }
         self.git.update_submodules(&self.mission.checkout)?;
         self.progress().update(|progress| progress.ready = true)
     }

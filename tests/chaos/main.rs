@@ -103,11 +103,24 @@ fn strike(sb: &Sandbox, dice: &mut Dice, small_disk: Option<&PathBuf>) -> bool {
             };
             let mut running = sb.spawn_swarm(command);
             sleep(Duration::from_millis(dice.roll(200) as u64));
-            return running.is_running();
+            let hit = running.is_running();
+            drop(running);
+            // swarm cleans up after no git that is killed in the user's own checkout.
+            until("git has moved the base", || !is_landing(sb));
+            return hit;
         }
     };
     kill(&victims);
     !victims.is_empty()
+}
+
+fn is_landing(sb: &Sandbox) -> bool {
+    let pids: Vec<_> = sb.processes().iter().map(u32::to_string).collect();
+    let listed = sb
+        .command("ps")
+        .args(["-o", "args=", "-p", &pids.join(",")])
+        .run();
+    listed.stdout.contains("--ff-only")
 }
 
 fn fill(disk: &std::path::Path, dice: &mut Dice) -> bool {

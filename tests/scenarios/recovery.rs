@@ -257,3 +257,32 @@ fn a_queue_that_cannot_start_says_why_and_is_not_tried_for_ever() {
     sb.release("a");
     sb.wait().exits(1).says("cannot be staged");
 }
+
+#[test]
+fn a_lock_on_all_refs_goes_once_no_git_is_left_that_could_have_taken_it() {
+    let (sb, _) = at_work();
+    sb.swarm(&["stop"]).ok();
+    // Older than any process, so no git of another test's can be its holder.
+    sb.sh("touch -t 200001010000 .git/packed-refs.lock");
+    sb.launch();
+    assert_ends_well(&sb);
+    sb.swarm(&["clean", "--yes"]).ok();
+    assert!(sb.refs("refs/heads/worker").is_empty());
+}
+
+#[test]
+fn replacing_the_binaries_under_a_running_swarm_does_no_harm() {
+    let sb = Sandbox::new();
+    sb.plan([task("a"), task("b").needs("a")]);
+    sb.agent("a", &["hold a; swarm claim extra; put extra; finish"]);
+    let installed = sb.bin().join("swarm");
+    sb.command("cp").arg(SWARM).arg(&installed).run().ok();
+    sb.command(&installed).arg("launch").run().ok();
+    sb.until_held("a");
+
+    sb.write_script(sb.bin().join("update"), "exit 9");
+    std::fs::rename(sb.bin().join("update"), installed).unwrap();
+    kill(&[sb.status().coordinator_pid.unwrap()]);
+    sb.release("a");
+    assert_ends_well(&sb);
+}
