@@ -26,14 +26,16 @@ pub struct Invocation {
 }
 
 impl Invocation {
-    /// The file that it runs directly, as in `./test.sh` or `sh test.sh`.
-    pub fn script(&self) -> Option<String> {
-        let name = self.program.rsplit('/').next()?;
-        if !INTERPRETERS.contains(&name) {
-            return path_from(&self.folder, &self.program).filter(|_| self.program.contains('/'));
+    /// The file that it runs directly, as in `./test.sh` or `bash -o pipefail test.sh`.
+    pub fn script(&self, is_file: impl Fn(&str) -> bool) -> Option<String> {
+        let existing = |word: &String| path_from(&self.folder, word).filter(|path| is_file(path));
+        if !INTERPRETERS.contains(&self.program.rsplit('/').next()?) {
+            return existing(&self.program).filter(|_| self.program.contains('/'));
         }
-        let mut arguments = self.arguments.iter().take_while(|word| *word != "-m");
-        path_from(&self.folder, arguments.find(|word| !word.starts_with('-'))?)
+        self.arguments
+            .iter()
+            .take_while(|word| *word != "-m")
+            .find_map(existing)
     }
 }
 
@@ -112,7 +114,10 @@ mod tests {
     fn finds_the_scripts_that_a_command_runs_directly() {
         for (command, scripts) in [
             ("./test.sh", vec!["test.sh"]),
-            ("CI=1 timeout 60 sh -e test.sh 2>&1 | tail", vec!["test.sh"]),
+            (
+                "CI=1 timeout 60 bash -euo pipefail test.sh 2>&1 | tail",
+                vec!["test.sh"],
+            ),
             (
                 "cd web && node 'run tests.js'; ../ci/lint",
                 vec!["web/run tests.js", "ci/lint"],
@@ -122,7 +127,7 @@ mod tests {
         ] {
             let found: Vec<_> = invocations(command)
                 .iter()
-                .filter_map(Invocation::script)
+                .filter_map(|command| command.script(|path| path.contains(['.', '/'])))
                 .collect();
             assert_eq!(found, scripts, "{command}");
         }

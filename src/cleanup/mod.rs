@@ -171,7 +171,7 @@ async fn remove(
 /// Returns what the user should hear of it.
 pub async fn retire(project: &Project, command_lock: &Lock) -> Result<Vec<String>> {
     let (mission, survey) = (project.mission()?, survey(project, true)?);
-    let kept = mission.worktrees.join("_kept").join(&mission.id);
+    let kept = mission.kept_dir();
     for removal in &survey.removals {
         for Leftover { path, .. } in removal.ignored.iter().filter(|leftover| !leftover.is_cache) {
             let (slug, path) = (removal.slug.as_str(), path.trim_end_matches('/'));

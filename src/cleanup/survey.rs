@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::git::DirtKind;
+use crate::git::{Dirt, DirtKind};
 use crate::plan::Slug;
 use crate::state::{Mission, Project, Snapshot};
 use crate::workspace::{BRIEF_FOLDER, Copies, Site, Workspace, disk_usage};
@@ -102,17 +102,27 @@ pub fn survey(project: &Project, all: bool) -> Result<Survey> {
 
 fn leftovers(workspace: &Workspace, copies: &Copies) -> Result<Vec<Leftover>> {
     let made_by_setup = workspace.made_by_setup()?;
-    let mut ignored = workspace.git.dirt_by_folder()?;
-    ignored.retain(|dirt| {
-        let is_accounted_for = dirt.path.starts_with(BRIEF_FOLDER)
-            || made_by_setup.contains(&dirt.path)
-            || copies.covers(&dirt.path);
-        dirt.kind == DirtKind::Ignored && !is_accounted_for
-    });
-    let leftovers = ignored.into_iter().map(|dirt| Leftover {
-        bytes: disk_usage(&workspace.path().join(&dirt.path)),
-        is_cache: workspace.is_cache(&dirt.path) || dirt.path.ends_with("__pycache__/"),
-        path: dirt.path,
+    let is_untouched = workspace.is_untouched_since_setup()?;
+    let is_cache = |path: &str| workspace.is_cache(path) || path.ends_with("__pycache__/");
+    let mut paths = Vec::new();
+    for Dirt { kind, path } in workspace.git.dirt_by_folder()? {
+        let is_setups = made_by_setup.contains(&path);
+        if kind != DirtKind::Ignored || path.starts_with(BRIEF_FOLDER) {
+            continue;
+        } else if !is_setups && !copies.covers(&path) {
+            paths.push(path);
+        } else if !is_cache(&path) {
+            // The worker may have put files of its own in such a folder.
+            let files = workspace.git.ignored_files([path].into_iter())?.into_iter();
+            let files = files.filter(|file| !(is_setups && is_untouched(file)));
+            let files = files.map(|file| file.to_string_lossy().into_owned());
+            paths.extend(files.filter(|file| !copies.covers(file)));
+        }
+    }
+    let leftovers = paths.into_iter().map(|path| Leftover {
+        bytes: disk_usage(&workspace.path().join(&path)),
+        is_cache: is_cache(&path),
+        path,
     });
     Ok(leftovers.collect())
 }

@@ -87,6 +87,12 @@ fn move_back(queue: &mut Queue, moved: &BaseMove) -> Result<()> {
         return Err(Problem::refused(cause).hint(fix).into());
     }
     queue.workspace.keep(after)?;
+    // What the user takes back must not land again unasked.
+    let mission = Mission {
+        merge_at_end: false,
+        ..(*queue.workspace.mission).clone()
+    };
+    project.files.mission().write(&mission)?;
     if tip == *after {
         project.git.move_branch(branch, after, before, "undo")?;
     }

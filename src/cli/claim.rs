@@ -17,7 +17,7 @@ use crate::{shell, text};
 Example:
   swarm claim src/routes.rs")]
 pub struct Args {
-    /// Files or folders, without wildcards
+    /// Files or folders, without wildcards. End a new folder with /
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<String>,
 }
@@ -45,6 +45,12 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
             .ok()
             .and_then(|path| shell::path_from("", path.to_str()?));
         let inside = inside.filter(|path| !path.is_empty() && !path.contains('*'));
+        let slash = if given.ends_with('/') || whole.is_dir() {
+            "/"
+        } else {
+            ""
+        };
+        let inside = inside.map(|path| path + slash);
         paths.push(inside.ok_or_else(|| {
             Problem::invalid(format!("cannot claim {given}"))
                 .hint("name a file or folder inside the worktree, without wildcards")

@@ -18,6 +18,9 @@ use crate::view::{self, transcript};
 /// Without a terminal, the caller may be an agent whose commands time out after ten minutes.
 const UNATTENDED_WAIT: Duration = Duration::from_mins(8);
 
+/// Until the first supervisor runs, it is up to `launch` to replace a coordinator.
+const COORDINATOR_DEATHS: u32 = 3;
+
 const FIX_BASE: &str = "fix-base";
 
 /// Start the swarm, or resume what is unfinished
@@ -60,17 +63,7 @@ pub async fn start(project: &Project, args: &Args) -> Result<Snapshot> {
         inputs = add_base_fixer(project, &inputs)?;
     }
     let briefs = spec::render(project, &inputs, None)?.briefs;
-    let say = |remarks: &Remarks| {
-        remarks
-            .notes
-            .iter()
-            .for_each(|note| view::tell(text::plain(note)));
-        remarks
-            .warnings
-            .iter()
-            .for_each(|warning| view::warn(warning));
-    };
-    let before = launch::launch(project, inputs, &briefs, &options, say).await?;
+    let before = launch::launch(project, inputs, &briefs, &options, show_remarks).await?;
     let snapshot = await_first_workers(project, &before)?;
     if let Some(failure) = snapshot
         .base_check()
@@ -86,6 +79,17 @@ pub async fn start(project: &Project, args: &Args) -> Result<Snapshot> {
         return Err(problem.hint(fix).into());
     }
     Ok(snapshot)
+}
+
+pub fn show_remarks(remarks: &Remarks) {
+    remarks
+        .notes
+        .iter()
+        .for_each(|note| view::tell(text::plain(note)));
+    remarks
+        .warnings
+        .iter()
+        .for_each(|warning| view::warn(warning));
 }
 
 fn add_base_fixer(project: &Project, inputs: &Inputs) -> Result<Inputs> {
@@ -135,7 +139,7 @@ fn await_first_workers(project: &Project, before: &Snapshot) -> Result<Snapshot>
             .parallel
             .saturating_sub(running),
     );
-    let (progress, started) = (Progress::default(), Instant::now());
+    let (progress, started, mut deaths) = (Progress::default(), Instant::now(), 0);
     loop {
         let snapshot = Snapshot::read(project)?;
         let has_begun = |was: &&&TaskStatus| {
@@ -147,6 +151,16 @@ fn await_first_workers(project: &Project, before: &Snapshot) -> Result<Snapshot>
         };
         let begun = due.iter().filter(has_begun).count();
         match snapshot.base_check() {
+            None if !snapshot.is_running() && !snapshot.mission.stopped => {
+                deaths += 1;
+                let log = project.files.background_log();
+                anyhow::ensure!(
+                    deaths < COORDINATOR_DEATHS,
+                    "the coordinator keeps dying; see {}",
+                    log.display()
+                );
+                project.ensure_coordinator()?;
+            }
             _ if !snapshot.is_running() => return Ok(snapshot),
             Some(check) if check.failure.is_some() || begun >= wanted => return Ok(snapshot),
             Some(_) => progress.step(&format!("starting {}", text::count(wanted, "worker"))),

@@ -163,19 +163,18 @@ fn preview(
     candidates: &[Candidate],
 ) -> Result<(Vec<Slug>, BTreeMap<Slug, LeftOut>)> {
     let base = project.base_tip(&snapshot.mission.base)?;
-    let preview = merge::preview(project, &base, candidates)?;
-    let mut left_out = preview.left_out;
-    for task in candidates
+    let tasks = candidates
         .iter()
-        .filter_map(|task| snapshot.task(&task.slug))
-    {
-        if let Some(clash) = &task.clash {
-            let clashed = LeftOut::Clashed(clash.reason.clone());
-            left_out.entry(task.slug.clone()).or_insert(clashed);
-        }
-    }
+        .filter_map(|task| snapshot.task(&task.slug));
+    let clashes = tasks.filter_map(|task| {
+        Some((
+            task.slug.clone(),
+            LeftOut::Clashed(task.clash.clone()?.reason),
+        ))
+    });
+    let preview = merge::preview(project, &base, candidates, clashes.collect())?;
     let order = preview.chain.steps.into_iter().map(|step| step.slug);
-    Ok((order.collect(), left_out))
+    Ok((order.collect(), preview.left_out))
 }
 
 /// The `named` tasks with their needs, or else all that are done.

@@ -204,6 +204,9 @@ impl Round<'_> {
                     round: record.round,
                 },
             ),
+            // It is about to make way for a supervisor with the new launch's environment.
+            _ if is_paused
+                && self.snapshot.mission.rounds.get(&task.slug) > Some(&record.round) => {}
             _ if has_resume(status) || record.phase == Phase::TakenOver => {}
             Ok(agent) if is_paused => {
                 if self.admit(&agent) {

@@ -11,11 +11,12 @@ use jiff::{Timestamp, ZonedDateTime};
 pub use super::preflight::Remarks;
 use super::preflight::{check_machine, check_names, remark_on_plan};
 use super::stop::end_session;
+use crate::agent::Usage;
 use crate::cleanup;
 use crate::error::Problem;
 use crate::plan::{Plan, Slug, Task};
 use crate::spec::Inputs;
-use crate::state::{Brief, Letter, Mission, Project, Snapshot, State};
+use crate::state::{Brief, Letter, Mission, Phase, Project, Snapshot, State};
 use crate::store::{make_private_dir, optional};
 use crate::text;
 use crate::worker::outgrows_scope;
@@ -104,7 +105,12 @@ fn is_another_mission(earlier: &Snapshot, plan: &Plan) -> Result<bool> {
                 .task(&task.slug)
                 .is_some_and(|was| was.goal != task.goal)
     };
-    let is_new = old.mission != plan.mission || plan.tasks.iter().any(is_redefined);
+    let has_same_tasks = old
+        .tasks
+        .iter()
+        .all(|was| plan.task(&was.slug).is_some_and(|now| now.goal == was.goal));
+    let is_reworded = has_same_tasks && !earlier.is_merged();
+    let is_new = old.mission != plan.mission && !is_reworded || plan.tasks.iter().any(is_redefined);
     if is_new && unmerged.is_empty() && !earlier.is_running() {
         return Ok(true);
     }
@@ -134,6 +140,18 @@ fn is_another_mission(earlier: &Snapshot, plan: &Plan) -> Result<bool> {
         return Err(Problem::invalid(cause)
             .hint("give the new work a slug of its own in .swarm/plan.yaml")
             .into());
+    }
+    for task in unmerged {
+        let closes_a_circle = |held: &&Slug| plan.all_needs(held).contains(&task.slug);
+        if let Some(held) = task.record.held.iter().find(closes_a_circle) {
+            let cause = format!(
+                "{held} cannot need {0}, since the branch of {0} holds the work of {held}",
+                task.slug
+            );
+            return Err(Problem::invalid(cause)
+                .hint("take that need out of .swarm/plan.yaml")
+                .into());
+        }
     }
     Ok(false)
 }
@@ -184,7 +202,11 @@ fn freeze(
     for Task { slug, .. } in &plan.tasks {
         let is_running = earlier
             .and_then(|earlier| earlier.task(slug))
-            .is_some_and(|task| task.pid.is_some() && task.record.phase.is_under_way());
+            .is_some_and(|task| {
+                // One that waits out a rate limit starts afresh, since this launch may bring a new account.
+                let is_paused = matches!(task.record.phase, Phase::Paused(_));
+                task.pid.is_some() && task.record.phase.is_under_way() && !is_paused
+            });
         let is_renewed = (chosen.is_empty() || chosen.contains(slug)) && !is_running;
         let round = if is_renewed {
             Some(&launch)
@@ -208,6 +230,10 @@ fn freeze(
         }
     }
     dropped.retain(|slug| plan.task(slug).is_none());
+    let mut dropped_usage = Usage::default();
+    for slug in &dropped {
+        dropped_usage += project.files.record(slug).read_or_default()?.usage;
+    }
 
     let spent = earlier
         .and_then(|earlier| earlier.usage().cost_usd)
@@ -254,6 +280,7 @@ fn freeze(
         config,
         base,
         dropped,
+        dropped_usage,
         deadline,
         spend_ceiling,
         checkout,

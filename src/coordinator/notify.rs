@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
 use super::own_launcher;
+use crate::process::Secrets;
 use crate::state::{Project, Snapshot, State};
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -68,7 +69,9 @@ impl Notifier {
             });
             json!({
                 "event": "ended",
-                "succeeded": snapshot.has_succeeded(),
+                "succeeded": snapshot.has_succeeded() && snapshot.trouble().is_none(),
+                "merged": snapshot.is_merged(),
+                "trouble": snapshot.trouble(),
                 "cost_usd": snapshot.usage().cost_usd,
                 "tasks": tasks.collect::<Vec<_>>(),
             })
@@ -95,13 +98,14 @@ impl Notifier {
         let mut event = event();
         event["mission"] = mission.plan.mission.clone().into();
         let (launcher, complain) = (own_launcher(project), self.complain);
+        let secrets = Secrets::within(&project.env, &mission.plan.secrets);
         self.running.spawn(async move {
             match launcher
                 .shell(&command, &format!("{event}\n"), TIME_LIMIT)
                 .await
             {
                 Ok(ran) if ran.passed() => {}
-                Ok(ran) => complain(&anyhow!("notify: {}", ran.failure())),
+                Ok(ran) => complain(&anyhow!("notify: {}", secrets.hide(&ran.failure()))),
                 Err(error) => complain(&error),
             }
         });

@@ -153,14 +153,7 @@ pub fn remark_on_plan(
         ));
     }
     let plan = &mission.plan;
-    let is_unset =
-        |name: &&String| project.env.get(name).is_none() && !mission.config.env.contains_key(*name);
-    let unset = text::list(plan.secrets.iter().filter(is_unset), 10);
-    if !unset.is_empty() {
-        remarks.warnings.push(format!(
-            "the plan needs secrets that are not set in this shell: {unset}"
-        ));
-    }
+    remark_on_secrets(project, mission, remarks);
     let databases = project.env.iter().filter(|(name, value)| {
         crate::plan::stack::is_database_url(value) && !mission.config.env.contains_key(*name)
     });
@@ -182,4 +175,15 @@ pub fn remark_on_plan(
         ));
     }
     Ok(())
+}
+
+pub fn remark_on_secrets(project: &Project, mission: &Mission, remarks: &mut Remarks) {
+    let is_unset =
+        |name: &&String| project.env.get(name).is_none() && !mission.config.env.contains_key(*name);
+    let unset = text::list(mission.plan.secrets.iter().filter(is_unset), 10);
+    if !unset.is_empty() {
+        remarks.warnings.push(format!(
+            "the plan needs secrets that are not set in this shell: {unset}"
+        ));
+    }
 }

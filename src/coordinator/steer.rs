@@ -2,9 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::launch::pin_binaries;
+use super::preflight::{Remarks, check_machine, remark_on_secrets};
 use crate::error::Problem;
 use crate::plan::Slug;
 use crate::state::{Letter, Mission, Phase, Project, Snapshot, State};
@@ -26,7 +27,14 @@ pub enum Delivery {
     AtNextLaunch,
 }
 
-pub fn send(project: &Project, slug: &Slug, text: &str) -> Result<Delivery> {
+/// If that starts the swarm again, it does so with the sender's environment, and `say` hears
+/// what a launch would say of that.
+pub fn send(
+    project: &Project,
+    slug: &Slug,
+    text: &str,
+    say: impl FnOnce(&Remarks),
+) -> Result<Delivery> {
     if text.trim().is_empty() || text.len() > LONGEST_MESSAGE {
         let problem = Problem::invalid(format!(
             "a message holds between 1 and {LONGEST_MESSAGE} bytes"
@@ -53,7 +61,10 @@ pub fn send(project: &Project, slug: &Slug, text: &str) -> Result<Delivery> {
 
     let mission = &snapshot.mission;
     let spent = snapshot.usage().cost_usd.unwrap_or(0.0);
+    let needs = snapshot.task(slug).into_iter().flat_map(|task| &task.needs);
+    let mut needs = needs.filter_map(|need| snapshot.task(need));
     if !mission.rounds.contains_key(slug)
+        || needs.any(|need| need.state.is_dead_end())
         || mission
             .deadline
             .is_some_and(|deadline| deadline <= snapshot.at)
@@ -67,10 +78,17 @@ pub fn send(project: &Project, slug: &Slug, text: &str) -> Result<Delivery> {
         return Ok(Delivery::AtNextLaunch);
     }
     if !snapshot.is_running() {
+        let (tasks, mut remarks) = (Vec::from_iter(mission.plan.task(slug)), Remarks::default());
+        check_machine(project, mission, &tasks, &mut remarks)
+            .context("the message is kept, but the task cannot start")?;
+        remark_on_secrets(project, mission, &mut remarks);
+        say(&remarks);
         let exe = pin_binaries(project, false)?;
         files.env().write(&project.env)?;
         files.mission().write(&Mission {
             stopped: false,
+            // That was asked of the run that has ended.
+            merge_at_end: false,
             exe,
             ..(**mission).clone()
         })?;

@@ -15,8 +15,6 @@ use crate::workspace::Site;
 /// How long a process gets to end its jobs and itself.
 const GRACE: Duration = Duration::from_secs(15);
 
-const REASON: &str = "stopped by the user";
-
 /// Stops the tasks in `only`, or the whole swarm if that is empty. Returns those that were at work
 /// or waiting to be. The caller holds the command lock.
 pub async fn stop(project: &Project, only: &[Slug], _held: &Lock) -> Result<Vec<Slug>> {
@@ -40,7 +38,7 @@ pub async fn stop(project: &Project, only: &[Slug], _held: &Lock) -> Result<Vec<
     for task in chosen().filter(|task| task.pid.is_some()) {
         let round = snapshot.mission.launch;
         files.inbox(&task.slug).post(&Letter::Stop {
-            reason: REASON.into(),
+            reason: Mission::STOP_REASON.into(),
             round,
         })?;
     }
@@ -65,7 +63,7 @@ pub async fn stop(project: &Project, only: &[Slug], _held: &Lock) -> Result<Vec<
             project,
             &task.slug,
             &lock,
-            is_unfinished.then(|| Phase::Stopped(REASON.into())),
+            is_unfinished.then(|| Phase::Stopped(Mission::STOP_REASON.into())),
         )
         .await?;
     }

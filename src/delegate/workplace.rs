@@ -51,7 +51,7 @@ impl Workplace {
 
     /// The checkout that `dir` is in, and where its state is kept. It reads no config.
     pub fn find(dir: &Path, env: &Env) -> Result<(Option<PathBuf>, Files)> {
-        match Repo::discover(dir, &env) {
+        match Repo::discover(dir, env) {
             Ok(repo) => Ok((repo.checkout()?, Files::new(&repo.common_dir()?))),
             Err(error) if Problem::within(&error).is_some() => {
                 let id = digest(dir.as_os_str().as_encoded_bytes())?;

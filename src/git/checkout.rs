@@ -119,6 +119,18 @@ impl Git {
         Ok(())
     }
 
+    /// Makes `paths` as they are in `HEAD`, in the index too.
+    pub fn restore_committed<'a>(&self, paths: impl Iterator<Item = &'a str>) -> Result<()> {
+        let list: String = paths.map(|path| format!(":(literal){path}\0")).collect();
+        let call =
+            self.call("restore --staged --worktree --pathspec-from-file=- --pathspec-file-nul");
+        if list.is_empty() {
+            Ok(())
+        } else {
+            call.input(list).run()
+        }
+    }
+
     pub fn mark_settled(&self, path: &str) -> Result<()> {
         self.call("add --all --force --")
             .arg(format!(":(literal){path}"))

@@ -92,7 +92,7 @@ impl Git {
             let first_words = text.lines().filter_map(|line| line.split(' ').next());
             Ok(first_words.filter(|word| MARKERS.contains(word)).count())
         };
-        let call = self.call("diff-tree -r -z -M --name-only");
+        let call = self.call("diff-tree -r -z -M --text --name-only");
         let call = call.arg(format!("-G^({})", MARKERS.join("|")));
         let mut files = Vec::new();
         for path in call.args([from, to]).fields()? {

@@ -9,7 +9,7 @@ use super::Queue;
 use super::verify::Effort;
 use crate::agent::Agent;
 use crate::error::{Kind, Problem};
-use crate::git::{DirtKind, Oid, branch_ref};
+use crate::git::{Dirt, DirtKind, Oid, branch_ref};
 use crate::plan::Task;
 use crate::shell;
 use crate::state::{BaseCheck, Chain, EventKind};
@@ -142,6 +142,13 @@ impl Queue<'_> {
             return Ok(());
         }
         let mut dirt = workspace.git.dirt_by_folder()?;
+        for Dirt { path, .. } in dirt.iter().filter(|dirt| dirt.kind == DirtKind::Changed) {
+            self.ledger.litter_contents.extend(
+                workspace
+                    .digest_of(path)
+                    .map(|digest| (path.clone(), digest)),
+            );
+        }
         // A folder that a task is to write cannot be ignored as a whole, so its files are named.
         let planned: Vec<_> = dirt
             .iter()

@@ -93,10 +93,15 @@ impl Queue<'_> {
     }
 }
 
-/// What merging would come to, short of the checks. It changes nothing.
-pub fn preview(project: &Project, base: &Oid, candidates: &[Candidate]) -> Result<Integration> {
+/// What merging would come to, short of the checks, with the tasks that are known to be
+/// `left_out`. It changes nothing.
+pub fn preview(
+    project: &Project,
+    base: &Oid,
+    candidates: &[Candidate],
+    mut left_out: BTreeMap<Slug, LeftOut>,
+) -> Result<Integration> {
     let (git, mission) = (&project.git, project.mission()?);
-    let mut left_out = BTreeMap::new();
     let mut chain = Chain {
         base: base.clone(),
         steps: Vec::new(),

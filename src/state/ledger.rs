@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{BaseMove, Verdict};
 use crate::git::{Oid, Repo};
-use crate::plan::Slug;
+use crate::plan::{Config, Slug};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -20,6 +20,8 @@ pub struct Ledger {
     pub check_took: Duration,
     /// Paths that `setup` or a check changes on the untouched base. A folder ends in `/`.
     pub litter: BTreeSet<String>,
+    /// The digest of what each tracked file among them then holds.
+    pub litter_contents: BTreeMap<String, String>,
     /// What `swarm/staging` holds, and the launch whose checks it passed.
     pub staging: Option<Chain>,
     pub staging_launch: u32,
@@ -111,6 +113,7 @@ impl Ledger {
     pub fn follow_base(
         &mut self,
         repo: &Repo,
+        config: &Config,
         base: &Oid,
         slug: &Slug,
         verdict: &Verdict,
@@ -123,7 +126,7 @@ impl Ledger {
             }
         } else if !is_held
             && repo
-                .lacks_every_change(base, &verdict.from, commit)
+                .lacks_every_change(base, &verdict.from, commit, |path| config.is_shared(path))
                 .unwrap_or(false)
         {
             // After a squash or a rebase the commit is gone too, but its changes are there.

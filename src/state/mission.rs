@@ -7,6 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::agent::Usage;
 use crate::plan::{Config, Plan, Slug, Task};
 
 const USUAL_CHECK_TIME: Duration = Duration::from_secs(20 * 60);
@@ -27,6 +28,8 @@ pub struct Mission {
     pub base: String,
     /// Tasks that were taken out of the plan. Their work stays until `swarm clean --all`.
     pub dropped: Vec<Slug>,
+    /// What they used. It still counts against the spend cap.
+    pub dropped_usage: Usage,
     pub merge_at_end: bool,
     pub deadline: Option<Timestamp>,
     /// The total cost in dollars at which the swarm stops.
@@ -41,9 +44,15 @@ pub struct Mission {
 
 impl Mission {
     pub const STAGING: &str = "swarm/staging";
+    pub const STOP_REASON: &str = "stopped by the user";
 
     pub fn worktree(&self, name: &str) -> PathBuf {
         self.worktrees.join(name)
+    }
+
+    /// For files that no ref can hold, and that nobody has agreed to delete.
+    pub fn kept_dir(&self) -> PathBuf {
+        self.worktrees.join("_kept").join(&self.id)
     }
 
     /// The agents that may work on `task`, its own first.
@@ -106,5 +115,5 @@ pub struct Brief {
     pub context: String,
 }
 
-/// The paths that each task has claimed.
+/// The paths that each task has claimed. A folder ends in `/`.
 pub type Claims = BTreeMap<Slug, Vec<String>>;

@@ -43,6 +43,8 @@ pub struct Record {
     pub promised: bool,
     /// The commit of each verdict so far.
     pub passed: Vec<Oid>,
+    /// The commits of the base that the branch has built on.
+    pub forks: Vec<Oid>,
     /// The other tasks whose commits the last verdict held.
     pub held: Vec<Slug>,
     pub refusals: u32,

@@ -84,9 +84,17 @@ impl Snapshot {
                 let Some(verdict) = task.record.verdict() else {
                     continue;
                 };
-                ledger.follow_base(repo, base, slug, verdict, on_base.contains(&verdict.commit))?;
+                ledger.follow_base(
+                    repo,
+                    &mission.config,
+                    base,
+                    slug,
+                    verdict,
+                    on_base.contains(&verdict.commit),
+                )?;
                 if !ledger.merged.contains_key(slug) {
-                    task.tip = repo.tip(&slug.branch())?;
+                    // A damaged branch must not hide the other tasks. The verdict names its commit.
+                    task.tip = repo.tip(&slug.branch()).unwrap_or(None);
                     task.base_rewritten = !on_base.contains(&verdict.fork);
                 }
             }
@@ -151,7 +159,7 @@ impl Snapshot {
     }
 
     pub fn usage(&self) -> Usage {
-        let mut total = Usage::default();
+        let mut total = self.mission.dropped_usage;
         self.tasks
             .iter()
             .for_each(|task| total += task.record.usage);

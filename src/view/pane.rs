@@ -3,6 +3,8 @@
 use std::cell::Cell;
 use std::io::Write;
 
+use rustix::termios;
+
 use super::style::{self, DIM, HINT, paint};
 use super::{say, table, transcript};
 use crate::plan::Slug;
@@ -23,6 +25,7 @@ impl Pane {
             slug: slug.clone(),
             is_repair: Cell::new(false),
         };
+        ignore_ctrl_s();
         pane.set_title("working");
         let earlier = files.transcript(slug.as_str()).tail(RECAP_BYTES);
         for event in earlier.unwrap_or_default() {
@@ -85,5 +88,13 @@ impl Pane {
         let mut stdout = std::io::stdout();
         let _ =
             write!(stdout, "\x1b]2;{} · {state}\x1b\\", self.slug).and_then(|()| stdout.flush());
+    }
+}
+
+/// It would hold up the pane's output, and with that the supervisor and all its limits.
+fn ignore_ctrl_s() {
+    if let Ok(mut settings) = termios::tcgetattr(std::io::stdout()) {
+        settings.input_modes.remove(termios::InputModes::IXON);
+        let _ = termios::tcsetattr(std::io::stdout(), termios::OptionalActions::Now, &settings);
     }
 }

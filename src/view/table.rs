@@ -300,6 +300,16 @@ pub fn next_steps(snapshot: &Snapshot, session: Option<&str>) -> Vec<(String, St
     if !snapshot.is_running() && count(|task| task.record.turns > 0) > 0 {
         steps.push(("swarm report".into(), "read what each task did".into()));
     }
+    if snapshot.is_merged() {
+        steps.push((
+            "swarm test".into(),
+            "have an agent try every acceptance criterion".into(),
+        ));
+        steps.push((
+            "swarm commit".into(),
+            "fold the merges into one commit".into(),
+        ));
+    }
     if snapshot.is_merged() && count(|task| task.record.owns_branch) > 0 {
         steps.push((
             "swarm clean".into(),

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::Supervisor;
-use super::rules::{Breach, Rules, is_within};
+use super::rules::{Breach, Rules, claims_path};
 use crate::plan::{Entry, Pattern};
 use crate::state::{Claims, EventKind, Snapshot, State};
 use crate::text;
@@ -23,7 +23,7 @@ impl Supervisor<'_> {
         let mut claims = files.claims().read_or_default()?;
         let mut granted = Vec::new();
         for path in paths {
-            let objection = match rules.breach(path) {
+            let objection = match rules.breach(path.trim_end_matches('/')) {
                 None => continue,
                 Some(Breach::Outside) => self.rival(&snapshot, &claims, path)?,
                 Some(breach) => Some(format!("it is {}", breach.describe())),
@@ -41,6 +41,7 @@ impl Supervisor<'_> {
         }
         if !granted.is_empty() {
             files.claims().write(&claims)?;
+            self.hide_litter(&self.workspace()?)?;
             self.recorder.note(
                 EventKind::Claim,
                 format!("claimed {}", text::list(granted, 50)),
@@ -52,12 +53,8 @@ impl Supervisor<'_> {
     /// Says who else has `path`, or anything below it.
     fn rival(&self, snapshot: &Snapshot, claims: &Claims, path: &str) -> Result<Option<String>> {
         let needs = snapshot.mission.plan.all_needs(self.slug);
-        let is_folder = snapshot
-            .mission
-            .worktree(self.slug.as_str())
-            .join(path)
-            .is_dir();
-        let all_below = is_folder
+        let all_below = path
+            .ends_with('/')
             .then(|| Pattern::parse(path, &|_: &str| Some(Entry::Folder)))
             .transpose()?;
         for (task, status) in snapshot
@@ -82,7 +79,7 @@ impl Supervisor<'_> {
             let has_lapsed = status.state == State::Merged || is_finished && needs.contains(slug);
             let mut theirs = claims.get(slug).into_iter().flatten();
             if !has_lapsed
-                && theirs.any(|claimed| is_within(path, claimed) || is_within(claimed, path))
+                && theirs.any(|claimed| claims_path(claimed, path) || claims_path(path, claimed))
             {
                 return Ok(Some(format!("the task {slug} has claimed it")));
             }

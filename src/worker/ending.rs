@@ -68,6 +68,12 @@ pub async fn end_idle_task(
     let site = Site::new(project, slug.as_str(), |_| {})?;
     let workspace = Workspace::new(project, &site)?;
     let mut record = project.files.record(slug).read_or_default()?;
+    // They were meant for a supervisor that is gone, and would mislead the next.
+    for (file, letter) in project.files.inbox(slug).read()? {
+        if !matches!(letter, Letter::Message(_) | Letter::Repair { .. }) {
+            file.remove()?;
+        }
+    }
     if let Some(ending) = ending {
         record.round = workspace
             .mission
@@ -90,6 +96,8 @@ fn conclude(
     let mut letters = Vec::new();
     if let Phase::Done(verdict) = &ending {
         record.passed.push(verdict.commit.clone());
+        record.forks.push(verdict.fork.clone());
+        record.forks.dedup();
         record.held = verdict.needs.keys().cloned().collect();
         (record.repair, record.fence_hint) = (None, None);
     } else if record.owns_branch {

@@ -4,7 +4,8 @@ use anyhow::Result;
 
 use super::Supervisor;
 use super::inspect::inspect;
-use crate::git::Repo;
+use super::rules::Rules;
+use crate::git::{Dirt, Repo};
 use crate::state::{Snapshot, Verdict};
 use crate::text;
 use crate::workspace::{Copies, Workspace};
@@ -17,7 +18,12 @@ impl Supervisor<'_> {
         if let Some(refusal) = self.unfinished_git_work(&workspace)? {
             return Ok(Err(refusal));
         }
-        if let Some(files) = self.uncommitted(&workspace)? {
+        let rules = Rules::new(
+            self.project,
+            &workspace.mission,
+            self.task(&workspace.mission)?,
+        )?;
+        if let Some(files) = listed(workspace.dirt_unless(|path| rules.breach(path).is_none())?) {
             return Ok(Err(format!(
                 "there is uncommitted work: {files}\nCommit what belongs to the task, and delete the rest."
             )));
@@ -66,7 +72,7 @@ impl Supervisor<'_> {
                 "the branch moved while the check ran\nLeave nothing running that commits.".into(),
             ));
         }
-        Ok(match self.uncommitted(&workspace)? {
+        Ok(match listed(workspace.own_dirt()?) {
             None => self.review(&workspace, verdict).await?,
             Some(files) => Err(format!(
                 "running the check changed files: {files}\nThe check must pass on exactly what is committed. Commit the changes if they belong to the task; otherwise keep the check from making them."
@@ -87,10 +93,8 @@ impl Supervisor<'_> {
             format!("the worktree is not on {branch}\nOnly that branch counts. To bring it here, run: git switch -C {branch}")
         }))
     }
+}
 
-    /// A list of the files, unless there are none but litter.
-    pub(super) fn uncommitted(&self, workspace: &Workspace) -> Result<Option<String>> {
-        let dirt = workspace.own_dirt()?;
-        Ok((!dirt.is_empty()).then(|| text::list(dirt, 40)))
-    }
+fn listed(dirt: Vec<Dirt>) -> Option<String> {
+    (!dirt.is_empty()).then(|| text::list(dirt.into_iter().map(|dirt| dirt.path), 40))
 }

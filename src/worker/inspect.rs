@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::rules::{Breach, Rules};
 use super::weakening;
-use crate::git::{Change, ChangeKind, Oid, RefEdit};
+use crate::git::{Change, ChangeKind, Git, Oid, RefEdit};
 use crate::plan::Slug;
 use crate::state::{Project, Snapshot, Verdict};
 use crate::text::{self, quote};
@@ -85,9 +85,12 @@ pub fn inspect(
         )));
     }
 
+    let base = project.base_tip(&mission.base)?;
     let rules = Rules::new(project, mission, task)?;
     let breach = |change: &Change| {
-        let is_litter = snapshot.ledger.litter.contains(&change.path);
+        // Litter that some task is meant to commit cannot be ignored, so others may sweep it up.
+        let is_litter =
+            change.kind == ChangeKind::Added && snapshot.ledger.litter.contains(&change.path);
         let breach = rules
             .breach(&change.path)
             .filter(|breach| !(is_litter && *breach == Breach::Outside));
@@ -96,9 +99,10 @@ pub fn inspect(
     let mut breaches: BTreeSet<_> = changes.iter().filter_map(breach).collect();
     if !breaches.is_empty() {
         // After the base was amended or squashed, its own work can look like the task's.
-        let differs = git.changes(&project.base_tip(&mission.base)?, commit)?;
-        let differs: BTreeSet<_> = differs.iter().map(|change| &change.path).collect();
-        breaches.retain(|(_, path)| differs.contains(path));
+        let unlike_base = changed_paths(git, &base, commit)?;
+        // But a file that is as on the base may also be a need's work, undone.
+        let needs_work = changed_paths(git, &fork, &from)?;
+        breaches.retain(|(_, path)| unlike_base.contains(path) || needs_work.contains(path));
     }
     if !breaches.is_empty() {
         return Ok(Err(scope_refusal(&breaches, &from)?));
@@ -120,14 +124,62 @@ pub fn inspect(
         let name = mission.saved_ref(&format!("origins/{}", from.short()));
         git.edit_refs("keep an origin", &[RefEdit::Set(&name, &from)])?;
     }
+    let mut warnings = weakening::warnings(git, mission, &from, commit, &changes)?;
+    let forks = snapshot
+        .task(slug)
+        .map(|task| task.record.forks.as_slice())
+        .unwrap_or_default();
+    let revived = revived(project, &base, forks, commit, &changes)?;
+    if !revived.is_empty() {
+        let files = text::plain(&text::list(revived, 10));
+        warnings.push(format!(
+            "brings back changes that were dropped from {}: {files}",
+            mission.base
+        ));
+    }
     Ok(Ok(Verdict {
         stat: git.diff_stat(&from, commit)?,
-        warnings: weakening::warnings(git, mission, &from, commit, &changes)?,
+        warnings,
         commit: commit.clone(),
         fork,
         needs,
         from,
     }))
+}
+
+fn changed_paths(git: &Git, from: &Oid, to: &Oid) -> Result<BTreeSet<String>> {
+    Ok(git
+        .changes(from, to)?
+        .into_iter()
+        .map(|change| change.path)
+        .collect())
+}
+
+/// Those of `changes` that come from commits which the user has since taken off the base.
+fn revived(
+    project: &Project,
+    base: &Oid,
+    forks: &[Oid],
+    commit: &Oid,
+    changes: &[Change],
+) -> Result<BTreeSet<String>> {
+    let (repo, git) = (&project.repo, &project.git);
+    let mut revived = BTreeSet::new();
+    for fork in forks {
+        let Some(kept) = repo.merge_base(base, fork)?.filter(|kept| kept != fork) else {
+            continue;
+        };
+        if repo.holds(commit, fork)? {
+            let dropped = &changed_paths(git, &kept, fork)? & &changed_paths(git, base, fork)?;
+            revived.extend(
+                changes
+                    .iter()
+                    .map(|change| change.path.clone())
+                    .filter(|path| dropped.contains(path)),
+            );
+        }
+    }
+    Ok(revived)
 }
 
 /// Scaffolding tools run `git init`. Of such a folder, git commits only a pointer that leads nowhere.

@@ -39,11 +39,10 @@ impl Supervisor<'_> {
         })?;
         match promise {
             Some((Promise::Complete, _)) => self.try_gate().await,
-            Some((Promise::Blocked, explanation)) => self.unless_mail(Phase::Blocked(last_words(explanation))),
-            None => self.refuse(format!(
-                "the turn ended without the promise\nNobody is there to answer a question. Carry on with the task. When all of it is done and committed, end your reply with {} on a line of its own.",
-                Promise::Complete.line(self.slug)
-            )),
+            Some((Promise::Blocked, explanation)) => {
+                self.unless_mail(Phase::Blocked(last_words(explanation)))
+            }
+            None => self.refuse("the turn ended without the promise".into()),
         }
     }
 
@@ -120,6 +119,7 @@ impl Supervisor<'_> {
         let Some(mut left) = mission.spend_ceiling else {
             return Ok(None);
         };
+        left -= mission.dropped_usage.cost_usd.unwrap_or(0.0);
         for Task { slug, .. } in &mission.plan.tasks {
             left -= self
                 .project

@@ -50,4 +50,7 @@ impl Supervisor<'_> {
 pub(super) fn take_message(record: &mut Record, recorder: &Recorder, text: String) {
     recorder.note(EventKind::Message, &text);
     record.messages.push(text);
+    // The turn that answers it is not the agent's to pay for.
+    record.budget.turns = record.budget.turns.saturating_sub(1);
+    record.budget.stuck_turns = 0;
 }

@@ -92,6 +92,8 @@ impl Supervisor<'_> {
             {
                 return Err(error);
             }
+            // So it does with the environment of a new launch.
+            Ok(Phase::Paused(_)) => return Ok(()),
             ending => ending.unwrap_or_else(|error| Phase::Failed(describe(&error))),
         };
         self.end(ending).await
@@ -163,7 +165,20 @@ impl Supervisor<'_> {
             bell.wait(TICK).await;
             // This clock stands still while the machine sleeps.
             let passed = std::mem::replace(&mut last, Instant::now()).elapsed();
-            let limit = self.project.mission()?.config.limits.task_time;
+            let mission = self.project.mission()?;
+            if mission.stopped {
+                return Ok(Phase::Stopped(Mission::STOP_REASON.into()));
+            }
+            if let Record {
+                phase: paused @ Phase::Paused(_),
+                round,
+                ..
+            } = &*self.record.borrow()
+                && mission.rounds.get(self.slug) > Some(round)
+            {
+                return Ok(paused.clone());
+            }
+            let limit = mission.config.limits.task_time;
             if !self.recorder.is_waiting() {
                 let mut record = self.record.borrow_mut();
                 record.worked += passed;

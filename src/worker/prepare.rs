@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::Supervisor;
+use super::rules::Rules;
 use crate::error::Problem;
 use crate::git::{RefEdit, branch_ref};
 use crate::state::{EventKind, Phase, Snapshot};
@@ -43,6 +44,16 @@ impl Supervisor<'_> {
         Ok(None)
     }
 
+    /// For the task's scope as it is now.
+    pub(super) fn hide_litter(&self, workspace: &Workspace) -> Result<()> {
+        let rules = Rules::new(
+            self.project,
+            &workspace.mission,
+            self.task(&workspace.mission)?,
+        )?;
+        workspace.hide_litter(|path| rules.breach(path).is_none())
+    }
+
     /// Makes the branch and the worktree, whichever is missing. It never resets either.
     pub(super) fn restore_worktree(&self, workspace: &Workspace) -> Result<()> {
         let (project, branch) = (self.project, self.slug.branch());
@@ -58,8 +69,11 @@ impl Supervisor<'_> {
         let commit = match tip.clone() {
             Some(tip) => tip,
             None => {
-                self.update(|record| record.owns_branch = true)?;
                 let base = project.base_tip(&workspace.mission.base)?;
+                self.update(|record| {
+                    record.owns_branch = true;
+                    record.forks.push(base.clone());
+                })?;
                 let start = last_saved.as_ref().map_or(base, |saved| saved.head.clone());
                 git.edit_refs(
                     "start a task",
@@ -115,8 +129,8 @@ impl Supervisor<'_> {
             let slug = &need.slug;
             self.recorder
                 .note(EventKind::Preparing, format!("merging the work of {slug}"));
-            let is_tidy = self.unfinished_git_work(workspace)?.is_none()
-                && self.uncommitted(workspace)?.is_none();
+            let is_tidy =
+                self.unfinished_git_work(workspace)?.is_none() && workspace.own_dirt()?.is_empty();
             let combined = if !is_tidy {
                 Combined::Clashed("the worktree has uncommitted work".into())
             } else if repo.holds(commit, &head)? {

@@ -53,7 +53,7 @@ pub fn turn(task: &Task, record: &Record) -> Result<String> {
     write!(
         text,
         "Your task is `{}`, as your instructions set it out: {goal}\n\
-         When all of it is done and committed, end your reply with {promise} on a line of its own.\n",
+         Nobody is there to answer a question. When all of it is done and committed, end your reply with {promise} on a line of its own.\n",
         task.slug
     )?;
     Ok(disarm(&text, &task.slug))

@@ -57,10 +57,10 @@ impl<'a> Rules<'a> {
     pub fn new(project: &Project, mission: &'a Mission, task: &'a Task) -> Result<Self> {
         let base = project.base_tip(&mission.base)?;
         let commands = checks(mission).flat_map(shell::invocations);
-        let scripts = commands.filter_map(|command| command.script());
+        let is_tracked = |path: &str| project.repo.is_folder(&base, path) == Some(false);
         Ok(Self {
-            scripts: scripts
-                .filter(|path| project.repo.is_folder(&base, path) == Some(false))
+            scripts: commands
+                .filter_map(|command| command.script(is_tracked))
                 .collect(),
             claimed: project
                 .files
@@ -83,7 +83,10 @@ impl<'a> Rules<'a> {
             return (!scope.writable().any(|pattern| pattern.names(path)))
                 .then_some(Breach::Protected);
         }
-        let is_claimed = self.claimed.iter().any(|claimed| is_within(path, claimed));
+        let is_claimed = self
+            .claimed
+            .iter()
+            .any(|claimed| claims_path(claimed, path));
         let is_open = scope.allows(path) || self.mission.config.is_shared(path) || is_claimed;
         (!is_open).then_some(Breach::Outside)
     }
@@ -128,7 +131,11 @@ pub fn checks(mission: &Mission) -> impl Iterator<Item = &str> {
     commands.filter_map(Option::as_deref)
 }
 
-pub fn is_within(path: &str, top: &str) -> bool {
+pub fn claims_path(claim: &str, path: &str) -> bool {
+    path == claim || claim.ends_with('/') && path.starts_with(claim)
+}
+
+fn is_within(path: &str, top: &str) -> bool {
     path.strip_prefix(top)
         .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }

@@ -58,6 +58,13 @@ impl Supervisor<'_> {
             Ended::Judged(ending) => return Ok(ending),
             Ended::Unjudged(outcome) => outcome,
         };
+        if !matches!(outcome, Outcome::Replied { .. }) {
+            // The agent is gone with all that it started, so a lock in its worktree is a dead one.
+            workspace.take_over(&self.slug.branch())?;
+            if let Some(saved) = workspace.save()? {
+                self.record.borrow_mut().saved = Some(saved);
+            }
+        }
         let has_conversation = self.record.borrow().conversations.contains_key(&name);
         let has_fallback = workspace
             .mission
@@ -96,6 +103,7 @@ impl Supervisor<'_> {
 
     async fn run_agent(&self, workspace: &Workspace<'_>, agent: &Agent) -> Result<Ended> {
         let measured = self.project.files.ledger().read_or_default()?.check_took;
+        self.hide_litter(workspace)?;
         let request = self.request(workspace, agent, measured)?;
         let mut launcher = workspace.launcher()?;
         launcher
@@ -297,11 +305,7 @@ impl Supervisor<'_> {
     }
 
     async fn crashed(&self, workspace: &Workspace<'_>, message: &str) -> Result<Option<Phase>> {
-        // The agent is gone with all that it started, so a lock in its worktree is a dead one.
-        workspace.take_over(&self.slug.branch())?;
-        let saved = workspace.save()?;
         let (crashes, has_turns) = self.update(|record| {
-            record.saved = saved.or(record.saved.take());
             record.budget.crashes += 1;
             (
                 record.budget.crashes,

@@ -24,12 +24,9 @@ pub fn warnings(
     let commands: Vec<_> = rules::checks(mission)
         .flat_map(shell::invocations)
         .collect();
-    for Change { path, .. } in changes
-        .iter()
-        .filter(|change| change.kind != ChangeKind::Added)
-    {
+    for Change { path, .. } in changes {
         let (programs, parse): (&[&str], fn(&str) -> Recipes) = match file_name(path) {
-            "Makefile" | "makefile" | "GNUmakefile" => (&["make", "gmake"], make_recipes),
+            name if MAKEFILES.contains(&name) => (&["make", "gmake"], make_recipes),
             "justfile" | "Justfile" => (&["just"], make_recipes),
             "package.json" => (&["npm", "pnpm", "yarn", "bun", "turbo"], package_scripts),
             _ => continue,
@@ -42,8 +39,8 @@ pub fn warnings(
             continue;
         }
         let (before, after) = (
-            parse(&git.file_text(from, path)?),
-            parse(&git.file_text(to, path)?),
+            parse(&text_in_force(git, from, path)?),
+            parse(&text_in_force(git, to, path)?),
         );
         let changed = reached(&before, wanted)
             .into_iter()
@@ -77,6 +74,24 @@ pub fn warnings(
         .iter()
         .map(|warning| text::plain(warning))
         .collect())
+}
+
+/// make reads the first of these that a folder has.
+const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
+
+/// The text of `path`, or of the makefile that make reads in its place.
+fn text_in_force(git: &Git, commit: &Oid, path: &str) -> Result<String> {
+    let name = file_name(path);
+    if !MAKEFILES.contains(&name) {
+        return git.file_text(commit, path);
+    }
+    let folder = path.strip_suffix(name).unwrap_or_default();
+    let mut texts = MAKEFILES
+        .iter()
+        .map(|name| git.file_text(commit, &format!("{folder}{name}")));
+    texts
+        .find(|text| !text.as_ref().is_ok_and(String::is_empty))
+        .unwrap_or(Ok(String::new()))
 }
 
 /// Stands for what `make` alone runs.

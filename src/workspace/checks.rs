@@ -58,6 +58,7 @@ impl Workspace<'_> {
                     EventKind::Checking,
                     format!("{command} (again, in case it is flaky)"),
                 );
+                self.rewind()?;
                 let first = std::mem::replace(&mut ran, self.shell(command, limit).await?);
                 if ran.passed() {
                     checked.flaky = true;

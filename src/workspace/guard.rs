@@ -83,13 +83,20 @@ pub fn write<'a>(
     let mut config =
         String::from("[gc]\nauto = 0\n[maintenance]\nauto = false\n[rerere]\nenabled = false\n");
     writeln!(config, "[url \"{NO_PUSH}\"]\npushInsteadOf = \"\"")?;
-    // The longest match wins, so each remote's own address outbids a rule of the user's.
-    for url in values(".url") {
-        writeln!(config, "pushInsteadOf = {}", config_value(url))?;
-    }
     // git applies only the plain rule to a `pushurl`.
     for url in values(".pushurl") {
         writeln!(config, "insteadOf = {}", config_value(url))?;
+    }
+    // A rule of the user's may outbid the empty one, but none applies to a `pushurl`.
+    let remotes = settings
+        .iter()
+        .filter_map(|(key, _)| key.strip_prefix("remote.")?.strip_suffix(".url"));
+    for remote in remotes {
+        writeln!(
+            config,
+            "[remote {}]\npushurl = {NO_PUSH}",
+            config_value(remote)
+        )?;
     }
     let path_value = |path: &Path| config_value(&path.to_string_lossy());
     writeln!(

@@ -19,7 +19,7 @@ impl Workspace<'_> {
             .progress()
             .read()?
             .is_some_and(|progress| progress.ready);
-        Ok(ready && self.path().join(".git").exists())
+        Ok(ready && has_files(self.path())?)
     }
 
     /// Ends what an earlier holder left running, and only then removes the locks that it left.
@@ -46,8 +46,35 @@ impl Workspace<'_> {
         if !self.exists()? {
             return Ok(());
         }
+        let link = self.path().join(".git");
+        if link.is_dir() {
+            // Scaffolding tools remove `.git` and run `git init`.
+            let name = format!(
+                "{}-{}.git",
+                self.name,
+                jiff::Timestamp::now().as_millisecond()
+            );
+            let aside = self.mission.kept_dir().join(name);
+            fs_err::create_dir_all(self.mission.kept_dir())?;
+            fs_err::rename(link, &aside)?;
+            self.recorder.note(
+                EventKind::Notice,
+                format!(
+                    "a repository made in the worktree is now at {}",
+                    aside.display()
+                ),
+            );
+        }
         if let Ok(repo) = Repo::open(self.path()) {
-            return self.refuse_if_anothers(&repo);
+            self.refuse_if_anothers(&repo)?;
+            // After `git checkout --orphan`, the files become uncommitted work on the branch.
+            if repo.resolve("HEAD")?.is_none() && self.project.repo.tip(branch)?.is_some() {
+                self.git
+                    .call("symbolic-ref HEAD")
+                    .arg(branch_ref(branch))
+                    .run()?;
+            }
+            return Ok(());
         }
         let _lock = self.project.files.lock("worktrees").take()?;
         let git = self.shared_git();
@@ -122,16 +149,6 @@ impl Workspace<'_> {
         self.progress().update(|progress| progress.ready = true)
     }
 
-    /// The uncommitted and untracked files, less those that tools change by themselves.
-    pub fn own_dirt(&self) -> Result<Vec<String>> {
-        let mut paths: Vec<_> = self.git.dirt()?.into_iter().map(|dirt| dirt.path).collect();
-        if !paths.is_empty() {
-            let litter = self.project.files.ledger().read_or_default()?.litter;
-            paths.retain(|path| !litter.contains(path));
-        }
-        Ok(paths)
-    }
-
     /// Puts the worktree's commits and uncommitted files under a ref that nothing moves or deletes.
     /// `None` if there is no worktree.
     pub fn save(&self) -> Result<Option<Saved>> {
@@ -176,18 +193,7 @@ impl Workspace<'_> {
 
 /// Refuses if something that swarm did not make is where the worktree of `name` goes.
 pub fn refuse_if_occupied(files: &Files, name: &str, path: &Path) -> Result<()> {
-    let is_ours = match Progress::file(files, name).read()? {
-        // Of a folder without `.git`, only an unfinished checkout is known to hold nothing of value.
-        Some(progress) => !progress.ready || path.join(".git").exists(),
-        None => false,
-    };
-    if is_ours
-        || optional(fs_err::read_dir(path))?
-            .into_iter()
-            .flatten()
-            .next()
-            .is_none()
-    {
+    if Progress::file(files, name).read()?.is_some() || !has_files(path)? {
         return Ok(());
     }
     let cause = format!(
@@ -197,6 +203,10 @@ pub fn refuse_if_occupied(files: &Files, name: &str, path: &Path) -> Result<()> 
     Err(Problem::refused(cause)
         .hint(format!("mv {0} {0}.old", quote_path(path)))
         .into())
+}
+
+fn has_files(folder: &Path) -> Result<bool> {
+    Ok(optional(fs_err::read_dir(folder))?.is_some_and(|mut entries| entries.next().is_some()))
 }
 
 fn remove_locks_below(folder: &Path) -> Result<()> {

@@ -8,12 +8,14 @@ pub mod fence;
 mod fill;
 pub mod guard;
 mod lifecycle;
+mod litter;
 mod ports;
 mod setup;
 
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::rc::Rc;
+use std::time::SystemTime;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -52,6 +54,10 @@ struct Progress {
     /// All files are checked out. Half a worktree would look like a mass deletion.
     ready: bool,
     set_up: Option<SetUp>,
+    /// The commit for which `setup` last began to install packages.
+    packages_of: Option<Oid>,
+    /// When `setup` last ended.
+    set_up_at: Option<SystemTime>,
     made_by_setup: BTreeSet<String>,
     /// These two are cleared by `teardown`.
     has_run_setup: bool,

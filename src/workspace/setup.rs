@@ -1,21 +1,21 @@
 //! `setup` and `teardown`, and when each has to run.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 
-use super::{Copies, SetUp, Workspace};
+use super::{Copies, Progress, SetUp, Workspace};
 use crate::git::{DirtKind, Oid};
 use crate::process::Ran;
 use crate::state::EventKind;
 
-/// Installed packages, and caches whose tools know when they are out of date.
+/// Where `setup` installs packages. Some tools never remove one that is no longer asked for.
+const PACKAGES: &[&str] = &["node_modules", ".venv", "venv", ".tox"];
+
+/// Caches whose tools know when they are out of date.
 const CACHES: &[&str] = &[
-    "node_modules",
-    ".venv",
-    "venv",
-    ".tox",
     ".gradle",
     ".turbo",
     ".cache",
@@ -56,6 +56,10 @@ pub enum Caches {
 
 const TEARDOWN_TIME: Duration = Duration::from_secs(120);
 
+fn holds_packages(path: &str) -> bool {
+    path.split('/').any(|part| PACKAGES.contains(&part))
+}
+
 fn is_manifest(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
     MANIFESTS.contains(&name)
@@ -76,14 +80,34 @@ fn is_schema(path: &str) -> bool {
 impl Workspace<'_> {
     /// Whether `path` is a cache: by its name, or by the tag that Cargo and others put in theirs.
     pub fn is_cache(&self, path: &str) -> bool {
-        path.split('/')
-            .any(|part| CACHES.contains(&part) || part.ends_with(".egg-info"))
+        holds_packages(path)
+            || path
+                .split('/')
+                .any(|part| CACHES.contains(&part) || part.ends_with(".egg-info"))
             || self.path().join(path).join("CACHEDIR.TAG").exists()
     }
 
     /// The files and folders that `setup` has made or changed.
     pub fn made_by_setup(&self) -> Result<BTreeSet<String>> {
         Ok(self.progress().read_or_default()?.made_by_setup)
+    }
+
+    /// Tells whether a file is from before `setup` last ended.
+    pub fn is_untouched_since_setup(&self) -> Result<impl Fn(&Path) -> bool> {
+        let ended = self.progress().read_or_default()?.set_up_at;
+        let written = |path: &Path| {
+            self.path()
+                .join(path)
+                .symlink_metadata()
+                .ok()?
+                .modified()
+                .ok()
+        };
+        Ok(move |path: &Path| {
+            written(path)
+                .zip(ended)
+                .is_some_and(|(written, ended)| written <= ended)
+        })
     }
 
     /// Applies `copy`, and runs `setup` unless its last run still holds. Returns a failed run.
@@ -110,6 +134,7 @@ impl Workspace<'_> {
         }
         progress.update(|progress| {
             (progress.set_up, progress.has_run_setup) = (None, true);
+            progress.packages_of = Some(commit.clone());
             progress.needs_teardown = config.teardown.is_some();
         })?;
         self.recorder
@@ -130,7 +155,7 @@ impl Workspace<'_> {
         };
         let made = made.into_iter().filter(|dirt| !before.contains(dirt));
         progress.update(|progress| {
-            progress.set_up = Some(set_up);
+            (progress.set_up, progress.set_up_at) = (Some(set_up), Some(SystemTime::now()));
             progress.made_by_setup.extend(made.map(|dirt| dirt.path));
         })?;
         Ok(None)
@@ -143,6 +168,10 @@ impl Workspace<'_> {
                 || self.mission.config.is_shared(path)
                 || command.contains(path)
         };
+        self.differs_in(from, to, matters)
+    }
+
+    fn differs_in(&self, from: &Oid, to: &Oid, matters: impl Fn(&str) -> bool) -> bool {
         // An error means that git has pruned the earlier commit.
         from != to
             && (self.git.changes(from, to)).map_or(true, |all| all.iter().any(|c| matters(&c.path)))
@@ -154,14 +183,26 @@ impl Workspace<'_> {
         if !self.exists()? {
             return self.create(None, commit);
         }
-        let set_up = self.progress().read_or_default()?.set_up;
-        if set_up.is_some_and(|set_up| set_up.has_output || caches == Caches::Drop) {
+        let Progress {
+            set_up,
+            packages_of,
+            ..
+        } = self.progress().read_or_default()?;
+        let has_other_packages =
+            packages_of.is_some_and(|last| self.differs_in(&last, commit, is_manifest));
+        if set_up
+            .is_some_and(|set_up| set_up.has_output || has_other_packages || caches == Caches::Drop)
+        {
             self.progress().update(|progress| progress.set_up = None)?;
         }
         self.git
             .with_limit(self.check_time()?)
             .force_checkout(commit)?;
-        let is_kept = |path: &String| caches == Caches::Keep && self.is_cache(path);
+        let is_kept = |path: &String| {
+            caches == Caches::Keep
+                && self.is_cache(path)
+                && !(has_other_packages && holds_packages(path))
+        };
         let leftovers = self.git.dirt_by_folder()?.into_iter().map(|dirt| dirt.path);
         let (kept, unwanted): (Vec<_>, Vec<_>) = leftovers.partition(is_kept);
         if !unwanted.is_empty() {

@@ -21,6 +21,7 @@ fn a_mission_goes_from_init_to_merge_with_a_refusal_by_the_stop_hook() {
         let plan = json!({
             "tasks": [task("greet", "greet/**"), task("other", other_scope)],
             "questions": [], "secrets": [], "context": "Keep it plain.", "check": null, "setup": null,
+            "serve": null, "shared": [],
         });
         Step::tool("StructuredOutput", plan)
     };

@@ -50,3 +50,17 @@ fn with_claude() {
 fn with_opencode() {
     holds_inside_a_turn(Cli::OpenCode, 0.05);
 }
+
+#[test]
+fn a_task_that_leaves_the_plan_still_counts() {
+    let (sb, model) = project(Cli::Claude, "limits: { spend: 0.3 }");
+    for slug in ["one", "two"] {
+        let costly = crate::work(slug).tokens(0, 10_000);
+        model.on(&marker(slug), [costly, Step::promise(slug).after(THINKING)]);
+    }
+    sb.plan([task("one")]);
+    sb.run_to_end();
+    sb.plan([task("two")]);
+    sb.run_to_failure();
+    sb.task("two").is(State::Stopped).because("limits.spend");
+}

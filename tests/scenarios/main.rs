@@ -14,6 +14,8 @@ mod harness;
 mod launching;
 mod limits;
 mod merging;
+mod mishaps;
+mod near_misses;
 mod panes;
 mod planning;
 mod queue;

@@ -253,7 +253,7 @@ fn a_queue_that_cannot_start_says_why_and_is_not_tried_for_ever() {
     sb.agent("a", &["hold a; finish"]);
     sb.launch();
     sb.until_held("a");
-    sb.sh("cd ../repo.worktrees/_queue; rm .git; git init -q");
+    sb.sh("cd ../repo.worktrees/_queue; rm .git; git init -q --separate-git-dir ../other");
     sb.release("a");
     sb.wait().exits(1).says("cannot be staged");
 }

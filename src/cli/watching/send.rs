@@ -35,14 +35,16 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
         std::io::stdin().take(MOST_INPUT).read_to_end(&mut input)?;
         text = String::from_utf8_lossy(&input).trim_end().into();
     }
-    say(match steer::send(&project, &slug, &text)? {
-        Delivery::Queued => format!("Sent to {slug}. To follow: swarm logs {slug} -f"),
-        Delivery::Woke => {
-            format!("Sent to {slug}, which goes back to work. To follow: swarm logs {slug} -f")
-        }
-        Delivery::AtNextLaunch => {
-            format!("Kept for {slug}, which cannot start until: swarm launch {slug}")
-        }
-    });
+    say(
+        match steer::send(&project, &slug, &text, crate::cli::launch::show_remarks)? {
+            Delivery::Queued => format!("Sent to {slug}. To follow: swarm logs {slug} -f"),
+            Delivery::Woke => {
+                format!("Sent to {slug}, which goes back to work. To follow: swarm logs {slug} -f")
+            }
+            Delivery::AtNextLaunch => {
+                format!("Kept for {slug}, which cannot start until: swarm launch {slug}")
+            }
+        },
+    );
     Ok(())
 }
