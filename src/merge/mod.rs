@@ -5,6 +5,7 @@
 
 mod base;
 mod chain;
+mod fold;
 mod land;
 mod stage;
 mod verify;
@@ -15,6 +16,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 pub use chain::{LeftOut, preview};
+pub use fold::{Fold, Merge};
 pub use land::Landed;
 pub use stage::{landing_request, staging_request};
 

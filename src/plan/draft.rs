@@ -79,6 +79,11 @@ pub struct TaskDraft {
     pub needs: Vec<String>,
     #[serde(deserialize_with = "null_as_default")]
     pub fixes_base: bool,
+    /// The user's choice and never the planner's, like `model`.
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -277,8 +282,14 @@ impl TaskDraft {
         task.short_list("needs", &self.needs);
         task.section("scope", scope);
         task.list("acceptance", &self.acceptance);
-        if let Some(check) = &self.check {
-            task.text("check", check);
+        for (key, value) in [
+            ("check", &self.check),
+            ("agent", &self.agent),
+            ("model", &self.model),
+        ] {
+            if let Some(value) = value {
+                task.text(key, value);
+            }
         }
         let mut entry = Lines::default();
         entry.entry(task);

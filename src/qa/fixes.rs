@@ -21,7 +21,7 @@ pub fn add_fixes(project: &Project, snapshot: &Snapshot, report: &Report) -> Res
     let is_taken = |row: &Row| {
         let mut unfinished = plan.tasks.iter().filter(|task| !is_tested(&task.slug));
         unfinished
-            .any(|task| task.needs.contains(&row.task) && task.acceptance.contains(&row.criterion))
+            .any(|task| is_fix_of(task, &row.task) && task.acceptance.contains(&row.criterion))
     };
     let mut fixes: Vec<(&Task, TaskDraft)> = Vec::new();
     for task in &plan.tasks {
@@ -43,7 +43,7 @@ pub fn add_fixes(project: &Project, snapshot: &Snapshot, report: &Report) -> Res
         let is_free = |slug: &String| {
             plan.find(slug).is_err() && fixes.iter().all(|(_, fix)| fix.slug != *slug)
         };
-        let stem = Slug::from_words(&format!("fix-{}", task.slug));
+        let stem = stem(&task.slug);
         let numbered = (2..=u32::MAX).map(|number| format!("{stem}-{number}"));
         let slug = [stem.to_string()].into_iter().chain(numbered).find(is_free);
         let fix = TaskDraft {
@@ -62,6 +62,21 @@ pub fn add_fixes(project: &Project, snapshot: &Snapshot, report: &Report) -> Res
         write_atomically(&path, source.text.as_bytes())?;
     }
     Ok(fixes.into_iter().map(|fix| fix.slug).collect())
+}
+
+/// The name of the first fix of a task. Later ones add a number.
+fn stem(failed: &Slug) -> Slug {
+    Slug::from_words(&format!("fix-{failed}"))
+}
+
+/// Whether `task` is one that [`add_fixes`] made for `failed`.
+pub(super) fn is_fix_of(task: &Task, failed: &Slug) -> bool {
+    let is_number = |rest: &str| {
+        rest.strip_prefix('-')
+            .is_some_and(|n| n.parse::<u32>().is_ok())
+    };
+    let rest = task.slug.as_str().strip_prefix(stem(failed).as_str());
+    task.needs.contains(failed) && rest.is_some_and(|rest| rest.is_empty() || is_number(rest))
 }
 
 /// In a valid plan, two tasks can write the same file only if one needs the other.
@@ -88,6 +103,8 @@ fn draft(task: &Task, failures: &[&Row]) -> TaskDraft {
         },
         acceptance: failures.iter().map(|row| row.criterion.clone()).collect(),
         check: task.check.clone(),
+        agent: task.agent.clone(),
+        model: task.model.clone(),
         ..TaskDraft::default()
     }
 }

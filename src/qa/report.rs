@@ -75,6 +75,13 @@ impl Report {
         JsonFile::new(project.files.mission_dir().join("qa/report.json"))
     }
 
+    /// Whether `commit` has the very files that were tested.
+    pub fn speaks_for(&self, project: &Project, commit: &Oid) -> Result<bool> {
+        // git may have pruned the tested commit.
+        let tested = project.repo.tree_of(&self.commit).ok();
+        Ok(tested == Some(project.repo.tree_of(commit)?))
+    }
+
     /// Such as "3 passed, 1 failed".
     pub fn tally(&self) -> String {
         let kinds = [

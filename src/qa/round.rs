@@ -1,5 +1,6 @@
 //! One round of QA: serve the app, have an agent try each criterion, and store the report.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -10,10 +11,10 @@ use serde_json::json;
 use super::answers::Answers;
 use super::subject::{Criterion, criteria};
 use super::tester::Tester;
-use super::{App, Browser, Mark, Preview, Report, Row, Subject};
+use super::{App, Browser, Mark, Preview, Purse, Report, Row, Subject};
 use crate::agent::Agent;
 use crate::error::describe;
-use crate::git::DirtKind;
+use crate::git::{DirtKind, Oid};
 use crate::spec::{CONTEXT_FILE, Templates};
 use crate::state::{Project, Snapshot};
 use crate::store::{make_private_dir, optional};
@@ -54,7 +55,9 @@ pub async fn test(preview: &Preview<'_>, snapshot: &Snapshot, subject: &Subject)
     let (tested, untested): (Vec<_>, Vec<_>) = criteria(&snapshot.mission.plan)
         .into_iter()
         .partition(is_staged);
-    let findings = find_out(preview, subject, &tested).await?;
+    let purse = Purse::open(workspace.project, snapshot, &workspace.mission.config)?;
+    purse.left()?;
+    let findings = find_out(preview, subject, &tested, purse).await?;
 
     let folder = workspace.project.files.mission_dir().join("qa/screenshots");
     optional(fs_err::remove_dir_all(&folder))?;
@@ -89,6 +92,7 @@ async fn find_out(
     preview: &Preview<'_>,
     subject: &Subject,
     criteria: &[Criterion],
+    purse: Purse,
 ) -> Result<Findings> {
     let workspace = &preview.workspace;
     let (project, config) = (workspace.project, &workspace.mission.config);
@@ -105,7 +109,7 @@ async fn find_out(
     let scratch = workspace.path().join(SCRATCH);
     fs_err::create_dir_all(&scratch)?;
     fs_err::write(scratch.join(".gitignore"), "*\n")?;
-    let mut tester = Tester::new(workspace, agent)?;
+    let mut tester = Tester::new(workspace, agent, purse)?;
     if let Some(browser) = &browser {
         tester.request.mcp = vec![browser.server(&tester.launcher, &scratch).await?];
     }
@@ -140,7 +144,8 @@ async fn find_out(
     });
     tester.request.brief = templates.render("qa.md", &values)?;
 
-    let changed_before = changed_files(workspace)?;
+    let tracked = workspace.git.call("ls-files -z").fields()?;
+    let changed_before = changed_files(workspace, &subject.commit)?;
     let mut warnings = Vec::new();
     let watch_app = async {
         if let Some(app) = &mut app {
@@ -159,16 +164,19 @@ async fn find_out(
     };
 
     let mut unanswered = "the agent gave no result for it".to_owned();
-    let mut changed = changed_files(workspace)?;
-    changed.retain(|path| !changed_before.contains(path));
-    let names = text::list(&changed, 5);
-    if changed.iter().any(|path| tester.edited.contains(path)) {
+    // An edit counts even if it was taken back: the app may have run with it.
+    let edited = Vec::from_iter(tracked.iter().filter(|path| tester.edited.contains(*path)));
+    let mut changed = &changed_files(workspace, &subject.commit)? - &changed_before;
+    changed.extend(added_files(workspace, &tester.edited)?);
+    if !edited.is_empty() {
         answers = Answers::default();
+        let names = text::list(edited, 5);
         unanswered = format!("the agent edited {names}, so it did not test this commit");
     } else if !changed.is_empty() {
-        // An app may keep its data in a tracked file.
+        // An app may keep its data in a tracked file, and a new file may be a test's input.
         warnings.push(format!(
-            "{names} changed during QA. Unless the app did that, the results are not this commit's"
+            "{} changed during QA. Unless that is only data, the results are not this commit's",
+            text::list(&changed, 5)
         ));
     }
     Ok(Findings {
@@ -179,11 +187,17 @@ async fn find_out(
     })
 }
 
-/// The tracked files that are not as in the commit.
-fn changed_files(workspace: &Workspace) -> Result<Vec<String>> {
+/// The tracked files that are not as in `commit`, even where the change has been committed.
+fn changed_files(workspace: &Workspace, commit: &Oid) -> Result<BTreeSet<String>> {
+    let call = workspace.git.call("diff --name-only --no-renames -z");
+    Ok(call.arg(commit).arg("--").fields()?.into_iter().collect())
+}
+
+/// Those of `edited` that are new, and not ignored as the scratch folder is.
+fn added_files(workspace: &Workspace, edited: &BTreeSet<String>) -> Result<Vec<String>> {
     let dirt = workspace.git.dirt()?.into_iter();
-    let changed = dirt.filter(|dirt| dirt.kind == DirtKind::Changed);
-    Ok(changed.map(|dirt| dirt.path).collect())
+    let added = dirt.filter(|dirt| dirt.kind == DirtKind::Untracked && edited.contains(&dirt.path));
+    Ok(added.map(|dirt| dirt.path).collect())
 }
 
 fn blocked(criterion: Criterion, evidence: String) -> Row {

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::fixes::is_fix_of;
 use crate::error::Problem;
 use crate::git::Oid;
 use crate::plan::{Plan, Slug, Task};
@@ -65,15 +66,14 @@ impl Subject {
     }
 }
 
-/// The plan's acceptance criteria. A task with none is held to its goal. One that a task repeats
-/// from a need, as a fix does, counts once.
+/// The plan's acceptance criteria. A task with none is held to its goal. One that a fix repeats
+/// counts once. In any other task the same words are about other work.
 pub fn criteria(plan: &Plan) -> Vec<Criterion> {
     let mut all: Vec<Criterion> = Vec::new();
     for task in &plan.tasks {
-        let needs = plan.all_needs(&task.slug);
         for text in promises(task) {
             let is_repeated = |other: &Criterion| {
-                other.text == *text && (other.task == task.slug || needs.contains(&other.task))
+                other.text == *text && (other.task == task.slug || is_fix_of(task, &other.task))
             };
             if !all.iter().any(is_repeated) {
                 all.push(Criterion {

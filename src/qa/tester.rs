@@ -3,8 +3,10 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use tokio::sync::mpsc;
 use tokio::time::timeout;
 
+use super::Purse;
 use super::answers::{Answers, schema};
 use crate::agent::{Access, Agent, Event, Outcome, Request, Usage};
 use crate::error::Problem;
@@ -18,6 +20,7 @@ const ATTEMPTS: usize = 3;
 pub struct Tester<'a> {
     workspace: &'a Workspace<'a>,
     agent: Agent,
+    purse: Purse,
     pub launcher: Launcher,
     pub request: Request,
     pub usage: Usage,
@@ -26,7 +29,7 @@ pub struct Tester<'a> {
 }
 
 impl<'a> Tester<'a> {
-    pub fn new(workspace: &'a Workspace<'a>, agent: Agent) -> Result<Self> {
+    pub fn new(workspace: &'a Workspace<'a>, agent: Agent, purse: Purse) -> Result<Self> {
         let config = &workspace.mission.config;
         let request = Request {
             prompt: "Go through every criterion, and give the results.".into(),
@@ -41,6 +44,7 @@ impl<'a> Tester<'a> {
         Ok(Self {
             workspace,
             agent,
+            purse,
             launcher: workspace.launcher()?,
             request,
             usage: Usage::default(),
@@ -113,24 +117,37 @@ impl<'a> Tester<'a> {
         if let Some(fence) = &mut launcher.fence {
             fence.writable.extend(self.agent.state_paths(&launcher.env));
         }
+        self.request.budget_usd = self.purse.left()?;
         let run = self.agent.start(&launcher, &self.request)?;
-        let on_event = |event: &Event| match event {
-            Event::Session(id) => self.request.session = Some(id.clone()),
-            Event::Used(usage) => {
-                self.request.spent += *usage;
-                self.usage += *usage;
+        let (stop, mut stopped) = mpsc::unbounded_channel();
+        let on_event = |event: &Event| {
+            recorder.note_agent(event);
+            match event {
+                Event::Session(id) => self.request.session = Some(id.clone()),
+                Event::Used(usage) => {
+                    self.request.spent += *usage;
+                    self.usage += *usage;
+                    let paid = self.purse.pay(*usage);
+                    if let Err(error) = paid.and_then(|()| Ok(self.purse.left()?)) {
+                        let _ = stop.send(error);
+                    }
+                }
+                Event::Tool {
+                    detail,
+                    edit: Some(_),
+                    ..
+                } => {
+                    self.edited.insert(detail.clone());
+                }
+                _ => {}
             }
-            Event::Tool { name, detail, edit } => {
-                self.edited.extend(edit.as_ref().map(|_| detail.clone()));
-                recorder.note(EventKind::Tool, format!("{name} {detail}"));
-            }
-            Event::Text(text) => recorder.note(EventKind::Said, text),
-            Event::ToolFailed(text) => recorder.note(EventKind::ToolFailed, text),
-            Event::Notice(text) => recorder.note(EventKind::Notice, text),
-            Event::Ended(_) => {}
         };
         let idle = self.workspace.mission.config.limits.idle;
-        Ok(run.finish(idle, on_event).await)
+        tokio::select! {
+            biased;
+            outcome = run.finish(idle, on_event) => Ok(outcome),
+            Some(error) = stopped.recv() => Err(error),
+        }
     }
 }
 

@@ -162,3 +162,15 @@ fn hooks_and_signing_have_their_say() {
         assert_has(&commit, part);
     }
 }
+
+#[test]
+fn it_refuses_to_leave_a_tag_behind() {
+    let sb = merged();
+    sb.git(&["tag", "before", "main~2"]);
+    sb.git(&["tag", "-a", "-m", "A release", "v1", "main~1"]);
+    sb.swarm(&["commit", "--yes"])
+        .exits(1)
+        .says("tagged as v1,");
+    sb.git(&["tag", "-d", "v1"]);
+    sb.swarm(&["commit", "--yes"]).ok();
+}

@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::answer;
-use crate::support::{Running, Sandbox, Task, alive, assert_has, kill, poll, task, until};
+use crate::support::{
+    Request, Running, Sandbox, Step, Task, alive, assert_has, kill, poll, task, until,
+};
 
 fn auth() -> Task {
     task("auth").with("acceptance", json!(["It logs in", "It refuses"]))
@@ -12,6 +14,11 @@ fn auth() -> Task {
 fn results(report: &Value) -> Vec<&str> {
     let rows = report["rows"].as_array().unwrap().iter();
     rows.map(|row| row["result"].as_str().unwrap()).collect()
+}
+
+fn pass(_: &Request) -> Step {
+    let row = json!({ "id": 1, "result": "PASS", "evidence": "now", "screenshots": [] });
+    Step::tool("StructuredOutput", json!({ "results": [row] }))
 }
 
 fn served(command: &Running) -> String {
@@ -95,19 +102,15 @@ fn only_pictures_in_the_worktree_are_kept_and_evidence_stays_text() {
 
 #[test]
 fn an_agent_that_edits_the_work_has_not_tested_it() {
-    use crate::support::{Request, Step};
-
     let sb = Sandbox::staged([task("auth")]);
     sb.config("agent: claude");
     let model = sb.with_claude();
     let file = sb.root().join("repo.worktrees/_qa/auth/work.txt");
-    let pass = |_: &Request| {
-        let row = json!({ "id": 1, "result": "PASS", "evidence": "now", "screenshots": [] });
-        Step::tool("StructuredOutput", json!({ "results": [row] }))
-    };
     let edit = json!({ "file_path": file, "old_string": "auth", "new_string": "fixed" });
     let read = Step::tool("Read", json!({ "file_path": file }));
-    model.on("", [read, Step::tool("Edit", edit), Step::compute(pass)]);
+    let back = json!({ "file_path": file, "old_string": "fixed", "new_string": "auth" });
+    let [edit, back] = [edit, back].map(|input| Step::tool("Edit", input));
+    model.on("", [read, edit, back, Step::compute(pass)]);
     sb.swarm(&["test"])
         .exits(1)
         .says("the agent edited auth/work.txt");
@@ -202,4 +205,72 @@ fn staged_work_that_the_base_has_left_behind_is_said_to_be_so() {
     sb.swarm(&["test"]).ok().says("main has moved since");
     sb.run_to_end();
     sb.swarm(&["test"]).ok().never_says("has moved");
+}
+
+#[test]
+fn the_same_words_in_another_task_are_a_criterion_of_their_own() {
+    let guarded = |slug| task(slug).with("acceptance", json!(["A stranger gets 401"]));
+    let sb = Sandbox::staged([guarded("auth"), guarded("admin").needs("auth")]);
+    sb.agent("_qa", &[&answer(&["PASS", "FAIL"])]);
+    let report = sb.swarm(&["test", "--fix", "--json"]).exits(1).json();
+    assert_eq!(results(&report), ["PASS", "FAIL"]);
+    assert_eq!(report["fixes"], json!(["fix-admin"]));
+}
+
+#[test]
+fn a_fix_keeps_the_agent_and_the_model_of_its_task() {
+    let auth = task("auth").with("agent", json!("scripted"));
+    let sb = Sandbox::staged([auth.with("model", json!("large"))]);
+    sb.agent("_qa", &[&answer(&["FAIL"])]);
+    sb.swarm(&["test", "--fix"]).exits(1).says("Added fix-auth");
+    let plan = sb.read(".swarm/plan.yaml");
+    let (_, fix) = plan.split_once("fix-auth").unwrap();
+    assert_has(fix, "scripted");
+    assert_has(fix, "large");
+}
+
+#[test]
+fn the_last_results_do_not_speak_for_work_that_has_changed() {
+    let sb = Sandbox::staged([task("auth")]);
+    sb.agent("_qa", &[&answer(&["PASS"])]);
+    sb.swarm(&["test"]).ok();
+    sb.merge();
+    sb.swarm(&["test", "--last"]).ok();
+    sb.commit(&[("auth/work.txt", "broken")]);
+    let last = sb.swarm(&["test", "--last"]).exits(1);
+    last.says("has changed since").says("Next: swarm test");
+}
+
+#[test]
+fn a_file_that_the_agent_adds_is_warned_of() {
+    let sb = Sandbox::staged([task("auth")]);
+    sb.config("agent: claude");
+    let model = sb.with_claude();
+    let write = |path| {
+        let file = sb.root().join("repo.worktrees/_qa").join(path);
+        Step::tool("Write", json!({ "file_path": file, "content": "new" }))
+    };
+    let [scratch, missing] = [".swarm/qa/input.txt", "auth/missing.css"].map(write);
+    model.on("", [scratch, missing, Step::compute(pass)]);
+    let output = sb.swarm(&["test"]).ok();
+    output
+        .says("auth/missing.css changed during QA")
+        .never_says("input.txt changed");
+}
+
+#[test]
+fn every_round_counts_against_the_spend_cap() {
+    let sb = Sandbox::staged([task("auth")]);
+    sb.config("agent: claude\nlimits: { spend: 0.000001 }");
+    let model = sb.with_claude();
+    let look = Step::tool("Bash", json!({ "command": "true" }));
+    model.on("", [look, Step::compute(pass)]);
+    sb.swarm(&["test"]).exits(1).says("spend cap was reached");
+    assert!(!sb.has_previews());
+    let requests = model.requests().len();
+    sb.swarm(&["test"]).exits(1).says("raise `limits.spend`");
+    assert_eq!(model.requests().len(), requests);
+
+    sb.config("agent: claude\nlimits: { spend: 5 }");
+    sb.swarm(&["test"]).ok().says(", for $");
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::answer;
-use crate::support::{Sandbox, State, task};
+use crate::support::{Sandbox, State, task, until};
 
 fn with_planner() -> Sandbox {
     let sb = Sandbox::new();
@@ -64,4 +64,19 @@ fn with_test_it_fixes_once_and_merges_only_what_then_passes() {
         assert!(sb.has_file("swarm/staging", "auth/fix"));
         assert_eq!(sb.has_file("main", "auth/fix"), code == 0);
     }
+}
+
+#[test]
+fn after_a_stop_nothing_is_tested_or_merged() {
+    let sb = Sandbox::new();
+    sb.plan([task("auth"), task("admin")]);
+    sb.agent("admin", &["hold admin; finish"]);
+    sb.agent("_qa", &[&answer(&["PASS"])]);
+    let run = sb.spawn_swarm(&["run", "--test", "--yes"]);
+    sb.until_held("admin");
+    until("auth is staged", || sb.task("auth").staged);
+    sb.swarm(&["stop"]).ok();
+    run.wait().exits(1).says("was stopped");
+    assert_eq!(sb.runs("_qa"), 0);
+    assert!(!sb.has_file("main", "auth/work.txt"));
 }

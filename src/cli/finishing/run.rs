@@ -9,8 +9,9 @@ use super::{INTERRUPTED, interruption, test};
 use crate::cli::context::confirm;
 use crate::cli::spec::show_plan;
 use crate::cli::{Context, exit_code, init, launch, merge, status, wait};
+use crate::error::Problem;
 use crate::process::block_on;
-use crate::qa::{self, Mark, Report};
+use crate::qa::{self, Mark, Purse, Report};
 use crate::spec::Inputs;
 use crate::state::{Files, Project, Snapshot};
 use crate::text;
@@ -62,16 +63,18 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
     }
 
     let busy = Arc::new(Mutex::new(()));
-    leave_on_interrupt(project.files.clone(), again, busy.clone())?;
-    let mut snapshot = work(&project, args.fix_base).await?;
+    leave_on_interrupt(project.files.clone(), again.clone(), busy.clone())?;
+    let mut snapshot = work(&project, args.fix_base, &again).await?;
     if args.test && snapshot.tasks.iter().any(|task| task.staged) {
         let mut report = judge(&project, &snapshot, &busy).await;
         if let Some(found) = &report
             && let fixes = qa::add_fixes(&project, &snapshot, found)?
             && !fixes.is_empty()
         {
+            // A launch past the cap would grant the mission a new one, which nobody has agreed to.
+            Purse::open(&project, &snapshot, &Inputs::load(&project)?.config)?.left()?;
             tell(format!("\nOne round of fixes: {}", text::list(fixes, 10)));
-            snapshot = work(&project, false).await?;
+            snapshot = work(&project, false, &again).await?;
             report = judge(&project, &snapshot, &busy).await;
         }
         if !report.is_some_and(|report| passes(&report, &snapshot)) {
@@ -111,7 +114,8 @@ async fn plan(context: &Context, args: &Args) -> Result<Project> {
     init::write_files(context, &wanted).await
 }
 
-async fn work(project: &Project, fix_base: bool) -> Result<Snapshot> {
+/// Launches, and waits until nothing is left to run. `swarm stop` ends the whole command.
+async fn work(project: &Project, fix_base: bool, again: &str) -> Result<Snapshot> {
     let started = jiff::Timestamp::now();
     let args = launch::Args {
         fix_base,
@@ -126,6 +130,10 @@ async fn work(project: &Project, fix_base: bool) -> Result<Snapshot> {
     }
     let snapshot = wait::follow(project, started, None)?;
     tell("");
+    if snapshot.mission.stopped {
+        let problem = Problem::refused("the swarm was stopped, so nothing was merged");
+        return Err(problem.hint(again).into());
+    }
     Ok(snapshot)
 }
 

@@ -50,6 +50,10 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     if !args.json {
         show(&report);
     }
+    let is_outdated = args.last && !is_current(&project, &snapshot, &report)?;
+    if is_outdated {
+        warn("the work has changed since these results");
+    }
     let has_failures = report.rows.iter().any(|row| row.result == Mark::Fail);
     let fixes = match args.fix {
         true => qa::add_fixes(&project, &snapshot, &report)?,
@@ -62,6 +66,8 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     } else if !fixes.is_empty() {
         let added = text::list(fixes, 10);
         say(format!("Added {added} to {PLAN_FILE}. Next: swarm launch"));
+    } else if is_outdated {
+        say("Next: swarm test");
     } else if has_failures && args.fix {
         say("The plan has a task for each failure already. Next: swarm launch");
     } else if has_failures {
@@ -73,7 +79,16 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     } else {
         say("Next: swarm merge");
     }
-    Ok(exit_code(report.verdict == Verdict::ShipIt))
+    Ok(exit_code(report.verdict == Verdict::ShipIt && !is_outdated))
+}
+
+/// Whether a new round would test the same files.
+fn is_current(project: &Project, snapshot: &Snapshot, report: &Report) -> Result<bool> {
+    match Subject::of_mission(project, snapshot) {
+        Ok(subject) => report.speaks_for(project, &subject.commit),
+        // Nothing is staged any more.
+        Err(_) => Ok(false),
+    }
 }
 
 /// One round, with live progress. `None` if a signal ended it.

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use super::fold::{Fold, Merge};
 use crate::git::ChangeKind;
+use crate::merge::{Fold, Merge};
 use crate::qa::{Mark, Report};
 use crate::state::{Project, Snapshot};
 use crate::text;
@@ -90,7 +90,7 @@ fn qa(project: &Project, fold: &Fold) -> Result<String> {
     let Some(report) = Report::latest(project)? else {
         return Ok("QA: not run".into());
     };
-    if project.repo.tree_of(&report.commit).ok() != Some(project.repo.tree_of(&fold.tip)?) {
+    if !report.speaks_for(project, &fold.tip)? {
         return Ok("QA: not run on this tree".into());
     }
     let mut lines = vec![format!("QA: {} ({})", report.verdict, report.tally())];

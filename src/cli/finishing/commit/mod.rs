@@ -1,4 +1,3 @@
-mod fold;
 mod message;
 mod publish;
 
@@ -10,11 +9,11 @@ use serde_json::json;
 use crate::cli::Context;
 use crate::cli::context::confirm;
 use crate::error::Problem;
+use crate::merge::Fold;
 use crate::state::Snapshot;
 use crate::text;
 use crate::view::style::{GOOD, paint};
 use crate::view::{say, tell};
-use fold::Fold;
 use publish::Target;
 
 /// Fold the mission's merges into one commit with a structured message

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
+use super::Queue;
 use crate::error::Problem;
 use crate::git::Oid;
-use crate::merge::Queue;
 use crate::plan::Slug;
 use crate::state::{BaseMove, MoveKind, Operation, Project, QUEUE, Snapshot};
 use crate::store::make_private_dir;
@@ -53,6 +53,7 @@ impl Fold {
         let fold = Self { start, tip, merges };
         fold.refuse_other_commits(project, base)?;
         fold.refuse_if_pushed(project)?;
+        fold.refuse_if_tagged(project)?;
         fold.refuse_if_built_on(project, snapshot)?;
         Ok(Some(fold))
     }
@@ -75,12 +76,35 @@ impl Fold {
         Err(Problem::refused(cause).hint(fix).into())
     }
 
+    /// The refs below `folder` that hold any of the merges, one a line.
+    fn holders(&self, project: &Project, folder: &str) -> Result<String> {
+        let call = project
+            .git
+            .call("for-each-ref --format=%(refname:lstrip=2)");
+        let oldest = self.merges.iter().take(1);
+        call.args(oldest.map(|merge| format!("--contains={}", merge.after)))
+            .arg(folder)
+            .text()
+    }
+
+    /// The tag would be left on commits that the base no longer has. And git keeps no record of
+    /// whether a tag was pushed.
+    fn refuse_if_tagged(&self, project: &Project) -> Result<()> {
+        let tags = self.holders(project, "refs/tags")?;
+        if tags.is_empty() {
+            return Ok(());
+        }
+        let cause = format!(
+            "the merges are tagged as {}, which folding would take out of the base's history",
+            text::list(tags.lines(), 3)
+        );
+        Err(Problem::refused(cause)
+            .hint("keep the merges as they are, or tag after the commit")
+            .into())
+    }
+
     fn refuse_if_pushed(&self, project: &Project) -> Result<()> {
-        let call = (project.git).call("for-each-ref --format=%(refname:lstrip=2) refs/remotes");
-        let contains = self.merges.iter().take(1);
-        let holders = call
-            .args(contains.map(|merge| format!("--contains={}", merge.after)))
-            .text()?;
+        let holders = self.holders(project, "refs/remotes")?;
         if holders.is_empty() {
             return Ok(());
         }
