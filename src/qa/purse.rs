@@ -46,7 +46,7 @@ impl Purse {
                 "the spend cap was reached: the tasks have cost ${:.2}, and QA ${qa_usd:.2}",
                 self.tasks_usd
             ))
-            .hint("raise `limits.spend` in .swarm/config.yaml, then: swarm test")),
+            .hint("raise `limits.spend` in .swarm/config.yaml, and run the command again")),
             left => Ok(left),
         }
     }

@@ -183,16 +183,22 @@ fn the_users_own_database_and_password_stay_out() {
         "DATABASE_URL=postgres://me:hunter2@localhost/app",
         "export URL='postgres://db.example/app'",
         "DB_HOST=localhost",
+        "PG_HOST=db.example",
+        "DSN=\"host=db.example dbname=app\"",
+        "SQLALCHEMY_URI=sqlite:////home/me/app.db",
     ] {
         let (stack, config) = project(&[(".env", line)]);
         assert_eq!(config, Config::default());
         assert!(stack.notes[0].starts_with(".env is not copied"));
         assert!(!stack.config_yaml().contains("hunter2"));
     }
-    assert_eq!(
-        project(&[(".env", "DATABASE_URL=file:./dev.db")]).0.copy,
-        [".env"]
-    );
+    for line in [
+        "DATABASE_URL=file:./dev.db",
+        "URI=sqlite:///dev.db",
+        "URI=sqlite:dev.db",
+    ] {
+        assert_eq!(project(&[(".env", line)]).0.copy, [".env"]);
+    }
 }
 
 #[test]

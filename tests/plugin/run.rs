@@ -80,3 +80,21 @@ fn after_a_stop_nothing_is_tested_or_merged() {
     assert_eq!(sb.runs("_qa"), 0);
     assert!(!sb.has_file("main", "auth/work.txt"));
 }
+
+#[test]
+fn the_round_of_fixes_grants_no_new_spend_cap() {
+    let sb = Sandbox::new();
+    sb.plan([task("auth")]);
+    sb.config("check: sh test.sh\nlimits: { spend: 1 }");
+    sb.agent("_qa", &[&format!("hold qa; {}", answer(&["FAIL"]))]);
+    let run = sb.spawn_swarm(&["run", "--test", "--yes"]);
+    sb.until_held("qa");
+    // A scripted agent reports no cost of its own.
+    sb.write(
+        ".git/swarm/mission/qa/usage.json",
+        r#"{ "version": 1, "cost_usd": 1.5 }"#,
+    );
+    sb.release("qa");
+    run.wait().exits(1).says("spend cap was reached");
+    assert_eq!(sb.runs("fix-auth"), 0);
+}

@@ -29,15 +29,25 @@ const DATABASE_SCHEMES: &[&str] = &[
     "sqlserver",
     "mssql",
     "libsql",
+    "cockroachdb",
+    "clickhouse",
+    "oracle",
+    "neo4j",
     "jdbc:",
 ];
 const DATABASE_WORDS: &[&str] = &[
     "DB",
     "DATABASE",
     "POSTGRES",
+    "POSTGRESQL",
+    "PG",
     "PGHOST",
     "PGDATABASE",
+    "SQL",
+    "SQLITE",
+    "MSSQL",
     "MYSQL",
+    "MARIADB",
     "MONGO",
     "MONGODB",
     "REDIS",
@@ -109,10 +119,12 @@ fn database_settings(folder: &Folder, file: &str) -> Vec<Setting> {
         let (name, value) = line.trim().trim_start_matches("export ").split_once('=')?;
         let name = crate::plan::units::variable_name(name.trim()).ok()?;
         let value = value.split_whitespace().next()?.trim_matches(['"', '\'']);
-        let by_value = is_database_url(value);
+        // The last is libpq's other form: `host=db dbname=app`.
+        let by_value =
+            is_database_url(value) || value.starts_with("sqlite:") || line.contains("dbname=");
         let by_name = name.split('_').any(|word| DATABASE_WORDS.contains(&word));
         // A relative SQLite file is in the worktree, so each has its own.
-        let file_path = ["file:", "sqlite:///"]
+        let file_path = ["file:", "sqlite:///", "sqlite://", "sqlite:"]
             .iter()
             .find_map(|scheme| value.strip_prefix(scheme));
         let is_own_file =
