@@ -92,7 +92,7 @@ fn the_round_of_fixes_grants_no_new_spend_cap() {
     // A scripted agent reports no cost of its own.
     sb.write(
         ".git/swarm/mission/qa/usage.json",
-        r#"{ "version": 1, "cost_usd": 1.5 }"#,
+        r#"{ "version": 1, "data": { "cost_usd": 1.5 } }"#,
     );
     sb.release("qa");
     run.wait().exits(1).says("spend cap was reached");
