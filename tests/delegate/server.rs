@@ -1,7 +1,5 @@
 //! The warm `opencode serve`.
 
-use std::time::{Duration, Instant};
-
 use serde_json::Value;
 
 use crate::support::{Cli, Sandbox, Step, alive, kill, until};
@@ -89,30 +87,4 @@ fn a_job_outlives_the_death_of_the_server() {
     kill(&[sb.server_host().unwrap()]);
     assert_eq!(job.wait().ok().says("model mock/coder").stdout, "Fine.\n");
     assert_eq!(model.requests()[1].tools(), ["glob", "grep", "read"]);
-}
-
-/// Prints the figures in docs/delegation.md.
-#[test]
-#[ignore = "a measurement"]
-fn warm_against_cold() {
-    let (sb, model) = Sandbox::with_cli(Cli::OpenCode);
-    model.on("", [Step::say("Fine.").forever()]);
-    let time = |program: &str, args: &[&str]| {
-        let mut command = sb.command(program).args(args).into_std();
-        let started = Instant::now();
-        let output = command.output().unwrap();
-        assert!(String::from_utf8_lossy(&output.stdout).contains("Fine."));
-        started.elapsed()
-    };
-    let warm = || time(crate::support::SWARM, &["delegate", "Hello"]);
-    let cold = || time("opencode", &["run", "--pure", "--title=t", "Hello"]);
-    let first = warm();
-    let pairs: Vec<_> = (0..9).map(|_| [warm(), cold()]).collect();
-    let [warm, cold] = [0, 1].map(|side| {
-        let mut times: Vec<Duration> = pairs.iter().map(|pair| pair[side]).collect();
-        times.sort();
-        times[times.len() / 2]
-    });
-    let ratio = cold.div_duration_f64(warm);
-    println!("first {first:.2?}, warm {warm:.2?}, cold {cold:.2?}: {ratio:.1} times faster");
 }
