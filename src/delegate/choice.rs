@@ -7,7 +7,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::agent::Agent;
+use super::{Job, Kind};
+use crate::agent::{Agent, Usage};
 use crate::error::Problem;
 use crate::plan::{Config, Delegate, Tier, parse_duration};
 use crate::process::Env;
@@ -33,6 +34,21 @@ pub struct Wishes {
     pub model: Option<String>,
     pub variant: Option<String>,
     pub timeout: Option<Duration>,
+}
+
+impl Wishes {
+    /// A session keeps the agent of its last `job`, and its model unless another is wanted.
+    pub fn follow(&mut self, job: &Job) -> Result<(), Problem> {
+        if *self.agent.get_or_insert(job.agent.clone()) != job.agent {
+            let cause = format!("the session of job {} belongs to {}", job.id, job.agent);
+            return Err(Problem::invalid(cause).hint("leave out --agent"));
+        }
+        let has_worked = job.usage != Usage::default() || job.kind == Kind::Transfer;
+        if has_worked && self.tier.is_none() && self.model.is_none() {
+            self.model.clone_from(&job.model);
+        }
+        Ok(())
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

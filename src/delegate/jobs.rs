@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use super::workplace::personal_state;
-use super::{Ending, Job, Order, Status};
+use super::{Ending, Job, Kind, Order, Status};
 use crate::error::Problem;
 use crate::process::Env;
 use crate::state::Event;
@@ -140,6 +140,35 @@ impl Jobs {
             _ => format!("there is no job {start:?}"),
         };
         Err(Problem::invalid(cause).hint("swarm jobs").into())
+    }
+
+    /// The newest job of a session, which `id` names itself or through one of its jobs.
+    pub fn last_in_session(&self, id: &str) -> Result<Option<Job>> {
+        let jobs = self.list()?;
+        let named = jobs.iter().find(|job| job.id == id);
+        let session = named.and_then(|job| job.session.as_deref()).unwrap_or(id);
+        let is_in_it = |job: &&Job| job.session.as_deref() == Some(session);
+        Ok(jobs.iter().find(is_in_it).or(named).cloned())
+    }
+
+    /// The newest job in `dir` that can go on, and if possible one that `parent` started.
+    pub fn to_continue(
+        &self,
+        dir: &Path,
+        agent: Option<&str>,
+        parent: Option<String>,
+    ) -> Result<Job> {
+        let fitting = self.list()?.into_iter().filter(|job| {
+            job.dir == dir
+                && job.session.is_some()
+                && job.kind != Kind::Review
+                && agent.is_none_or(|agent| agent == job.agent)
+        });
+        // Another Claude Code session may be delegating in the same folder.
+        let job = fitting.min_by_key(|job| parent.is_some() && job.parent != parent);
+        let none =
+            || Problem::invalid("there is no job to continue in this folder").hint("swarm jobs");
+        Ok(job.ok_or_else(none)?)
     }
 
     pub fn log(&self, id: &str) -> Log<Event> {

@@ -2,6 +2,7 @@
 //!
 //! An [`Order`] says what is wanted, [`run`] carries it out, and [`Jobs`] keeps the record.
 
+pub mod advice;
 mod ask;
 mod choice;
 mod edit;

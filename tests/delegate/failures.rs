@@ -41,6 +41,11 @@ fn each_failure_has_its_exit_code() {
     let failed = sb.delegate(&["J-BAD"]).exits(2).says("Malformed");
     failed.never_says("OC_SIGNAL");
 
+    let session = sb.jobs()[0]["id"].take();
+    sb.delegate(&["-s", session.as_str().unwrap(), "--agent", "codex", "Hello"])
+        .exits(1)
+        .says("belongs to opencode");
+
     sb.write("opencode.json", "{ \"apiKey\": \"hunter2");
     let broken = sb.delegate(&["Hello"]).exits(2).says("repo/opencode.json");
     broken.never_says("hunter2");

@@ -44,7 +44,9 @@ fn a_job_ends_with_all_that_it_started_and_is_never_shown_running_afterwards() {
     let id = sb.delegate_in_background(&["First"]);
     let agent = sb.until_held("a");
     sees(format!("{id} ── ask with scripted: First\n{id} Working\n"));
-    sb.swarm(&["jobs", "cancel"]).ok().says("Cancelled");
+    sb.swarm(&["jobs", "cancel", "--all"])
+        .ok()
+        .says("Cancelled");
     assert!(!alive(agent));
     sees(format!("{id} ✗ cancelled"));
     sb.swarm(&["jobs", "cancel", &id])

@@ -98,19 +98,9 @@ fn delegate(context: &Context, args: &Args) -> Result<ExitCode> {
     let mut wishes = args.taker.wishes();
     let resume = match &earlier {
         Some(job) => {
-            // A session belongs to its agent and its folder.
+            // A session belongs to its folder.
             context.dir.clone_from(&job.dir);
-            if *wishes.agent.get_or_insert(job.agent.clone()) != job.agent {
-                let cause = format!("the session of job {} belongs to {}", job.id, job.agent);
-                return Err(Problem::invalid(cause).hint("leave out --agent").into());
-            }
-            let has_worked =
-                job.usage != Default::default() || job.kind == delegate::Kind::Transfer;
-            let same_model = job
-                .model
-                .clone()
-                .filter(|_| has_worked && wishes.tier.is_none());
-            wishes.model = wishes.model.or(same_model);
+            wishes.follow(job)?;
             Some(Resume::after(job)?)
         }
         None => args.session.clone().map(|session| Resume {
@@ -143,34 +133,15 @@ fn delegate(context: &Context, args: &Args) -> Result<ExitCode> {
 
 /// The job whose session is to be resumed, if swarm knows one.
 fn earlier_job(context: &Context, args: &Args) -> Result<Option<Job>> {
-    if !args.resume && args.session.is_none() {
-        return Ok(None);
+    match &args.session {
+        Some(id) => context.jobs()?.last_in_session(id),
+        None if args.resume => {
+            let (agent, parent) = (args.taker.agent.as_deref(), context.claude_session());
+            let jobs = context.jobs()?;
+            jobs.to_continue(&context.dir, agent, parent).map(Some)
+        }
+        None => Ok(None),
     }
-    let jobs = context.jobs()?.list()?;
-    let latest_in = |session: &Option<String>| {
-        let in_it = jobs
-            .iter()
-            .find(|job| job.session.is_some() && job.session == *session);
-        in_it.cloned()
-    };
-    if let Some(id) = &args.session {
-        return Ok(match jobs.iter().find(|job| job.id == *id) {
-            Some(named) => latest_in(&named.session).or(Some(named.clone())),
-            None => latest_in(&args.session),
-        });
-    }
-    let agent = args.taker.agent.as_ref();
-    let fitting = jobs.iter().filter(|job| {
-        job.dir == context.dir
-            && job.session.is_some()
-            && job.kind != delegate::Kind::Review
-            && agent.is_none_or(|agent| *agent == job.agent)
-    });
-    // Another Claude Code session may be delegating in the same folder.
-    let parent = context.claude_session();
-    let job = fitting.min_by_key(|job| parent.is_some() && job.parent != parent);
-    let none = || Problem::invalid("there is no job to continue in this folder").hint("swarm jobs");
-    Ok(Some(job.ok_or_else(none)?.clone()))
 }
 
 fn work(place: &Workplace, args: &Args) -> Result<Work> {

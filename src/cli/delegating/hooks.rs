@@ -8,22 +8,12 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::Context;
+use crate::delegate::advice::{NUDGE, POLICY, is_cheap, looks_like_bulk};
 use crate::delegate::turn_gate::{self, Answer};
 use crate::delegate::{Choice, OPTION_PREFIX, Wishes, Workplace, cancel_jobs_of};
 use crate::process::block_on;
 use crate::text;
 use crate::view::say;
-
-const POLICY: &str = "A cheaper model can take work off you through `swarm delegate`; the swarm-delegation skill says how. \
-Hand it bulk reading (with --digest), mechanical and well-defined edits (with --write), first-pass reviews and draft plans, \
-as a few large jobs. Keep architecture, unclear requirements, security, hard debugging and tiny edits. \
-Check the diff and the tests of whatever it changes.";
-
-const NUDGE: &str = "This looks like bulk work. If it is mechanical and well defined, consider handing it to \
-`swarm delegate` (see the swarm-delegation skill), and check the result yourself.";
-
-/// Models so cheap that briefing another costs more than it saves.
-const CHEAP_MODELS: [&str; 2] = ["haiku", "sonnet"];
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Event {
@@ -111,8 +101,7 @@ fn export(context: &Context, options: &[(String, String)]) -> Result<()> {
 /// Tells Claude `advice`, unless `option` is off or delegating would not pay.
 fn advise(context: &Context, input: &Input, option: &str, event: &str, advice: &str) -> Result<()> {
     let is_off = context.env.get(&format!("{OPTION_PREFIX}{option}")) == Some("false");
-    let model = input.model.to_string();
-    if is_off || CHEAP_MODELS.iter().any(|cheap| model.contains(cheap)) {
+    if is_off || is_cheap(&input.model.to_string()) {
         return Ok(());
     }
     let Workplace {
@@ -125,33 +114,6 @@ fn advise(context: &Context, input: &Input, option: &str, event: &str, advice: &
         );
     }
     Ok(())
-}
-
-/// Whether it speaks of many things at once: "every file", "all the tests", "40 call sites".
-fn looks_like_bulk(prompt: &str) -> bool {
-    const SCOPES: [&str; 6] = ["all", "every", "each", "whole", "entire", "across"];
-    const THINGS: &str = "call caller class codebase component endpoint file function import log \
-        method module occurrence repo repository test usage";
-    const VERBS: &str = "add audit convert document find generate list migrate port read rename \
-        replace rewrite scan search summarise summarize translate update write";
-    let prompt = text::head(prompt, 4000).to_lowercase();
-    let words = prompt.split(|c: char| !c.is_alphanumeric());
-    let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
-    let is_in = |list: &str, word: &str| {
-        let mut known = list.split(' ');
-        known.any(|known| matches!(word.strip_prefix(known), Some("" | "s" | "es")))
-    };
-    let is_many = |word: &str| SCOPES.contains(&word) || word.parse().is_ok_and(|n: u32| n >= 10);
-    let mut many = (0..).zip(&words).filter(|(_, word)| is_many(word));
-    !prompt.starts_with('/')
-        && words.iter().any(|word| is_in(VERBS, word))
-        && many.any(|(at, _)| {
-            words
-                .iter()
-                .skip(at + 1)
-                .take(3)
-                .any(|word| is_in(THINGS, word))
-        })
 }
 
 async fn review_turn(context: &Context, session: &str) -> Result<Answer> {
@@ -169,30 +131,5 @@ fn answer(reviewed: Result<Answer>) {
         Answer::Silence => {}
         Answer::Remark(remark) => say(json!({ "systemMessage": remark })),
         Answer::SendBack(reason) => say(json!({ "decision": "block", "reason": reason })),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::looks_like_bulk;
-
-    #[test]
-    fn only_work_on_many_things_looks_like_bulk() {
-        for prompt in [
-            "Rename getUser in all the source files",
-            "add docstrings to every function",
-            "Summarize the entire codebase.",
-            "migrate these 40 call sites",
-        ] {
-            assert!(looks_like_bulk(prompt), "{prompt}");
-        }
-        for prompt in [
-            "Fix the typo in main.rs",
-            "why do all tests fail?",
-            "update 2 files",
-            "/swarm-delegate read all files",
-        ] {
-            assert!(!looks_like_bulk(prompt), "{prompt}");
-        }
     }
 }
