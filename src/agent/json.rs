@@ -37,8 +37,10 @@ impl Loose for Value {
 }
 
 /// The last JSON object in a reply, or a list if that is how the reply ends.
+///
+/// Once an object is broken, only what ends the reply counts: all else may be a quote inside it.
 pub(super) fn in_reply(reply: &str) -> Option<Value> {
-    let mut found = None;
+    let (mut found, mut is_broken) = (None, false);
     let mut rest = reply;
     for _ in 0..MOST_TRIES {
         let Some(start) = rest.find(['{', '[']) else {
@@ -49,15 +51,22 @@ pub(super) fn in_reply(reply: &str) -> Option<Value> {
         rest = match values.next()? {
             Ok(value) => {
                 let after = rest.get(values.byte_offset()..)?;
+                let is_last = after.chars().all(|c| c == '`' || c.is_whitespace());
                 // "[1]" in the middle of prose is no answer.
-                if value.is_object() || after.chars().all(|c| c == '`' || c.is_whitespace()) {
+                if is_last || value.is_object() && !is_broken {
                     found = Some(value);
                 }
                 after
             }
             // A part of an answer that was cut off must not pass for the whole.
             Err(error) if error.is_eof() => return None,
-            Err(_) => rest.get(1..)?,
+            Err(_) => {
+                let inside = rest.get(1..)?;
+                if rest.starts_with('{') && inside.trim_start().starts_with(['"', '\'']) {
+                    (found, is_broken) = (None, true);
+                }
+                inside
+            }
         };
     }
     None

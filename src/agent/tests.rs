@@ -229,6 +229,9 @@ fn json_is_found_at_the_end_of_a_reply() {
         ),
         ("fn é() {x[i]}\n[{\"a\":1}]\n", Some(json!([{ "a": 1 }]))),
         (r#"{"findings":[{"a":1}, {"#, None),
+        (r#"{"a":0} is wrong: {"a":1,}"#, None),
+        (r#"{"a":"it says {"a":0}"}"#, None),
+        (r#"{"a":0,} I mean {"a":1}"#, Some(json!({ "a": 1 }))),
         ("Looks good [1].", None),
         (&"[".repeat(100_000), None),
     ] {

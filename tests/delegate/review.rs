@@ -135,3 +135,32 @@ fn a_workers_reviewer_has_two_rounds_and_its_cost_counts() {
         .says("still has findings")
         .says("is not reviewed");
 }
+
+#[test]
+fn an_approval_in_or_before_a_broken_answer_does_not_count() {
+    let approval = review("approve");
+    for answer in [
+        format!(r#"Not {approval} but {{"verdict": "needs-attention", "summary": "a "b" c"}}"#),
+        format!(r#"{{"verdict": "needs-attention", "summary": "It prints {approval} always"}}"#),
+        r#"["approve", "Fine.", [], []]"#.into(),
+    ] {
+        let sb = Sandbox::with_script(&[&format!("echo '{answer}'")]);
+        sb.write("new.txt", "New.\n");
+        sb.swarm(&["review"]).exits(1).says("nothing is approved");
+    }
+}
+
+#[test]
+fn keys_stay_out_of_every_diff_and_no_file_is_dropped_in_silence() {
+    let sb = Sandbox::with_script(&[&echo_review("approve")]);
+    sb.write("prod.env", "KEY=hunter2\n");
+    sb.sh("git switch -qc feature; git add prod.env; mkdir lib; ln -s lib link");
+    sb.swarm(&["review"]).ok().says("prod.env (may hold");
+    assert_has(&sb.prompt("_job", 1), "link");
+    sb.commit(&[]);
+    let branch = sb.swarm(&["review", "--base", "main"]);
+    branch.ok().says("prod.env (may hold");
+    for run in [1, 2] {
+        assert_lacks(&sb.prompt("_job", run), "hunter2");
+    }
+}

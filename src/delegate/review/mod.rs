@@ -97,6 +97,8 @@ fn schema() -> Value {
 }
 
 fn validate(answer: Value) -> anyhow::Result<Review> {
+    // serde would also take a list of the fields' values.
+    ensure!(answer.is_object(), "it is no JSON object");
     let mut review: Review = serde_json::from_value(answer)?;
     let is_given = |text: &String| !text.trim().is_empty();
     ensure!(is_given(&review.summary), "`summary` is empty");

@@ -20,6 +20,7 @@ const MOST_FILES: usize = 300;
 const FILES_PER_NEW_FOLDER: usize = 30;
 const MOST_NAMED: usize = 20;
 
+const UNREADABLE: &str = "unreadable";
 const OVER_THE_LIMIT: &str = "over the limit of the whole diff";
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -114,16 +115,19 @@ impl Subject {
     }
 
     fn add_untracked(&mut self, git: &Git, path: &str) -> Result<()> {
-        let name = Path::new(path).file_name().unwrap_or_default();
-        let name = name.to_string_lossy();
-        let is_secret =
-            name.ends_with(".env") || name.contains(".env.") && !name.ends_with(".example");
         match fs_err::symlink_metadata(git.dir().join(path)) {
-            _ if is_secret => self.leave_out(path, "may hold secrets"),
-            Err(_) => self.leave_out(path, "unreadable"),
+            Err(_) => self.leave_out(path, UNREADABLE),
             Ok(about) if about.is_dir() => self.leave_out(path, "a repository of its own"),
+            // git would look inside one that leads to a folder.
+            Ok(about) if about.is_symlink() => self.add(path, || {
+                let target = fs_err::read_link(git.dir().join(path))?;
+                Ok(format!("new symbolic link {path} -> {}", target.display()))
+            })?,
             Ok(about) if about.len() > DIFF_BYTES as u64 => {
                 self.leave_out(path, &bytesize::ByteSize(about.len()).to_string());
+            }
+            Ok(about) if !about.is_file() || fs_err::File::open(git.dir().join(path)).is_err() => {
+                self.leave_out(path, UNREADABLE);
             }
             Ok(_) => self.add(path, || {
                 let git = git.with_setting("core.quotePath", "false");
@@ -138,6 +142,10 @@ impl Subject {
     }
 
     fn add(&mut self, path: &str, patch: impl FnOnce() -> Result<String>) -> Result<()> {
+        if may_hold_secrets(path) {
+            self.leave_out(path, "may hold secrets");
+            return Ok(());
+        }
         if self.files >= MOST_FILES || self.diff.len() >= DIFF_BYTES {
             self.leave_out(path, OVER_THE_LIMIT);
             return Ok(());
@@ -197,6 +205,12 @@ impl Subject {
             ..Request::default()
         })
     }
+}
+
+/// The names that OpenCode does not read either.
+fn may_hold_secrets(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    name.ends_with(".env") || name.contains(".env.") && !name.ends_with(".example")
 }
 
 fn literal(path: &str) -> String {
