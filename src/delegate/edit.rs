@@ -14,7 +14,7 @@ use crate::store::{Lock, write_atomically};
 use crate::text::{self, quote_path};
 
 /// The git commands that change history, the index, or files behind the job's back.
-pub(super) const FORBIDDEN: [&str; 20] = [
+pub(super) const FORBIDDEN: [&str; 22] = [
     "commit",
     "push",
     "reset",
@@ -27,6 +27,7 @@ pub(super) const FORBIDDEN: [&str; 20] = [
     "merge",
     "pull",
     "add",
+    "stage",
     "rm",
     "mv",
     "am",
@@ -35,6 +36,7 @@ pub(super) const FORBIDDEN: [&str; 20] = [
     "update-ref",
     "update-index",
     "read-tree",
+    "checkout-index",
 ];
 
 /// Stands in for git. The three variables that it reads are put above it.
@@ -51,14 +53,24 @@ const GUARD: &str = r#"
     esac
     [ $# -eq 0 ] || shift
   done
-  case " $verbs " in *" $1 "*) ;; *) exit 0 ;; esac
+  if words=$("$real" config --get "alias.$1" 2>/dev/null); then
+    shift
+    set -f
+    set -- ${words#!git } "$@"
+  fi
+  case $1 in
+    branch | tag) case " $* " in *" -"[dDfmMC]* | *" --delete "* | *" --force "* | *" --move "*) ;; *) exit 0 ;; esac ;;
+    worktree) case $2 in remove | move | prune) ;; *) exit 0 ;; esac ;;
+    *) case " $verbs " in *" $1 "*) ;; *) exit 0 ;; esac ;;
+  esac
   [ "$("$real" rev-parse --path-format=absolute --git-common-dir 2>/dev/null)" = "$ours" ] || exit 0
-  echo "swarm: this job may not run git $1. Edit the files, and leave the changes uncommitted." >&2
+  echo "swarm: this job may not run git $*. Edit the files, and leave the changes uncommitted." >&2
   exit 1
 ) && exec "$real" "$@"
 "#;
 
 /// Has the `git` on the PATH of `env` refuse [`FORBIDDEN`] in this repository, and in no other.
+/// It also refuses their aliases, and to delete or move a branch, a tag or a worktree.
 ///
 /// The fence cannot do that: what it opens for a folder, it opens for the `.git` inside.
 pub(super) fn guard_git(env: &mut Env, place: &Workplace, scratch: &Path) -> Result<()> {

@@ -169,3 +169,29 @@ fn a_session_that_swarm_does_not_know_goes_on_in_its_own_folder() {
     resumed.ok().says("A inner/made");
     assert_has(&model.requests()[2].conversation(), "Seen.");
 }
+
+#[test]
+fn git_refuses_other_names_for_what_is_forbidden_and_keeps_the_users_branches() {
+    let sb = Sandbox::with_script(&[
+        "put a; for words in 'stage a' wipe 'branch -D mine' 'tag -d v1' 'worktree remove -f ../other'; do git $words || true; done; git branch; git worktree list",
+    ]);
+    sb.sh("git config alias.wipe 'reset --hard'; git branch mine; git tag v1; git worktree add -q ../other");
+    sb.write("README.md", "Mine.\n");
+    let refs = || sb.git(&["for-each-ref", "refs/heads", "refs/tags"]);
+    let before = refs();
+    let edited = sb.delegate(&["--write", "Edit"]).ok();
+    assert_eq!(sb.sh("git status -s | tr ' ' _"), "_M_README.md\n??_a");
+    assert_eq!(refs(), before);
+    assert_has(&edited.stdout, "mine");
+    assert_has(&edited.stdout, "[other]");
+}
+
+#[test]
+fn undo_keeps_a_private_file_private() {
+    let sb = Sandbox::with_script(&["echo More >>diary"]);
+    sb.sh("echo Mine >diary; chmod 600 diary");
+    sb.delegate(&["--write", "Edit"]).ok();
+    sb.swarm(&["undo"]).ok();
+    assert_eq!(sb.read("diary"), "Mine\n");
+    assert_has(&sb.sh("ls -l diary"), "-rw-------");
+}

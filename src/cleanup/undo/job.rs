@@ -1,6 +1,7 @@
 //! Takes back what a delegated job did to a checkout's files, and nothing else.
 
 use std::ffi::OsStr;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -130,7 +131,25 @@ fn check_out(git: &Git, commit: &Oid, paths: &[PathBuf]) -> Result<()> {
     let git = git.with_variable("GIT_INDEX_FILE", scratch.path().join("index"));
     git.call("read-tree").arg(commit).run()?;
     let call = git.call("checkout-index --force -z --stdin");
-    call.input(joined(paths)).run()
+    let files = paths.iter().map(|path| git.dir().join(path));
+    let modes: Vec<_> = files
+        .filter_map(|file| Some((mode(&file)?, file)))
+        .collect();
+    call.input(joined(paths)).run()?;
+    // git knows only whether a file is executable, and would open a private one to everyone.
+    for (was, file) in modes {
+        let allowed = 0o700 | was | (was & 0o444) >> 2;
+        if let Some(now) = mode(&file) {
+            fs_err::set_permissions(file, PermissionsExt::from_mode(now & allowed))?;
+        }
+    }
+    Ok(())
+}
+
+/// The permissions of a plain file.
+fn mode(file: &Path) -> Option<u32> {
+    let about = file.symlink_metadata().ok()?;
+    about.is_file().then(|| about.mode() & 0o777)
 }
 
 /// Whatever of the job's has been staged goes too.
