@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::run::{Launch, REPLY_BYTES, Reader, Report, Setup, end_of};
-use super::{Outcome, Request, failure};
+use super::{Access, Outcome, Request, failure};
 use crate::error::Problem;
-use crate::process::Env;
+use crate::process::{Env, Fence, Launcher};
 
 /// `EX_TEMPFAIL` in sysexits.h.
 const RATE_LIMITED: i32 = 75;
@@ -35,6 +35,9 @@ pub(super) fn launch(mut setup: Setup, argv: &[String], request: &Request) -> Re
         brief => format!("{brief}\n\n{}", request.prompt_with_schema()),
     };
     let file = setup.file("prompt.md", &prompt)?;
+    if request.access == Access::ReadOnly {
+        close_folder(&mut setup)?;
+    }
     let env = &mut setup.launcher.env;
     env.set("SWARM_PROMPT_FILE", file);
     env.remove("SWARM_MODEL");
@@ -43,6 +46,20 @@ pub(super) fn launch(mut setup: Setup, argv: &[String], request: &Request) -> Re
     }
     setup.args(argv.iter().skip(1));
     Ok(setup.tell(&prompt, Lines::default()))
+}
+
+/// Only the fence holds it back, and the usual temp folder may hold the very tree that it reads.
+fn close_folder(setup: &mut Setup) -> Result<()> {
+    let temp = setup.folder("tmp")?;
+    let Launcher {
+        env, dir, fence, ..
+    } = &mut setup.launcher;
+    if let Some(Fence { writable }) = fence {
+        writable.retain(|path| !dir.starts_with(path) && !path.starts_with(&dir));
+        writable.push(temp.clone());
+        env.set("TMPDIR", temp);
+    }
+    Ok(())
 }
 
 #[derive(Default)]

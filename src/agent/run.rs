@@ -192,6 +192,13 @@ impl Setup {
         Ok(path)
     }
 
+    /// Makes a folder that lasts as long as the run.
+    pub fn folder(&self, name: &str) -> Result<PathBuf> {
+        let path = self.files.path().join(name);
+        fs_err::create_dir(&path)?;
+        Ok(path)
+    }
+
     /// Has the agent print to a file instead of a pipe.
     pub fn spool_stdout(&mut self) -> Result<()> {
         self.spool = Some(tempfile::tempfile_in(self.files.path())?);

@@ -15,10 +15,9 @@ use super::jobs::{JobFolder, Leash, POLL};
 use super::orchestrate::orchestrate;
 use super::{Asker, Ending, Failure, Job, Order, Status, Work, Workplace, review, settings};
 use crate::agent::{self, Access, Agent, Request, Usage};
-use crate::process::{Launcher, Secrets};
+use crate::process::Secrets;
 use crate::runner::start_detached;
 use crate::state::{Event, EventKind, Recorder};
-use crate::store::make_private_dir;
 use crate::text;
 use crate::workspace::fence;
 
@@ -132,7 +131,15 @@ async fn run_as(
     folder.record().write(&job.borrow())?;
 
     request.scratch = folder.scratch();
-    let launcher = launcher(place, &agent, &request)?;
+    let mut launcher = place.launcher(&agent, request.access);
+    let mut ending = Ending::default();
+    match (request.access, &agent, &launcher.fence) {
+        (Access::Write, ..) => guard_git(&mut launcher.env, place, &request.scratch)?,
+        (_, Agent::Command { name, .. }, None) => ending.warnings.push(format!(
+            "there is no fence, so nothing kept {name} from writing"
+        )),
+        _ => {}
+    }
     let fence = launcher.fence.clone();
     let on_event = |event: &agent::Event| {
         recorder.note_agent(event);
@@ -154,7 +161,7 @@ async fn run_as(
         asker: &Asker::new(&agent, launcher, place.config.limits.idle, &on_event),
         recorder: &recorder,
         agent: &agent,
-        ending: Ending::default(),
+        ending,
         request,
         place,
         order,
@@ -176,25 +183,6 @@ async fn run_as(
     folder.record().write(&job)?;
     let _ = fs_err::remove_dir_all(folder.scratch());
     Ok(job)
-}
-
-fn launcher(place: &Workplace, agent: &Agent, request: &Request) -> Result<Launcher> {
-    let mut launcher = place.launcher(agent, request.access);
-    match (request.access, agent, &mut launcher.fence) {
-        (Access::Write, ..) => guard_git(&mut launcher.env, place, &request.scratch)?,
-        // Only the fence holds it back, and the usual temp folder may hold the checkout.
-        (_, Agent::Command { .. }, Some(fence)) => {
-            let root = &place.root;
-            let temp = request.scratch.join("tmp");
-            make_private_dir(&temp)?;
-            let open = &mut fence.writable;
-            open.retain(|path| !root.starts_with(path) && !path.starts_with(root));
-            open.push(temp.clone());
-            launcher.env.set("TMPDIR", temp);
-        }
-        _ => {}
-    }
-    Ok(launcher)
 }
 
 /// All that can cut a job short.
@@ -268,7 +256,7 @@ impl Runner<'_> {
             }
             Work::Write { check } => return self.write(id, check.as_deref(), limits).await,
             Work::Review { subject, .. } => {
-                self.ending.warnings = subject.warnings();
+                self.ending.warnings.extend(subject.warnings());
                 return match limits.bound(review::ask(asker, request)).await? {
                     Ok(review) => {
                         self.ending.review = Some(review);

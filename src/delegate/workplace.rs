@@ -123,10 +123,11 @@ impl Jobs {
     }
 }
 
-/// The checkout is outside it, so even an agent with no read-only mode cannot change that.
+/// It opens nothing inside the checkout but the agent's own state.
 pub fn reading_fence(config: &Config, agent: &Agent, env: &Env, checkout: &Path) -> Option<Fence> {
     (config.fence && platform::has_fence()).then(|| {
         let mut fence = fence::without_folder(config, env, checkout);
+        fence.writable.retain(|path| !path.starts_with(checkout));
         fence.writable.extend(agent.state_paths(env));
         fence
     })

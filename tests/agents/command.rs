@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use swarm::agent::{Agent, Event, Fault, Outcome};
+use swarm::agent::{Access, Agent, Event, Fault, Outcome};
 
 use crate::bench::{Bench, Seen, block_on};
 use crate::support::assert_has;
@@ -94,4 +94,13 @@ fn silence_ends_a_one_off_run() {
         }
     );
     assert!(bench.sb.processes().is_empty());
+}
+
+#[test]
+fn one_that_only_reads_cannot_write_to_its_folder_but_has_a_temp_folder() {
+    let bench = command(&["sh", "-c", "touch made; mktemp >/dev/null && echo Fine"]);
+    let mut request = bench.request("Look.");
+    request.access = Access::ReadOnly;
+    assert_eq!(bench.run(&request).reply(), "Fine");
+    assert!(!bench.sb.exists("made"));
 }

@@ -233,3 +233,19 @@ fn the_fence_holds_a_reading_command_even_in_the_temp_folder() {
         .says("Permission denied");
     assert!(!sb.exists("made"));
 }
+
+#[test]
+fn a_reading_command_that_no_fence_holds_gets_a_warning() {
+    let sb = Sandbox::with_script(&["echo Fine"]);
+    sb.delegate(&["Look"]).ok().never_says("warning");
+    sb.config("fence: false\ndelegate: { agent: scripted }");
+    sb.delegate(&["Look"]).ok().says("nothing kept scripted");
+}
+
+#[test]
+fn a_job_works_in_the_home_folder_which_holds_the_agents_own_state() {
+    let (sb, model) = Sandbox::with_cli(Cli::OpenCode);
+    model.on("", [Step::say("Fine.").forever()]);
+    let answered = sb.at(sb.home()).delegate(&["Hello"]).ok();
+    assert_eq!(answered.never_says("warm server").stdout, "Fine.\n");
+}

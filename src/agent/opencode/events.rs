@@ -56,6 +56,9 @@ impl Events {
             "tool_use" | "tool" => tool(part, report),
             "step_finish" | "step-finish" => {
                 self.finish = part["reason"].text().into();
+                if self.finish == "length" {
+                    report.notice("the model was cut off at its limit on output");
+                }
                 (self.failed, report.attempts) = (None, 0);
                 report.used(usage(part));
             }

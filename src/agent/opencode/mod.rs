@@ -108,10 +108,10 @@ fn configure(
             .set("OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS", millis);
     }
     if let (Access::ReadOnly, Some(fence)) = (request.access, &mut launcher.fence) {
-        // That keeps its litter out too.
-        fence
-            .writable
-            .retain(|path| !path.starts_with(&launcher.dir));
+        // That keeps its litter out too. The folder may be the home folder, with its own state.
+        let state = state_paths(&launcher.env);
+        let is_open = |path: &PathBuf| !path.starts_with(&launcher.dir) || state.contains(path);
+        fence.writable.retain(is_open);
     }
     Ok(agent)
 }
