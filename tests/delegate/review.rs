@@ -70,6 +70,8 @@ fn what_does_not_fit_is_left_out_and_named() {
         ("long.txt", ""),
         ("old name.txt", "Moved.\n"),
     ]);
+    sb.sh("touch -t 200001010000 picture.png");
+    sb.swarm(&["review"]).ok().says("nothing to review");
     sb.git(&["mv", "old name.txt", "new [name].txt"]);
     sb.write("picture.png", b"\0new");
     sb.write("new.bin", b"\0new");

@@ -198,3 +198,19 @@ fn usage(part: &Value) -> Usage {
         cost_usd: part["cost"].as_f64().filter(|&cost| cost > 0.0),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::agent::Event;
+
+    #[test]
+    fn a_reply_that_was_cut_off_gets_a_notice() {
+        for (reason, is_noticed) in [("length", true), ("stop", false)] {
+            let mut report = Report::new("".as_ref());
+            Events::default().part("step_finish", &json!({ "reason": reason }), &mut report);
+            let first = report.events.front();
+            assert_eq!(matches!(first, Some(Event::Notice(_))), is_noticed);
+        }
+    }
+}

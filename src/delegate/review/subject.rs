@@ -1,5 +1,6 @@
 //! The change that a reviewer is shown: a diff within limits, and a list of what did not fit.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
@@ -40,7 +41,10 @@ impl Subject {
             Some(head) => head,
             None => git.call("hash-object -t tree /dev/null").oid()?,
         };
-        let mut subject = Self::tracked("the uncommitted changes", git, "diff-index", &[&from])?;
+        // `diff-index` also lists a file of which only the time has changed.
+        let dirty: BTreeSet<_> = git.dirt()?.into_iter().map(|dirt| dirt.path).collect();
+        let (what, is_dirty) = ("the uncommitted changes", |path: &str| dirty.contains(path));
+        let mut subject = Self::tracked(what, git, "diff-index", &[&from], is_dirty)?;
         let untracked = || git.call("ls-files -z --others --exclude-standard");
         let entries = untracked().args(["--directory", "--no-empty-directory"]);
         for entry in entries.fields()? {
@@ -72,10 +76,16 @@ impl Subject {
     }
 
     pub fn between(what: &str, git: &Git, from: &Oid, to: &Oid) -> Result<Self> {
-        Self::tracked(what, git, "diff-tree -r", &[from, to])
+        Self::tracked(what, git, "diff-tree -r", &[from, to], |_| true)
     }
 
-    fn tracked(what: &str, git: &Git, command: &'static str, ends: &[&Oid]) -> Result<Self> {
+    fn tracked(
+        what: &str,
+        git: &Git,
+        command: &'static str,
+        ends: &[&Oid],
+        has_changed: impl Fn(&str) -> bool,
+    ) -> Result<Self> {
         let mut subject = Self {
             what: what.into(),
             ..Self::default()
@@ -101,7 +111,8 @@ impl Subject {
         for (lines, paths) in files {
             let path = paths.last().map(String::as_str).unwrap_or_default();
             match lines {
-                None => subject.leave_out(path, "binary"),
+                None if has_changed(path) => subject.leave_out(path, "binary"),
+                None => {}
                 Some(lines @ FILE_LINES..) => {
                     subject.leave_out(path, &text::count(lines, "changed line"));
                 }
