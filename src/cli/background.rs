@@ -13,6 +13,13 @@ use crate::state::{Files, Letter, Project};
 use crate::view::pane::Pane;
 use crate::{coordinator, text, view, worker};
 
+/// A terminal drops what goes beyond this, without a word.
+const LONGEST_TYPED_LINE: usize = if cfg!(target_os = "linux") {
+    4095
+} else {
+    1023
+};
+
 #[derive(clap::Args)]
 pub struct CoordinateArgs {
     common_dir: PathBuf,
@@ -46,9 +53,9 @@ pub async fn supervise(SuperviseArgs { slug, common_dir }: &SuperviseArgs) -> Re
         worker::supervise(&project, slug, |_| {}).await?;
         return Ok(ExitCode::SUCCESS);
     }
+    let pane = Rc::new(Pane::open(&project.files, slug));
     let (files, name) = (project.files.clone(), slug.clone());
     std::thread::Builder::new().spawn(move || deliver_typed_lines(&files, &name))?;
-    let pane = Rc::new(Pane::open(&project.files, slug));
     let watching = pane.clone();
     let result = worker::supervise(&project, slug, move |event| watching.show(event)).await;
     pane.close(&project);
@@ -57,6 +64,12 @@ pub async fn supervise(SuperviseArgs { slug, common_dir }: &SuperviseArgs) -> Re
 
 fn deliver_typed_lines(files: &Files, slug: &Slug) {
     for line in std::io::stdin().lock().split(b'\n').map_while(Result::ok) {
+        if line.len() >= LONGEST_TYPED_LINE {
+            view::warn(&format!(
+                "that line is too long for a terminal, and was not sent. Use: swarm send {slug} - < FILE"
+            ));
+            continue;
+        }
         // Arrow keys arrive as escape sequences.
         let line = text::plain(&String::from_utf8_lossy(&line));
         if line.trim().is_empty() {

@@ -6,6 +6,7 @@ use anyhow::Result;
 use super::{Context, exit_code, status};
 use crate::plan::parse_duration;
 use crate::state::{Event, EventKind, Project, Snapshot};
+use crate::view::pace::Pace;
 use crate::view::progress::Progress;
 use crate::view::style::{BOLD, paint};
 use crate::view::{table, transcript};
@@ -15,7 +16,6 @@ const TIMED_OUT: u8 = 124;
 
 /// Asking whether the coordinator lives is cheap. Reading every task's news is not.
 const POLL: Duration = Duration::from_millis(20);
-const NEWS_POLL: Duration = Duration::from_millis(400);
 
 /// Wait until nothing is left to run or to stage
 ///
@@ -56,6 +56,7 @@ pub fn follow(
 ) -> Result<Snapshot> {
     let (progress, started) = (Progress::default(), Instant::now());
     let is_late = || limit.is_some_and(|limit| started.elapsed() >= limit);
+    let mut pace = Pace::brisk();
     let mut logs = std::collections::BTreeMap::new();
     loop {
         let snapshot = Snapshot::read(project)?;
@@ -87,6 +88,7 @@ pub fn follow(
             .max()
             .unwrap_or(0);
         for (slug, event) in news {
+            pace = Pace::brisk();
             let slug = paint(BOLD, format!("{:column$}", slug.as_str()));
             progress.line(&format!("{slug}  {}", transcript::headline(&event)));
         }
@@ -96,10 +98,10 @@ pub fn follow(
         let staged = snapshot.tasks.iter().filter(|task| task.staged).count();
         progress.measure(staged, snapshot.tasks.len());
         progress.glimpse(&table::summary(&snapshot));
-        let looked = Instant::now();
+        let (looked, pause) = (Instant::now(), pace.pause());
         loop {
             std::thread::sleep(POLL);
-            if looked.elapsed() > NEWS_POLL
+            if looked.elapsed() > pause
                 || is_late()
                 || project.files.coordinator_lock().holder()?.is_none()
             {

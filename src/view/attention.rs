@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::plan::Slug;
 use crate::state::{Phase, Snapshot, State, TaskStatus};
-use crate::text;
+use crate::{qa, text};
 
 /// The most tasks that are named in one headline or command.
 const NAMED: usize = 4;
@@ -32,7 +32,7 @@ pub struct Need {
 }
 
 /// The most urgent first.
-pub fn needs(snapshot: &Snapshot) -> Vec<Need> {
+pub fn needs(snapshot: &Snapshot, qa: Option<&qa::Report>) -> Vec<Need> {
     let mut needs = Vec::from_iter(snapshot.trouble().map(|trouble| Need {
         urgency: Urgency::Stuck,
         tasks: Vec::new(),
@@ -64,6 +64,7 @@ pub fn needs(snapshot: &Snapshot) -> Vec<Need> {
             command: format!("swarm diff {}", task.slug),
         });
     }
+    needs.extend(qa.and_then(failed_qa));
     let staged = unmerged.filter(|task| task.staged);
     let staged: Vec<_> = staged.map(|task| task.slug.clone()).collect();
     let lands_by_itself = snapshot.mission.merge_at_end && snapshot.is_running();
@@ -77,6 +78,16 @@ pub fn needs(snapshot: &Snapshot) -> Vec<Need> {
         });
     }
     needs
+}
+
+fn failed_qa(qa: &qa::Report) -> Option<Need> {
+    (qa.verdict == qa::Verdict::NeedsFixes).then(|| Need {
+        urgency: Urgency::Look,
+        tasks: Vec::new(),
+        headline: format!("QA says {}", qa.verdict),
+        reason: format!("{}. After the fixes, test again", qa.tally()),
+        command: "swarm test".into(),
+    })
 }
 
 /// A task that only waits for a stuck one is not stuck itself: the cause is named once.

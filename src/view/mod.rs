@@ -4,6 +4,7 @@ pub mod attention;
 pub mod changes;
 pub mod dashboard;
 pub mod json;
+pub mod pace;
 pub mod pane;
 pub mod progress;
 pub mod report;

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::io::Write;
 
-use rustix::termios;
+use rustix::termios::{self, SpecialCodeIndex};
 
 use super::style::{self, DIM, HINT, paint};
 use super::{say, table, transcript};
@@ -12,6 +12,9 @@ use crate::state::{Event, EventKind, Files, Project, Snapshot, State};
 
 /// How much of the earlier transcript a new supervisor shows again.
 const RECAP_BYTES: u64 = 16 << 10;
+
+/// `_POSIX_VDISABLE`.
+const NO_KEY: u8 = if cfg!(target_os = "linux") { 0 } else { 0xff };
 
 pub struct Pane {
     slug: Slug,
@@ -25,7 +28,7 @@ impl Pane {
             slug: slug.clone(),
             is_repair: Cell::new(false),
         };
-        ignore_ctrl_s();
+        ignore_stray_keys();
         pane.set_title("working");
         let earlier = files.transcript(slug.as_str()).tail(RECAP_BYTES);
         for event in earlier.unwrap_or_default() {
@@ -62,9 +65,7 @@ impl Pane {
         let Some((task, status)) = snapshot.planned().find(|(task, _)| task.slug == *slug) else {
             return;
         };
-        let mut standing = vec![status.state.to_string()];
-        standing.extend(table::labels(&snapshot, task, status).map(String::from));
-        let standing = standing.join(" · ");
+        let standing = table::standing(&snapshot, task, status, " · ");
         self.set_title(&standing);
         say(paint(
             style::of_state(status.state),
@@ -91,10 +92,18 @@ impl Pane {
     }
 }
 
-/// It would hold up the pane's output, and with that the supervisor and all its limits.
-fn ignore_ctrl_s() {
+/// Ctrl-S would hold up the pane's output, and with that the supervisor and all its limits. Ctrl-D
+/// would end its input, so that later messages were lost, and Ctrl-\ would kill it.
+fn ignore_stray_keys() {
     if let Ok(mut settings) = termios::tcgetattr(std::io::stdout()) {
         settings.input_modes.remove(termios::InputModes::IXON);
+        for key in [
+            SpecialCodeIndex::VEOF,
+            SpecialCodeIndex::VQUIT,
+            SpecialCodeIndex::VSUSP,
+        ] {
+            settings.special_codes[key] = NO_KEY;
+        }
         let _ = termios::tcsetattr(std::io::stdout(), termios::OptionalActions::Now, &settings);
     }
 }

@@ -197,8 +197,16 @@ pub fn activity(
     parts.join(" · ")
 }
 
+/// The state and the labels, such as "done, staged, unverified".
+pub fn standing(snapshot: &Snapshot, task: &Task, status: &TaskStatus, separator: &str) -> String {
+    let labels = labels(snapshot, task, status);
+    labels.fold(status.state.to_string(), |so_far, label| {
+        so_far + separator + label
+    })
+}
+
 /// What is worth knowing about a task's work, besides its state.
-pub fn labels(
+fn labels(
     snapshot: &Snapshot,
     task: &Task,
     status: &TaskStatus,

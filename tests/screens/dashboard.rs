@@ -72,7 +72,13 @@ fn keys_stop_resume_message_and_take_over() {
     terminal.press(&["Enter"]);
     terminal.shows(&["✉ message: --use argon2"]);
 
-    terminal.press(&["a"]);
+    // Neither key does anything without a yes.
+    terminal.press(&["R"]);
+    terminal.shows(&["with fresh limits? [y/N]"]);
+    terminal.press(&["n", "a"]);
+    terminal.shows(&["Take over from auth?"]);
+    sb.task("auth").is(State::Working);
+    terminal.press(&["y"]);
     terminal.shows(&["paused until you leave"]);
     terminal.type_line("exit");
     terminal.shows(&["Press Enter"]);
@@ -135,4 +141,48 @@ fn the_sessions_window_resumes_with_the_launchs_keys() {
     terminal.shows(&["auth is blocked", "not running"]);
     terminal.press(&["r"]);
     assert_eq!(sb.note("key"), "a-secret-of-the-launch");
+}
+
+#[test]
+fn a_refused_message_is_not_lost_and_a_cleaned_mission_ends_the_dashboard() {
+    let sb = Sandbox::new();
+    sb.plan([task("auth")]);
+    sb.agent("auth", &["finish", "put auth/more; finish"]);
+    sb.run_to_end();
+    let terminal = sb.terminal("watch");
+    terminal.shows(&["READY"]);
+    terminal.press(&["s", "Also add a logout"]);
+    terminal.shows(&["to auth: Also add a logout"]);
+    sb.merge();
+    terminal.press(&["Enter"]);
+    terminal.shows(&["(s edits it) auth is merged"]);
+    sb.swarm(&["undo"]).ok();
+    terminal.shows(&["auth  done"]);
+    terminal.press(&["s", "Enter"]);
+    terminal.shows(&["✉ message: Also add a logout"]);
+
+    sb.wait().ok();
+    sb.swarm(&["clean", "--all", "--yes"]).ok();
+    terminal.shows(&["cleaned away", "exit 0"]);
+}
+
+#[test]
+fn git_is_not_asked_about_silent_workers() {
+    let sb = Sandbox::new();
+    sb.plan([task("chosen"), task("silent")]);
+    sb.agent("chosen", &["hold chosen"]);
+    sb.agent("silent", &["put silent/a; echo Hush.; hold silent"]);
+    sb.launch();
+    sb.until_held("chosen");
+    let transcript = || sb.swarm(&["logs", "silent"]).stdout;
+    until("it has spoken", || transcript().contains("Hush."));
+    let terminal = sb.terminal("watch");
+    let counted = "silent  working     1     1";
+    terminal.shows(&[counted]);
+    sb.write(sb.root().join("repo.worktrees/silent/silent/b"), "b");
+    stays("it is not counted again", Duration::from_secs(5), || {
+        terminal.screen().contains(counted)
+    });
+    terminal.press(&["j"]);
+    terminal.shows(&["silent  working     1     2"]);
 }

@@ -17,6 +17,8 @@ fn a_typed_line_reaches_the_worker_and_the_last_screen_stays() {
         sb.pane_text("auth").contains("Thinking.")
     });
     let pane = sb.pane("auth", "#{pane_id}");
+    let stray = ["send-keys", "-t", &pane, "C-d", "C-\\", "C-z", "C-u"];
+    sb.tmux(&stray).ok();
     sb.tmux(&["send-keys", "-t", &pane, "use $(argon2)", "Enter"])
         .ok();
     until("it is taken", || sb.pane_text("auth").contains("✉"));
@@ -71,4 +73,14 @@ fn windows_are_named_after_their_tasks_whatever_the_users_tmux_settings() {
         "#I:#W #{window_active}",
     ]);
     assert_eq!(windows.stdout, "1:dashboard 0\n2:a+3 1\n3:e 0\n");
+}
+
+#[test]
+fn a_line_that_the_terminal_has_cut_is_refused() {
+    let sb = Sandbox::at_work("auth", "");
+    let (pane, line) = (sb.pane("auth", "#{pane_id}"), "x".repeat(5000));
+    sb.tmux(&["send-keys", "-t", &pane, &line, "Enter"]).ok();
+    until("it says so", || {
+        sb.pane_text("auth").contains("was not sent")
+    });
 }

@@ -116,3 +116,32 @@ fn unverified_work_flaky_checks_and_warnings_are_named() {
         .says("Look at docs before merging")
         .says("`swarm diff docs`");
 }
+
+#[test]
+fn a_secret_in_a_diff_is_hidden_and_an_unread_message_is_named() {
+    let sb = Sandbox::new();
+    sb.set_env("SHOP_API_KEY", "a-secret-of-the-shop");
+    sb.plan([task("auth"), task("later")]);
+    sb.agent("auth", &[r#"put auth/settings "$SHOP_API_KEY"; finish"#]);
+    sb.swarm(&["launch", "auth"]).ok();
+    sb.wait();
+    sb.swarm(&["send", "later", "Use a-secret-of-the-shop"])
+        .ok();
+    let file = sb.tmp().join("report.html");
+    sb.swarm(&["report", "--html", file.to_str().unwrap()]).ok();
+    assert_has(&sb.read(&file), "+[SHOP_API_KEY]");
+    assert_lacks(&sb.read(&file), "a-secret-of-the-shop");
+    sb.swarm(&["report"])
+        .says("Not read yet: Use \\[SHOP_API_KEY");
+}
+
+#[test]
+fn the_dashboard_knows_of_a_failed_qa() {
+    let sb = Sandbox::new();
+    sb.plan([task("auth")]);
+    sb.run_to_end();
+    let terminal = sb.terminal("watch");
+    terminal.shows(&["READY"]);
+    add_qa_round(&sb);
+    terminal.shows(&["NEEDS YOU", "QA says"]);
+}

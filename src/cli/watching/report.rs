@@ -2,7 +2,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::Context;
+use super::{Context, env_of_launch};
+use crate::process::Secrets;
+use crate::state::Project;
 use crate::text::quote_path;
 use crate::view::progress::Progress;
 use crate::view::report::{Report, html, markdown};
@@ -31,7 +33,7 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
     let project = context.project()?;
     let progress = Progress::default();
     progress.glimpse("reading each task's changes");
-    let report = Report::gather(&project)?;
+    let report = Report::gather(&project, secrets(&project)?)?;
     let page = args.html.as_ref().map(|file| context.dir.join(file));
     if let Some(page) = &page {
         fs_err::write(page, html::render(&report, &project.git)?)?;
@@ -46,4 +48,13 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
         say(markdown::render(&report));
     }
     Ok(())
+}
+
+/// Those of this shell, and those of the launch for as long as they are known.
+fn secrets(project: &Project) -> Result<Secrets> {
+    let mut env = project.env.clone();
+    for (name, value) in env_of_launch(project)?.unwrap_or_default().iter() {
+        env.set(name, value);
+    }
+    Ok(Secrets::within(&env, &project.mission()?.plan.secrets))
 }

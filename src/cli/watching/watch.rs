@@ -1,14 +1,14 @@
 //! The dashboard's loop. Each action runs the `swarm` command that a user would type.
 
 use std::fs::File;
-use std::io::{IsTerminal, Read, Seek, stdin, stdout};
+use std::io::{IsTerminal, Read, Seek, Write, stdin, stdout};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use anstream::{AutoStream, ColorChoice};
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, bail};
 use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste, Event};
 use ratatui::crossterm::execute;
 
@@ -18,16 +18,15 @@ use crate::plan::Slug;
 use crate::process::Env;
 use crate::state::{Files, Project};
 use crate::view::dashboard::{Action, Dashboard};
-use crate::view::style::{BAD, DIM, GOOD, Styled, paint};
+use crate::view::style::{BAD, DIM, GOOD, WARN, paint};
 use crate::view::tell;
 
-/// How often it looks for news.
+/// How often it looks for news while a command of the user's runs.
 const WHILE_ACTING: Duration = Duration::from_millis(50);
-const WHILE_RUNNING: Duration = Duration::from_millis(500);
-const AT_REST: Duration = Duration::from_secs(1);
 
 /// It rests this many times as long as the last look took, however large the mission.
 const REST_PER_LOOK: u32 = 20;
+const LONGEST_REST: Duration = Duration::from_secs(3);
 
 /// Open the dashboard
 ///
@@ -90,6 +89,8 @@ impl Watch {
             if Instant::now() >= next_look {
                 let started = Instant::now();
                 if self.project.mission_if_any()?.is_none() {
+                    drop(screen);
+                    tell("The mission has been cleaned away.");
                     return Ok(None);
                 }
                 must_draw |= self.look();
@@ -97,7 +98,7 @@ impl Watch {
                     + self
                         .pause()
                         .max(started.elapsed() * REST_PER_LOOK)
-                        .min(AT_REST * 3);
+                        .min(LONGEST_REST);
             }
             if std::mem::take(&mut must_draw) {
                 let (dashboard, project) = (&mut self.dashboard, &self.project);
@@ -122,9 +123,9 @@ impl Watch {
                 Some(Action::Quit) => return Ok(None),
                 Some(Action::TakeOver(slug)) => return Ok(Some(self.swarm("attach", Some(&slug)))),
                 Some(Action::Merge(slug)) => return Ok(Some(self.swarm("merge", slug.as_ref()))),
-                Some(Action::Stop(slug)) => self.start("stop", Some(&slug), None),
-                Some(Action::Resume(slug)) => self.start("launch", slug.as_ref(), None),
-                Some(Action::Send(slug, text)) => self.start("send", Some(&slug), Some(&text)),
+                Some(Action::Stop(slug)) => self.start("stop", Some(slug), None),
+                Some(Action::Resume(slug)) => self.start("launch", slug, None),
+                Some(Action::Send(slug, text)) => self.start("send", Some(slug), Some(text)),
             }
             next_look = Instant::now() + WHILE_ACTING;
         }
@@ -133,8 +134,7 @@ impl Watch {
     fn pause(&self) -> Duration {
         match self.errands.is_empty() {
             false => WHILE_ACTING,
-            true if self.dashboard.is_running() => WHILE_RUNNING,
-            true => AT_REST,
+            true => self.dashboard.pace.pause(),
         }
     }
 
@@ -154,14 +154,33 @@ impl Watch {
         {
             self.env = env;
         }
-        let mut has_news = self.dashboard.refresh(&self.project)?;
+        let mut has_news = false;
         for mut errand in std::mem::take(&mut self.errands) {
-            match errand.outcome()? {
-                Some(outcome) => (self.dashboard.notice, has_news) = (Some(outcome), true),
-                None => self.errands.push(errand),
-            }
+            let Some(status) = errand.child.try_wait()? else {
+                self.errands.push(errand);
+                continue;
+            };
+            self.conclude(errand.request, Errand::said(errand.output, status));
+            has_news = true;
         }
-        Ok(has_news)
+        Ok(self.dashboard.refresh(&self.project)? || has_news)
+    }
+
+    /// Tells the user how it went. A message that was not sent is not lost.
+    fn conclude(&mut self, request: Request, outcome: Result<String>) {
+        self.dashboard.expire();
+        self.dashboard.notice = Some(match (outcome, request.slug.zip(request.message)) {
+            (Ok(said), _) => match said.lines().find(|line| line.starts_with("warning: ")) {
+                Some(warning) => (WARN, warning.into()),
+                None if said.lines().count() == 1 => (GOOD, said),
+                None => (GOOD, format!("{}: done", request.typed)),
+            },
+            (Err(error), Some((slug, message))) => {
+                self.dashboard.keep_unsent(slug, message);
+                (BAD, format!("(s edits it) {}", describe(&error)))
+            }
+            (Err(error), None) => (BAD, describe(&error)),
+        });
     }
 
     fn swarm(&self, subcommand: &str, slug: Option<&Slug>) -> Command {
@@ -175,63 +194,81 @@ impl Watch {
         command
     }
 
-    fn start(&mut self, subcommand: &str, slug: Option<&Slug>, text: Option<&str>) {
-        let mut command = self.swarm(subcommand, slug);
-        command.arg("--").args(text);
-        let typed = format!("swarm {subcommand} {}", slug.map_or("", Slug::as_str));
-        self.dashboard.notice = Some(match Errand::start(command, typed.trim_end()) {
-            Ok(errand) => {
-                self.errands.push(errand);
-                (DIM, format!("{typed}…"))
+    fn start(&mut self, subcommand: &str, slug: Option<Slug>, message: Option<String>) {
+        let command = self.swarm(subcommand, slug.as_ref());
+        let typed = format!(
+            "swarm {subcommand} {}",
+            slug.as_ref().map_or("", Slug::as_str)
+        );
+        let request = Request {
+            typed: typed.trim_end().into(),
+            slug,
+            message,
+        };
+        match Errand::spawn(command, request.message.as_deref()) {
+            Ok((child, output)) => {
+                self.dashboard.notice = Some((DIM, format!("{}…", request.typed)));
+                self.errands.push(Errand {
+                    request,
+                    child,
+                    output,
+                });
             }
-            Err(error) => (BAD, describe(&error)),
-        });
+            Err(error) => self.conclude(request, Err(error)),
+        }
     }
 
     /// What the command printed stays in sight until the user has read it.
-    fn hand_over(&self, mut command: Command) -> Result<()> {
+    fn hand_over(&mut self, mut command: Command) -> Result<()> {
         command.status().context("cannot run swarm")?;
         tell(paint(DIM, "\nPress Enter for the dashboard."));
         stdin().read_line(&mut String::new())?;
+        self.dashboard.expire();
         Ok(())
     }
 }
 
+/// What the user asked for with a key.
+struct Request {
+    /// As they would type it.
+    typed: String,
+    slug: Option<Slug>,
+    message: Option<String>,
+}
+
 /// A command that runs while the dashboard goes on, and finishes even if that is closed.
 struct Errand {
+    request: Request,
     child: Child,
-    typed: String,
     output: File,
 }
 
 impl Errand {
-    fn start(mut command: Command, typed: &str) -> Result<Self> {
-        let output = tempfile::tempfile()?;
-        command.stdin(Stdio::null()).process_group(0);
+    /// A message goes through stdin, where `ps` does not show it.
+    fn spawn(mut command: Command, message: Option<&str>) -> Result<(Child, File)> {
+        let (mut input, output) = (tempfile::tempfile()?, tempfile::tempfile()?);
+        input.write_all(message.unwrap_or_default().as_bytes())?;
+        input.rewind()?;
+        command
+            .args(message.map(|_| "-"))
+            .stdin(input)
+            .process_group(0);
         command
             .stdout(output.try_clone()?)
             .stderr(output.try_clone()?);
-        Ok(Self {
-            child: command.spawn().context("cannot run swarm")?,
-            typed: typed.into(),
-            output,
-        })
+        Ok((command.spawn().context("cannot run swarm")?, output))
     }
 
-    /// What to tell the user, once it has ended.
-    fn outcome(&mut self) -> Result<Option<Styled>> {
-        let Some(status) = self.child.try_wait()? else {
-            return Ok(None);
-        };
+    /// What a command that has ended printed, or its error.
+    fn said(mut output: File, status: ExitStatus) -> Result<String> {
         let mut said = String::new();
-        self.output.rewind()?;
-        self.output.read_to_string(&mut said)?;
-        Ok(Some(match (status.success(), said.split_once("error: ")) {
-            (false, Some((_, error))) => (BAD, error.into()),
-            (false, None) => (BAD, format!("{} failed", self.typed)),
-            (true, _) if said.lines().count() == 1 => (GOOD, said),
-            (true, _) => (GOOD, format!("{}: done", self.typed)),
-        }))
+        output.rewind()?;
+        output.read_to_string(&mut said)?;
+        match (status.success(), said.split_once("error: ")) {
+            (true, _) => Ok(said),
+            (false, Some((_, error))) => bail!("{error}"),
+            (false, None) => bail!("swarm ended with {status}"),
+        }
     }
 }
 

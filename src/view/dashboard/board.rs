@@ -1,26 +1,19 @@
 //! What the dashboard shows, kept fresh at little cost: it runs all night beside the workers.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
+use jiff::Timestamp;
 
-use crate::plan::Slug;
+use crate::qa;
 use crate::state::{Project, QUEUE, Snapshot, State, TaskStatus};
 use crate::text;
 use crate::view::attention::{self, Need};
-use crate::view::changes::Changes;
 use crate::view::{table, transcript};
 
 /// Some changes leave no trace in swarm's files, such as a commit of the user's.
 const LONGEST_UNREAD: Duration = Duration::from_secs(30);
-
-/// A worker's files are counted again after this long, or after a hundred times as long as git took.
-const COUNT_INTERVAL: Duration = Duration::from_secs(3);
-
-/// How long counting may keep a key waiting, besides the last count.
-const COUNT_TIME: Duration = Duration::from_millis(30);
 
 pub struct Board {
     pub snapshot: Snapshot,
@@ -34,6 +27,8 @@ pub struct Board {
 
 pub struct Row {
     pub activity: String,
+    /// When a task at work last said or did something.
+    pub heard: Option<Timestamp>,
     /// When the record of a task at work last noted its time.
     clocked: Option<SystemTime>,
 }
@@ -54,7 +49,7 @@ impl Stamp {
     fn take(project: &Project, tasks: &[TaskStatus]) -> Result<Self> {
         let files = &project.files;
         let mut holders = vec![files.coordinator_lock().holder()?];
-        let mut paths = vec![files.mission_dir()];
+        let mut paths = vec![files.mission_dir(), qa::Report::file(project).path().into()];
         paths.extend(tasks.iter().map(|task| files.task_dir(task.slug.as_str())));
         let alive = tasks.iter().filter(|task| task.pid.is_some());
         for name in alive.map(|task| task.slug.as_str()).chain([QUEUE]) {
@@ -80,10 +75,14 @@ impl Board {
                 _ => (None, None),
             };
             let activity = table::activity(&snapshot, task, status, latest.as_ref());
-            rows.push(Row { activity, clocked });
+            rows.push(Row {
+                activity,
+                heard: latest.map(|event| event.at),
+                clocked,
+            });
         }
         Ok(Self {
-            needs: attention::needs(&snapshot),
+            needs: attention::needs(&snapshot, qa::Report::latest(project)?.as_ref()),
             queue: queue(project, &snapshot)?,
             stamp: Stamp::default(),
             read_at: Instant::now(),
@@ -92,18 +91,23 @@ impl Board {
         })
     }
 
-    /// Reads everything again if anything has changed, and says whether it did.
+    /// Reads everything again if anything has changed, and says whether it has.
     pub fn refresh(&mut self, project: &Project) -> Result<bool> {
         // Before reading, so that a change in between shows next time.
         let stamp = Stamp::take(project, &self.snapshot.tasks)?;
-        let is_stale = stamp != self.stamp || self.read_at.elapsed() > LONGEST_UNREAD;
-        if is_stale {
+        let has_changed = stamp != self.stamp;
+        if has_changed || self.read_at.elapsed() > LONGEST_UNREAD {
             *self = Self {
                 stamp,
                 ..Self::read(project)?
             };
         }
-        Ok(is_stale)
+        Ok(has_changed)
+    }
+
+    /// For after a command of the user's: not all of them leave a trace in the stamp.
+    pub fn expire(&mut self) {
+        self.stamp = Stamp::default();
     }
 
     pub fn tasks(&self) -> impl Iterator<Item = (&TaskStatus, &Row)> {
@@ -142,54 +146,4 @@ fn queue(project: &Project, snapshot: &Snapshot) -> Result<String> {
         those("staged", |task| task.state == State::Done && task.staged),
     ];
     Ok(parts.into_iter().flatten().collect::<Vec<_>>().join(" · "))
-}
-
-/// How many files each unfinished task has changed. Only git can tell, so it is asked sparingly.
-#[derive(Default)]
-pub struct FileCounts(BTreeMap<Slug, Count>);
-
-struct Count {
-    files: Option<usize>,
-    /// `None` for a task at rest, whose files stay as they are.
-    due: Option<Instant>,
-    starts: u32,
-}
-
-impl FileCounts {
-    pub fn of(&self, task: &TaskStatus) -> Option<usize> {
-        match task.record.verdict() {
-            Some(verdict) => Some(verdict.stat.files),
-            None => self.0.get(&task.slug)?.files,
-        }
-    }
-
-    /// Counts for those of `slugs` that are due, and returns them.
-    pub fn refresh(&mut self, project: &Project, snapshot: &Snapshot, slugs: &[Slug]) -> Vec<Slug> {
-        let (started, mut counted) = (Instant::now(), Vec::new());
-        for task in slugs.iter().filter_map(|slug| snapshot.task(slug)) {
-            let (record, now) = (&task.record, Instant::now());
-            let is_due = self.0.get(&task.slug).is_none_or(|count| {
-                count.starts != record.starts || count.due.is_some_and(|due| due <= now)
-            });
-            if !is_due
-                || record.turns == 0
-                || record.verdict().is_some()
-                || now - started > COUNT_TIME
-            {
-                continue;
-            }
-            // The worker may be in the middle of anything, so a failure only leaves the cell empty.
-            let changes = Changes::of(project, snapshot, task).ok().flatten();
-            let count = Count {
-                files: changes.and_then(|changes| changes.count_files(&project.git).ok()),
-                due: task
-                    .pid
-                    .map(|_| now + COUNT_INTERVAL.max(now.elapsed() * 100)),
-                starts: record.starts,
-            };
-            self.0.insert(task.slug.clone(), count);
-            counted.push(task.slug.clone());
-        }
-        counted
-    }
 }

@@ -100,7 +100,7 @@ impl Dashboard {
             spend.push((DIM, "░".repeat(GAUGE_CELLS - full)));
         }
         let room = width.saturating_sub(columns(&spend) + 2);
-        let title = text::one_line(&snapshot.mission.plan.mission, room);
+        let title = text::one_line(snapshot.mission.plan.title(), room);
         spread(vec![(BOLD, title)], " ", spend, width)
     }
 
@@ -233,9 +233,7 @@ impl Dashboard {
         match (&self.mode, &self.notice) {
             (Mode::Writing(slug, typed), _) => prompt(format!("to {slug}: "), typed, width),
             (Mode::Filtering, _) => prompt("/".into(), &self.filter, width),
-            (Mode::ConfirmingStop(slug), _) => {
-                vec![(WARN, format!("Stop {slug}? Its work is kept. [y/N]"))]
-            }
+            (Mode::Confirming(question, _), _) => vec![(WARN, format!("{question} [y/N]"))],
             (Mode::Help, _) => vec![(DIM, "Any key closes this.".into())],
             (_, Some((style, notice))) => vec![(*style, text::one_line(notice, width))],
             (_, None) => {

@@ -7,6 +7,7 @@ use super::{Dashboard, Mode};
 use crate::plan::Slug;
 use crate::state::State;
 use crate::text;
+use crate::view::pace::Pace;
 use crate::view::style::WARN;
 
 /// The keys with their meanings, for the help screen.
@@ -38,8 +39,12 @@ pub enum Action {
 
 impl Dashboard {
     pub fn press(&mut self, key: KeyEvent) -> Option<Action> {
-        self.notice = None;
-        let is_typing = matches!(self.mode, Mode::Filtering | Mode::Writing(..));
+        self.pace = Pace::brisk();
+        // In any other mode the notice is hidden, so it has not been read yet.
+        if self.mode == Mode::Browsing {
+            self.notice = None;
+        }
+        let is_typing = self.typed().is_some();
         let code = match (key.modifiers.contains(KeyModifiers::CONTROL), key.code) {
             (false, code) => code,
             (_, KeyCode::Char('c')) if self.mode == Mode::Browsing => return Some(Action::Quit),
@@ -66,8 +71,8 @@ impl Dashboard {
             Mode::Writing(slug, text) => {
                 (!text.trim().is_empty()).then_some(Action::Send(slug, text))
             }
-            Mode::ConfirmingStop(slug) => {
-                (code == KeyCode::Char('y')).then_some(Action::Stop(slug))
+            Mode::Confirming(_, action) => {
+                matches!(code, KeyCode::Char('y' | 'Y')).then_some(action)
             }
             Mode::Help | Mode::Filtering => None,
         }
@@ -109,7 +114,10 @@ impl Dashboard {
             KeyCode::Char('n') => self.select_next_in_need(),
             KeyCode::Char('/') => self.mode = Mode::Filtering,
             KeyCode::Char('?') => self.mode = Mode::Help,
-            KeyCode::Char('R') => return Some(Action::Resume(None)),
+            KeyCode::Char('R') => {
+                let question = "Launch all that is unfinished, with fresh limits?";
+                self.mode = Mode::Confirming(question.into(), Action::Resume(None));
+            }
             KeyCode::Char('M') => return Some(Action::Merge(None)),
             KeyCode::Char('q') => return Some(Action::Quit),
             KeyCode::Char(key @ ('s' | 'a' | 'x' | 'r' | 'm')) => return self.steer(key),
@@ -123,8 +131,18 @@ impl Dashboard {
         let (slug, state) = (task.slug.clone(), task.state);
         match key {
             _ if state == State::Merged => self.notice = Some((WARN, format!("{slug} is merged."))),
-            's' => self.mode = Mode::Writing(slug, String::new()),
-            'x' => self.mode = Mode::ConfirmingStop(slug),
+            's' => {
+                let unsent = self.unsent.remove(&slug).unwrap_or_default();
+                self.mode = Mode::Writing(slug, unsent);
+            }
+            'x' => {
+                let question = format!("Stop {slug}? Its work is kept.");
+                self.mode = Mode::Confirming(question, Action::Stop(slug));
+            }
+            'a' if state == State::Working => {
+                let question = format!("Take over from {slug}? That cuts its turn short.");
+                self.mode = Mode::Confirming(question, Action::TakeOver(slug));
+            }
             'a' => return Some(Action::TakeOver(slug)),
             'r' => return Some(Action::Resume(Some(slug))),
             _ if task.candidate().is_some() => return Some(Action::Merge(Some(slug))),

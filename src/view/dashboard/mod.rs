@@ -1,19 +1,24 @@
 //! `swarm watch`: what is on the screen, and what each key means. The caller carries out actions.
 
 mod board;
+mod counts;
 mod draw;
 mod keys;
 mod preview;
+
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 
 pub use keys::Action;
 
 use super::attention::Urgency;
+use super::pace::Pace;
 use super::style::Styled;
 use crate::plan::Slug;
 use crate::state::{Project, State, TaskStatus};
-use board::{Board, FileCounts, Row};
+use board::{Board, Row};
+use counts::FileCounts;
 use preview::{Preview, Showing};
 
 pub struct Dashboard {
@@ -25,11 +30,14 @@ pub struct Dashboard {
     selected: Option<Slug>,
     filter: String,
     mode: Mode,
+    /// Messages that were refused. `s` starts from them.
+    unsent: BTreeMap<Slug, String>,
     /// The first row on the screen, and how many fit.
     top: usize,
     room: usize,
     /// In place of the keys, until the next one is pressed.
     pub notice: Option<Styled>,
+    pub pace: Pace,
 }
 
 #[derive(Debug, PartialEq)]
@@ -38,7 +46,8 @@ enum Mode {
     Help,
     Filtering,
     Writing(Slug, String),
-    ConfirmingStop(Slug),
+    /// A question, and what a yes does.
+    Confirming(String, Action),
 }
 
 impl Dashboard {
@@ -65,25 +74,39 @@ impl Dashboard {
             previewed: None,
             filter: String::new(),
             mode: Mode::Browsing,
+            unsent: BTreeMap::new(),
             top: 0,
             room: 0,
             notice: None,
+            pace: Pace::brisk(),
         })
     }
 
-    pub fn is_running(&self) -> bool {
-        self.board.snapshot.is_running()
+    /// A command of the user's has ended, and may have changed anything.
+    pub fn expire(&mut self) {
+        self.board.expire();
+        if let Some(slug) = &self.selected {
+            self.counts.forget(slug);
+        }
+    }
+
+    pub fn keep_unsent(&mut self, slug: Slug, text: String) {
+        self.unsent.insert(slug, text);
     }
 
     /// Catches up with the swarm, and says whether the screen has to be drawn again.
     pub fn refresh(&mut self, project: &Project) -> Result<bool> {
         let passes = self.task().map_or(0, |task| task.record.passed.len());
+        let read_at = self.board.snapshot.at;
         let has_news = self.board.refresh(project)?;
+        if has_news {
+            self.pace = Pace::brisk();
+        }
         let on_screen = self.listed().skip(self.top).take(self.room);
         let on_screen: Vec<_> = on_screen.map(|(task, _)| task.slug.clone()).collect();
         let counted = self
             .counts
-            .refresh(project, &self.board.snapshot, &on_screen);
+            .refresh(project, &self.board, &on_screen, self.selected.as_ref());
         let is_outdated = match self.preview.showing {
             Showing::Transcript => has_news,
             Showing::Diff => self.task().is_some_and(|task| {
@@ -95,7 +118,8 @@ impl Dashboard {
             self.previewed = None;
         }
         // The clocks of tasks at work run on.
-        Ok(has_news || !counted.is_empty() || self.is_running())
+        let snapshot = &self.board.snapshot;
+        Ok(snapshot.at != read_at || !counted.is_empty() || snapshot.is_running())
     }
 
     /// Has the selection name a listed task, and the preview show it.

@@ -10,6 +10,7 @@ use tera::{Context, Tera};
 
 use super::{Report, TaskReport, chart, graph};
 use crate::git::Git;
+use crate::process::Secrets;
 use crate::view::changes::readable_lines;
 use crate::{qa, text};
 
@@ -22,7 +23,10 @@ const LARGEST_SCREENSHOT: ByteSize = ByteSize::mb(8);
 
 pub fn render(report: &Report, git: &Git) -> Result<String> {
     let most = DIFF_LINES_OF_A_TASK.min(DIFF_LINES_OF_THE_PAGE / report.tasks.len().max(1));
-    let tasks = report.tasks.iter().map(|one| task(one, git, most));
+    let tasks = report
+        .tasks
+        .iter()
+        .map(|one| task(one, git, &report.secrets, most));
     let (title, rest) = (report.mission.trim().split_once('\n')).unwrap_or((&report.mission, ""));
     let needs = report.needs_you.iter().map(|need| {
         let mut value = json!(need);
@@ -56,12 +60,13 @@ fn summed_up(text: &str) -> Value {
     json!({ "first": first, "rest": rest.trim_matches('\n') })
 }
 
-fn task(task: &TaskReport, git: &Git, most_lines: usize) -> Result<Value> {
+fn task(task: &TaskReport, git: &Git, secrets: &Secrets, most_lines: usize) -> Result<Value> {
     let patch = match &task.range {
         Some((changes, to)) => changes.patch(git, to)?,
         None => Vec::new(),
     };
-    let mut lines = readable_lines(&patch);
+    let patch = secrets.hide(&String::from_utf8_lossy(&patch));
+    let mut lines = readable_lines(patch.as_bytes());
     let shown = lines.by_ref().take(most_lines);
     let shown = shown
         .map(|(part, line)| json!({ "part": part, "text": text::head(&line, DIFF_LINE_BYTES) }));

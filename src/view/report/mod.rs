@@ -12,11 +12,12 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::attention::{self, Need, Urgency};
+use super::attention::{self, Need};
 use super::changes::{Changes, FileChange};
 use super::table;
 use crate::plan::{Slug, Task};
-use crate::state::{Event, EventKind, Project, QUEUE, Snapshot, State, TaskStatus};
+use crate::process::Secrets;
+use crate::state::{Event, EventKind, Letter, Project, QUEUE, Snapshot, State, TaskStatus};
 use crate::{error, qa, text};
 use timeline::Stretch;
 
@@ -38,6 +39,9 @@ pub struct Report {
     tasks: Vec<TaskReport>,
     queue: Vec<Stretch>,
     qa: Option<qa::Report>,
+    /// Events are stored without them, but a diff or a message may hold one.
+    #[serde(skip)]
+    secrets: Secrets,
 }
 
 #[derive(Serialize)]
@@ -69,6 +73,8 @@ struct TaskReport {
     repairs: Vec<String>,
     crashes: Vec<String>,
     messages: Vec<String>,
+    /// Messages that no agent has been given yet.
+    unread: Vec<String>,
     timeline: Vec<Stretch>,
     #[serde(skip)]
     milestones: Vec<Event>,
@@ -77,7 +83,7 @@ struct TaskReport {
 }
 
 impl Report {
-    pub fn gather(project: &Project) -> Result<Self> {
+    pub fn gather(project: &Project, secrets: Secrets) -> Result<Self> {
         let snapshot = Snapshot::read(project)?;
         let (mission, qa) = (&snapshot.mission, qa::Report::latest(project)?);
         let mut claims = project.files.claims().read_or_default()?;
@@ -85,7 +91,7 @@ impl Report {
         for (task, status) in snapshot.planned() {
             let claims = claims.remove(&task.slug).unwrap_or_default();
             tasks.push(TaskReport::gather(
-                project, &snapshot, task, status, claims,
+                project, &snapshot, task, status, claims, &secrets,
             )?);
         }
         let queue: Vec<_> = project.files.milestones(QUEUE).follow()?.collect();
@@ -94,9 +100,6 @@ impl Report {
         let events = tasks.iter().flat_map(|task| &task.milestones).chain(staged);
         let last = events.map(|event| event.at).max();
         let running = snapshot.is_running();
-        let mut needs_you = attention::needs(&snapshot);
-        needs_you.extend(qa.iter().filter_map(failed_qa));
-        needs_you.sort_by_key(|need| need.urgency);
         let is_queue_busy = project.files.queue_lock().holder()?.is_some();
         Ok(Self {
             version: 1,
@@ -107,11 +110,12 @@ impl Report {
             started: mission.started,
             ended: last.filter(|_| !running).unwrap_or(snapshot.at),
             cost_usd: snapshot.usage().cost_usd,
-            needs_you,
+            needs_you: attention::needs(&snapshot, qa.as_ref()),
             caveats: caveats(&tasks),
             queue: timeline::stretches(&queue, is_queue_busy.then_some(snapshot.at)),
             tasks,
             qa,
+            secrets,
         })
     }
 
@@ -138,6 +142,7 @@ impl TaskReport {
         task: &Task,
         status: &TaskStatus,
         claims: Vec<String>,
+        secrets: &Secrets,
     ) -> Result<Self> {
         let record = &status.record;
         let milestones = project.files.milestones(task.slug.as_str()).follow()?;
@@ -158,15 +163,13 @@ impl TaskReport {
             Ok(read) => (read, None),
             Err(error) => (Default::default(), Some(error::describe(&error))),
         };
-        let mut standing = vec![status.state.to_string()];
-        standing.extend(table::labels(snapshot, task, status).map(String::from));
         Ok(Self {
             slug: task.slug.clone(),
             goal: text::plain(&task.goal),
             state: status.state,
             reason: status.reason.as_deref().map(text::plain),
             staged: status.staged,
-            standing: standing.join(", "),
+            standing: table::standing(snapshot, task, status, ", "),
             unverified: !snapshot.mission.verifies(task),
             flaky: snapshot.is_flaky(status),
             needs: task.needs.clone(),
@@ -182,6 +185,7 @@ impl TaskReport {
             repairs: texts(EventKind::Repair),
             crashes: texts(EventKind::Crashed),
             messages: texts(EventKind::Message),
+            unread: unread(status, secrets),
             timeline: timeline::stretches(&milestones, status.pid.map(|_| snapshot.at)),
             files,
             unreadable,
@@ -219,19 +223,21 @@ impl TaskReport {
             ("Claimed", &self.claims),
             ("Crashed", &self.crashes),
             ("Your message", &self.messages),
+            ("Not read yet", &self.unread),
         ];
         kinds.into_iter().filter(|(_, texts)| !texts.is_empty())
     }
 }
 
-fn failed_qa(qa: &qa::Report) -> Option<Need> {
-    (qa.verdict == qa::Verdict::NeedsFixes).then(|| Need {
-        urgency: Urgency::Look,
-        tasks: Vec::new(),
-        headline: format!("QA says {}", qa.verdict),
-        reason: format!("{}. After the fixes, test again", qa.tally()),
-        command: "swarm test".into(),
-    })
+fn unread(task: &TaskStatus, secrets: &Secrets) -> Vec<String> {
+    let posted = task.mail.iter().filter_map(|letter| match letter {
+        Letter::Message(message) => Some(message),
+        _ => None,
+    });
+    let messages = task.record.unread_messages().iter().chain(posted);
+    messages
+        .map(|message| secrets.hide(&text::plain(message)))
+        .collect()
 }
 
 fn caveats(tasks: &[TaskReport]) -> Vec<String> {
