@@ -82,14 +82,14 @@ pub fn spec() {
                 "**/@.sql",
                 "api/@/",
                 "cfg/@.{yml,json}",
-                "**/*.@",
+                "db/@_*.txt",
             ];
             patterns.iter().fold(task(&slug), |task, pattern| {
                 task.create(&pattern.replace('@', &slug))
             })
         });
-        // The patterns that reach everywhere would overlap, if these were not shared.
-        plan(&sb, "shared: ['**/*.sql', '**/*.t*']", IDLE_AGENT, tasks);
+        // The pattern that reaches everywhere would overlap, if its files were not shared.
+        plan(&sb, "shared: ['**/*.sql']", IDLE_AGENT, tasks);
         time(swarm(&sb, "spec"))
     };
     compare(

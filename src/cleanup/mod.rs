@@ -44,6 +44,13 @@ pub async fn clean(project: &Project, survey: &Survey, _held: &Lock) -> Result<V
         slug, is_merged, ..
     } in &survey.removals
     {
+        if files.takeover_lock(slug).holder()?.is_some() {
+            let problem =
+                Problem::refused(format!("you have taken over {slug}, in another terminal"));
+            return Err(problem
+                .hint("leave it there, then run the same command again")
+                .into());
+        }
         let lock = files.task_lock(slug.as_str()).take()?;
         let site = Site::new(project, slug.as_str(), |_| {})?;
         let workspace = Workspace::new(project, &site)?;

@@ -11,7 +11,6 @@ use jiff::{Timestamp, ZonedDateTime};
 pub use super::preflight::Remarks;
 use super::preflight::{check_machine, check_names, remark_on_plan};
 use super::stop::end_session;
-use crate::agent::Usage;
 use crate::cleanup;
 use crate::error::Problem;
 use crate::plan::{Plan, Slug, Task};
@@ -230,10 +229,6 @@ fn freeze(
         }
     }
     dropped.retain(|slug| plan.task(slug).is_none());
-    let mut dropped_usage = Usage::default();
-    for slug in &dropped {
-        dropped_usage += project.files.record(slug).read_or_default()?.usage;
-    }
 
     let spent = earlier
         .and_then(|earlier| earlier.usage().cost_usd)
@@ -280,7 +275,6 @@ fn freeze(
         config,
         base,
         dropped,
-        dropped_usage,
         deadline,
         spend_ceiling,
         checkout,

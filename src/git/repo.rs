@@ -20,7 +20,7 @@ pub struct Repo(Repository);
 impl Repo {
     /// The repository that `dir` is in.
     pub fn discover(dir: &Path, env: &Env) -> Result<Self> {
-        accept_extensions();
+        configure_library();
         let ceilings = env
             .get("GIT_CEILING_DIRECTORIES")
             .into_iter()
@@ -41,7 +41,7 @@ impl Repo {
 
     /// The repository whose checkout or git folder is exactly `dir`.
     pub fn open(dir: &Path) -> Result<Self> {
-        accept_extensions();
+        configure_library();
         let repository = Repository::open(dir);
         Ok(Self(repository.with_context(|| {
             format!("cannot open {}", dir.display())
@@ -208,10 +208,13 @@ impl Repo {
     }
 }
 
-/// The library refuses these by default. Neither changes how refs and commits are read.
-fn accept_extensions() {
+fn configure_library() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
+        // git does not hash each object that it reads either.
+        // SAFETY: as below.
+        unsafe { git2::opts::strict_hash_verification(false) };
+        // It refuses these by default. Neither changes how refs and commits are read.
         // SAFETY: no repository is opened before this has run.
         let _ = unsafe { git2::opts::set_extensions(&["partialclone", "compatobjectformat"]) };
     });

@@ -8,12 +8,13 @@ use std::fs::{self, Metadata};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
 use git2::{Index, IndexEntry, IndexTime};
-use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, utimensat};
 
 use super::{Git, Oid, Repo};
+use crate::process::platform;
 use crate::store::{digest, optional};
 
 /// The settings that shape a checkout.
@@ -28,11 +29,12 @@ const PLAIN_INDEX: [&str; 4] = [
     "index.skipHash",
 ];
 
+const LINK: u32 = 0o120_000;
 const SUBMODULE: u32 = 0o160_000;
 
 /// git reads every file again that is from the same second as the index. Copies are dated this
 /// much earlier, so the first `git status` reads none, and any edit still changes their time.
-const SECONDS_EARLIER: i64 = 2;
+const EARLIER: Duration = Duration::from_secs(2);
 
 /// A checkout of one tree that nobody works in.
 pub struct Seed {
@@ -97,19 +99,15 @@ impl Seed {
         let seed_index = Index::open_ext(&self.folder.join("index"), format)?;
         ensure!(!seed_index.is_empty(), "the seed is gone");
         let mut index = Index::open_ext(&repo.git_dir()?.join("index"), format)?;
-        let earlier = Timespec {
-            tv_sec: jiff::Timestamp::now().as_second() - SECONDS_EARLIER,
-            tv_nsec: 0,
-        };
-        let times = Timestamps {
-            last_access: earlier,
-            last_modification: earlier,
-        };
-        let (files, mut last_folder) = (self.folder.join("files"), worktree.to_owned());
+        let earlier = SystemTime::now() - EARLIER;
+        let (files, mut last_folder) = (self.folder.join("files"), worktree.as_os_str().to_owned());
         for entry in seed_index.iter() {
             let path = OsStr::from_bytes(&entry.path);
             let (source, target) = (files.join(path), worktree.join(path));
-            if let Some(folder) = target.parent().filter(|folder| *folder != last_folder) {
+            if let Some(folder) = target
+                .parent()
+                .filter(|folder| folder.as_os_str() != last_folder)
+            {
                 fs::create_dir_all(folder)?;
                 last_folder = folder.into();
             }
@@ -118,18 +116,21 @@ impl Seed {
                 index.add(&entry)?;
                 continue;
             }
-            let original = fs::symlink_metadata(&source)?;
+            // With `core.symlinks` off, a link is a plain file.
+            let (original, copy) = if entry.mode == LINK && source.is_symlink() {
+                symlink(fs::read_link(&source)?, &target)?;
+                (source.symlink_metadata()?, target.symlink_metadata()?)
+            } else {
+                let (original, copy) = platform::copy_file(&source, &target)?;
+                copy.set_modified(earlier)?;
+                (original, copy.metadata()?)
+            };
             // Also true of names that differ only in case, where the file system folds it.
             ensure!(
                 is_as_indexed(&entry, &original),
                 "the seed's {path:?} has changed"
             );
-            match original.is_symlink() {
-                true => symlink(fs::read_link(&source)?, &target)?,
-                false => drop(fs::copy(&source, &target)?),
-            }
-            utimensat(CWD, &target, &times, AtFlags::SYMLINK_NOFOLLOW)?;
-            index.add(&with_stat(entry, &fs::symlink_metadata(&target)?))?;
+            index.add(&with_stat(entry, &copy))?;
         }
         // It keeps the entries, and adds the ids of the folders, which spare git a walk of the trees.
         index.read_tree(&repo.raw().find_tree(repo.id(&self.tree)?)?)?;

@@ -37,14 +37,9 @@ pub fn staging_request(snapshot: &Snapshot) -> Option<String> {
         .then_some(request)
 }
 
-/// What `launch --merge` is to land now, and a name for that. A task with warnings is left for the
-/// user, and so are the tasks that need it.
+/// What `launch --merge` is to land now, and a name for that.
 pub fn landing_request(snapshot: &Snapshot) -> Option<(String, Vec<Candidate>)> {
-    let trusted = snapshot
-        .tasks
-        .iter()
-        .filter(|task| task.staged && task.warnings().is_empty());
-    let wanted = snapshot.in_merge_order(trusted.filter_map(|task| task.candidate()).collect());
+    let wanted = snapshot.trusted();
     let request = request(snapshot, None, &wanted)?;
     let is_due = snapshot.mission.merge_at_end && !wanted.is_empty();
     (is_due && snapshot.ledger.landed.as_ref() != Some(&request)).then_some((request, wanted))

@@ -20,7 +20,7 @@ pub const SUBCOMMAND: &str = "__keep";
 /// The exit code of a job that could not be started, as in a shell.
 pub const CANNOT_START: u8 = 127;
 
-const PARENT_POLL: Duration = Duration::from_millis(500);
+const PARENT_POLL: Duration = Duration::from_secs(1);
 
 /// Runs `argv` and returns its exit code, or 128 plus the signal that ended it.
 pub fn keep(parent: i32, mark: &str, fence: Option<Fence>, argv: Vec<OsString>) -> Result<u8> {

@@ -44,7 +44,10 @@ pub fn make_fifo(path: &Path) -> io::Result<()> {
 #[cfg(target_os = "linux")]
 mod system {
     use std::ffi::OsString;
-    use std::path::PathBuf;
+    use std::fs::{File, Metadata};
+    use std::io;
+    use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+    use std::path::{Path, PathBuf};
 
     use anyhow::Result;
     use landlock::{
@@ -65,6 +68,27 @@ mod system {
 
     /// The first version that can stop truncation: Linux 6.2.
     const LANDLOCK: ABI = ABI::V3;
+
+    /// Copies a file to a new one, sharing its blocks where the file system can. Returns the
+    /// source's metadata and the open copy. It takes half the system calls of `fs::copy`.
+    pub fn copy_file(source: &Path, target: &Path) -> io::Result<(Metadata, File)> {
+        let source = File::open(source)?;
+        let about = source.metadata()?;
+        let mut options = File::options();
+        let copy = options
+            .write(true)
+            .create_new(true)
+            .mode(about.mode())
+            .open(target)?;
+        let mut left = about.len() as usize;
+        while left > 0 {
+            match rustix::fs::copy_file_range(&source, None, &copy, None, left)? {
+                0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+                copied => left -= copied,
+            }
+        }
+        Ok((about, copy))
+    }
 
     /// Makes orphaned descendants children of this process, so that none gets away.
     pub fn adopt_orphans() -> Result<()> {
@@ -101,6 +125,8 @@ mod system {
 #[cfg(target_os = "macos")]
 mod system {
     use std::ffi::OsString;
+    use std::fs::{File, Metadata};
+    use std::io;
     use std::path::{Path, PathBuf};
 
     use anyhow::Result;
@@ -111,6 +137,11 @@ mod system {
     pub const KEEP_AWAKE: &[&str] = &["caffeinate", "-is"];
 
     const SANDBOX: &str = "/usr/bin/sandbox-exec";
+
+    pub fn copy_file(source: &Path, target: &Path) -> io::Result<(Metadata, File)> {
+        std::fs::copy(source, target)?;
+        Ok((source.metadata()?, File::open(target)?))
+    }
 
     pub fn adopt_orphans() -> Result<()> {
         Ok(())

@@ -10,9 +10,8 @@ use crate::store::JsonFile;
 
 pub struct Purse {
     file: JsonFile<Usage>,
-    /// By all the mission's rounds, finished or not.
-    used: Usage,
-    tasks_usd: f64,
+    /// By the whole mission, in dollars.
+    spent: f64,
     ceiling: Option<f64>,
 }
 
@@ -20,11 +19,9 @@ impl Purse {
     /// `config` is the one of now, whose cap may have been changed since the launch.
     pub fn open(project: &Project, snapshot: &Snapshot, config: &Config) -> Result<Self> {
         let mission = &snapshot.mission;
-        let file = JsonFile::new(project.files.mission_dir().join("qa/usage.json"));
         Ok(Self {
-            used: file.read_or_default()?,
-            file,
-            tasks_usd: snapshot.usage().cost_usd.unwrap_or(0.0),
+            file: project.files.qa_usage(),
+            spent: snapshot.usage().cost_usd.unwrap_or(0.0),
             ceiling: match config.limits.spend == mission.config.limits.spend {
                 true => mission.spend_ceiling,
                 false => config.limits.spend,
@@ -34,17 +31,16 @@ impl Purse {
 
     /// Stored at once, so that a round that is ended still counts.
     pub fn pay(&mut self, usage: Usage) -> Result<()> {
-        self.used += usage;
-        self.file.write(&self.used)
+        self.spent += usage.cost_usd.unwrap_or(0.0);
+        self.file.update(|used| *used += usage)
     }
 
     /// `None` if there is no cap. An error once it is reached.
     pub fn left(&self) -> Result<Option<f64>, Problem> {
-        let qa_usd = self.used.cost_usd.unwrap_or(0.0);
-        match self.ceiling.map(|usd| usd - self.tasks_usd - qa_usd) {
+        match self.ceiling.map(|usd| usd - self.spent) {
             Some(..=0.0) => Err(Problem::refused(format!(
-                "the spend cap was reached: the tasks have cost ${:.2}, and QA ${qa_usd:.2}",
-                self.tasks_usd
+                "the spend cap was reached: the mission has cost ${:.2}",
+                self.spent
             ))
             .hint("raise `limits.spend` in .swarm/config.yaml, and run the command again")),
             left => Ok(left),

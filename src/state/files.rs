@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::{Brief, Claims, Event, Inbox, Journal, Ledger, Mission, Record};
+use crate::agent::Usage;
 use crate::plan::Slug;
 use crate::process::Env;
 use crate::store::{Bell, JsonFile, LockFile, Log, optional};
@@ -163,6 +164,11 @@ impl Files {
 
     pub fn task_dir(&self, name: &str) -> PathBuf {
         self.mission_dir().join("tasks").join(name)
+    }
+
+    /// What all rounds of QA have used, finished or not.
+    pub fn qa_usage(&self) -> JsonFile<Usage> {
+        JsonFile::new(self.mission_dir().join("qa/usage.json"))
     }
 
     pub fn record(&self, slug: &Slug) -> JsonFile<Record> {

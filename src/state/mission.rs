@@ -7,7 +7,6 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::agent::Usage;
 use crate::plan::{Config, Plan, Slug, Task};
 
 const USUAL_CHECK_TIME: Duration = Duration::from_secs(20 * 60);
@@ -28,8 +27,6 @@ pub struct Mission {
     pub base: String,
     /// Tasks that were taken out of the plan. Their work stays until `swarm clean --all`.
     pub dropped: Vec<Slug>,
-    /// What they used. It still counts against the spend cap.
-    pub dropped_usage: Usage,
     pub merge_at_end: bool,
     pub deadline: Option<Timestamp>,
     /// The total cost in dollars at which the swarm stops.

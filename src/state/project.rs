@@ -9,6 +9,7 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::{Context, Result};
 
 use super::{Event, Files, Mission, Recorder};
+use crate::agent::Usage;
 use crate::error::Problem;
 use crate::git::{Git, Oid, Repo};
 use crate::process::{Env, Owner, Secrets};
@@ -150,6 +151,15 @@ impl Project {
     pub fn owner(&self, name: &str) -> Owner {
         let underscore = if name.starts_with('_') { "_" } else { "" };
         Owner::new(&format!("{underscore}{}", self.unique_id(name)))
+    }
+
+    /// What the mission has used besides the tasks of its plan: QA, and tasks that were dropped.
+    pub fn other_usage(&self, mission: &Mission) -> Result<Usage> {
+        let mut usage = self.files.qa_usage().read_or_default()?;
+        for slug in &mission.dropped {
+            usage += self.files.record(slug).read_or_default()?.usage;
+        }
+        Ok(usage)
     }
 
     /// Free bytes on the fuller of the disks that hold the repository and the worktrees.

@@ -21,6 +21,8 @@ pub struct Snapshot {
     pub coordinator: Option<u32>,
     /// Why all work waits, if it does.
     pub hold: Option<String>,
+    /// See [`Project::other_usage`].
+    pub other_usage: Usage,
     /// The agents that are rate-limited now.
     pub limited: BTreeMap<String, RateLimit>,
     /// In the plan's order.
@@ -102,6 +104,7 @@ impl Snapshot {
         let snapshot = Self {
             at: Timestamp::now(),
             hold: files.hold().read()?.filter(|_| coordinator.is_some()),
+            other_usage: project.other_usage(&mission)?,
             mission,
             ledger,
             base_tip,
@@ -159,7 +162,7 @@ impl Snapshot {
     }
 
     pub fn usage(&self) -> Usage {
-        let mut total = self.mission.dropped_usage;
+        let mut total = self.other_usage;
         self.tasks
             .iter()
             .for_each(|task| total += task.record.usage);
@@ -223,6 +226,16 @@ impl Snapshot {
             ordered.push(task);
         }
         ordered
+    }
+
+    /// What may land without the user's look: the staged tasks that have no warnings, and need
+    /// none that has.
+    pub fn trusted(&self) -> Vec<Candidate> {
+        let trusted = self
+            .tasks
+            .iter()
+            .filter(|task| task.staged && task.warnings().is_empty());
+        self.in_merge_order(trusted.filter_map(TaskStatus::candidate).collect())
     }
 
     /// What `swarm/staging` should hold, as far as is known without trying.

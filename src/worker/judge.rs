@@ -119,7 +119,7 @@ impl Supervisor<'_> {
         let Some(mut left) = mission.spend_ceiling else {
             return Ok(None);
         };
-        left -= mission.dropped_usage.cost_usd.unwrap_or(0.0);
+        left -= self.project.other_usage(&mission)?.cost_usd.unwrap_or(0.0);
         for Task { slug, .. } in &mission.plan.tasks {
             left -= self
                 .project

@@ -58,6 +58,7 @@ pub async fn supervise(
         recorder: &site.recorder,
         site: &site,
         resumed: Notify::new(),
+        woken: Notify::new(),
     };
     let result = supervisor.run().await;
     drop(lock);
@@ -72,6 +73,8 @@ struct Supervisor<'a> {
     site: &'a Site,
     recorder: &'a Recorder,
     resumed: Notify,
+    /// Follows each tick and each ring of the bell.
+    woken: Notify,
 }
 
 impl Supervisor<'_> {
@@ -163,6 +166,7 @@ impl Supervisor<'_> {
                 return Ok(ending);
             }
             bell.wait(TICK).await;
+            self.woken.notify_one();
             // This clock stands still while the machine sleeps.
             let passed = std::mem::replace(&mut last, Instant::now()).elapsed();
             let mission = self.project.mission()?;

@@ -1,13 +1,9 @@
 //! Steps aside while the user talks to the agent in its own interface.
 
-use std::time::Duration;
-
 use anyhow::Result;
 
 use super::Supervisor;
 use crate::state::{EventKind, Phase};
-
-const POLL: Duration = Duration::from_secs(1);
 
 impl Supervisor<'_> {
     /// The user's lock is freed however they leave, so the task never waits for one who is gone.
@@ -29,7 +25,7 @@ impl Supervisor<'_> {
     async fn until_taken_over_is(&self, wanted: bool) -> Result<()> {
         let lock = self.project.files.takeover_lock(self.slug);
         while lock.holder()?.is_some() != wanted {
-            tokio::time::sleep(POLL).await;
+            self.woken.notified().await;
         }
         Ok(())
     }

@@ -76,7 +76,7 @@ impl Night {
             "id": "night", "started": evening(), "launch": 1, "stopped": false, "base": "main",
             "rounds": plan.tasks.iter().map(|task| (task.slug.to_string(), 1)).collect::<BTreeMap<_, _>>(),
             "spend_ceiling": config.limits.spend, "plan": plan, "config": config,
-            "dropped": [], "dropped_usage": {}, "merge_at_end": false, "checkout": "/", "worktrees": "/", "git_hooks": "/", "exe": "/",
+            "dropped": [], "merge_at_end": false, "checkout": "/", "worktrees": "/", "git_hooks": "/", "exe": "/",
         });
         Self {
             now: evening(),
@@ -104,6 +104,7 @@ impl Night {
             coordinator: Some(1),
             hold: self.hold.clone(),
             limited: BTreeMap::new(),
+            other_usage: Default::default(),
             tasks: Vec::new(),
         };
         snapshot.with_tasks(

@@ -164,9 +164,7 @@ fn passes(report: &Report, snapshot: &Snapshot) -> bool {
 
 /// Nobody has read the diffs, so a task with warnings stays, and those that need it.
 async fn land(context: &Context, snapshot: &Snapshot) -> Result<()> {
-    let trusted = snapshot.tasks.iter();
-    let trusted = trusted.filter(|task| task.staged && task.warnings().is_empty());
-    let ready = snapshot.in_merge_order(trusted.filter_map(|task| task.candidate()).collect());
+    let ready = snapshot.trusted();
     if !ready.is_empty() {
         let args = merge::Args {
             slugs: ready.iter().map(|task| task.slug.to_string()).collect(),
