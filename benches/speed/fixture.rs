@@ -44,7 +44,7 @@ pub fn repository(files: usize, average: usize) -> Sandbox {
             text,
         );
     }
-    sb.sh("git add -A && git commit -qm Files && git gc -q");
+    sb.sh("git add -A && git -c gc.auto=0 commit -qm Files && git gc -q");
     sb
 }
 
@@ -76,7 +76,7 @@ pub fn plan(sb: &Sandbox, config: &str, agent: &str, tasks: impl IntoIterator<It
 /// Leaves a file to say that it runs, and then does nothing.
 pub const IDLE_AGENT: &str = r#": >"$NOTES/up-$$"; exec sleep 9999"#;
 
-pub const QUICK_AGENT: &str = r#"mkdir "$SWARM_TASK" && echo work >"$SWARM_TASK/file" && git add "$SWARM_TASK" && git commit -qm Work && echo "<promise>T${SWARM_TASK#t}_COMPLETE</promise>""#;
+pub const QUICK_AGENT: &str = r#"mkdir "$SWARM_TASK" && echo work >"$SWARM_TASK/file" && git add -f "$SWARM_TASK" && git commit -qm Work && echo "<promise>T${SWARM_TASK#t}_COMPLETE</promise>""#;
 
 pub fn agents_up(sb: &Sandbox) -> usize {
     let notes = std::fs::read_dir(sb.notes()).unwrap().flatten();

@@ -91,19 +91,34 @@ pub async fn clean(project: &Project, survey: &Survey, _held: &Lock) -> Result<V
         None => queue.journal(begun.clone())?,
     }
 
-    for (slug, tip, site, _lock) in &held {
-        remove(
-            &Workspace::new(project, site)?,
-            &slug.branch(),
-            tip.as_ref(),
-        )
-        .await?;
+    let workspaces = held
+        .iter()
+        .map(|(_, _, site, _lock)| Workspace::new(project, site));
+    let workspaces = workspaces.collect::<Result<Vec<_>>>()?;
+    let doomed = workspaces
+        .iter()
+        .chain(survey.ends_queue.then_some(&queue.workspace));
+    Workspace::remove_all(&doomed.collect::<Vec<_>>()).await?;
+    // A branch goes only if it is still where it was saved.
+    let tips = held
+        .iter()
+        .map(|(slug, tip, ..)| (branch_ref(&slug.branch()), tip));
+    let tips: Vec<_> = tips
+        .chain([(branch_ref(Mission::STAGING), &staging)])
+        .collect();
+    let edits = tips
+        .iter()
+        .filter_map(|(name, tip)| Some(RefEdit::Delete(name, tip.as_ref()?)));
+    queue
+        .workspace
+        .shared_git()
+        .edit_refs("clean", &edits.collect::<Vec<_>>())?;
+    for (slug, ..) in &held {
         files
             .record(slug)
             .update(|record| (record.owns_branch, record.disk_bytes) = (false, 0))?;
     }
     if survey.ends_queue {
-        remove(&queue.workspace, Mission::STAGING, staging.as_ref()).await?;
         queue.ledger.owns_staging = false;
         queue.save()?;
         fence::release_branch_folders(&project.common_dir);
@@ -132,7 +147,7 @@ async fn remove_previews(project: &Project, must_all_go: bool) -> Result<()> {
                 let site = Site::new(project, &name, |_| {})?;
                 let workspace = Workspace::new(project, &site)?;
                 workspace.take_over(&name)?;
-                remove(&workspace, &name, None).await?;
+                Workspace::remove_all(&[&workspace]).await?;
             }
             None if must_all_go => {
                 let problem = Problem::refused("`swarm test` or `swarm try` is still running");
@@ -159,19 +174,6 @@ fn refuse_unless_all_is_saved(workspace: &Workspace, left_out: Option<&Vec<Strin
             quote_path(&inner)
         ))
         .into())
-}
-
-/// The branch goes only if it is still at `tip`.
-async fn remove(
-    workspace: &Workspace<'_>,
-    branch: &str,
-    tip: Option<&crate::git::Oid>,
-) -> Result<()> {
-    workspace.tear_down().await?;
-    workspace.remove()?;
-    let name = branch_ref(branch);
-    let edits = Vec::from_iter(tip.map(|tip| RefEdit::Delete(&name, tip)));
-    workspace.shared_git().edit_refs("clean", &edits)
 }
 
 /// Makes room for a new mission. Nobody was asked, so ignored files are set aside, not deleted.

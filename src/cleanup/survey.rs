@@ -1,6 +1,6 @@
 //! What `clean` would remove. Looking changes no file and no branch.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use anyhow::Result;
 
@@ -54,6 +54,7 @@ pub fn survey(project: &Project, all: bool) -> Result<Survey> {
         retires: all,
         ..Survey::default()
     };
+    let mut branches = Vec::new();
     for slug in mission
         .plan
         .tasks
@@ -82,9 +83,7 @@ pub fn survey(project: &Project, all: bool) -> Result<Survey> {
             survey.kept.push(slug.clone());
             continue;
         }
-        project
-            .git
-            .refuse_if_checked_out(&slug.branch(), workspace.path())?;
+        branches.push((slug.branch(), workspace.path().into()));
         survey.removals.push(Removal {
             slug: slug.clone(),
             is_merged,
@@ -93,10 +92,9 @@ pub fn survey(project: &Project, all: bool) -> Result<Survey> {
         });
     }
     if survey.ends_queue && snapshot.ledger.owns_staging {
-        project
-            .git
-            .refuse_if_checked_out(Mission::STAGING, Path::new(""))?;
+        branches.push((Mission::STAGING.into(), PathBuf::new()));
     }
+    project.git.refuse_if_checked_out(&branches)?;
     Ok(survey)
 }
 

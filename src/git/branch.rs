@@ -1,6 +1,6 @@
 //! Moves a branch that the user may have checked out, and keeps every change of theirs.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use anyhow::Result;
 
@@ -59,19 +59,21 @@ impl Git {
         })
     }
 
-    /// Refuses if `branch` is checked out anywhere but in `ours`.
-    pub fn refuse_if_checked_out(&self, branch: &str, ours: &Path) -> Result<()> {
-        let Some(other) = self
-            .checkouts_of(branch)?
-            .into_iter()
-            .find(|path| path != ours)
-        else {
-            return Ok(());
-        };
-        let problem = Problem::refused(format!("{branch} is checked out in {}", other.display()));
-        Err(problem
-            .hint(format!("git -C {} switch --detach", quote_path(&other)))
-            .into())
+    /// Refuses if one of the branches is checked out anywhere but at the path that comes with it.
+    pub fn refuse_if_checked_out(&self, ours: &[(String, PathBuf)]) -> Result<()> {
+        for (other, name) in self.checkouts()? {
+            if let Some((branch, _)) = ours
+                .iter()
+                .find(|(branch, path)| branch_ref(branch) == name && *path != other)
+            {
+                let problem =
+                    Problem::refused(format!("{branch} is checked out in {}", other.display()));
+                return Err(problem
+                    .hint(format!("git -C {} switch --detach", quote_path(&other)))
+                    .into());
+            }
+        }
+        Ok(())
     }
 
     /// Refuses to touch a change of the user's, an untracked file or an ignored one.

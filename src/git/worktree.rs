@@ -102,22 +102,29 @@ impl Git {
 
     /// The checkouts that are on `branch`, or in the middle of rebasing it.
     pub fn checkouts_of(&self, branch: &str) -> Result<Vec<PathBuf>> {
-        let name = branch_ref(branch);
-        let rebases_it = |path: &Path| {
-            let Ok(git_dir) = Repo::open(path).and_then(|repo| repo.git_dir()) else {
-                return false;
-            };
-            ["rebase-merge/head-name", "rebase-apply/head-name"]
-                .iter()
-                .any(|file| {
-                    fs_err::read_to_string(git_dir.join(file)).is_ok_and(|text| text.trim() == name)
-                })
+        let checkouts = self
+            .checkouts()?
+            .into_iter()
+            .filter(|(_, name)| *name == branch_ref(branch));
+        Ok(checkouts.map(|(path, _)| path).collect())
+    }
+
+    /// Each checkout that is on a branch, or rebasing one, with that branch's full name.
+    pub(super) fn checkouts(&self) -> Result<Vec<(PathBuf, String)>> {
+        let rebased = |path: &Path| {
+            let git_dir = Repo::open(path).and_then(|repo| repo.git_dir()).ok()?;
+            let files = ["rebase-merge/head-name", "rebase-apply/head-name"].into_iter();
+            let name = files
+                .flat_map(|file| fs_err::read_to_string(git_dir.join(file)))
+                .next()?;
+            Some(name.trim().to_owned())
         };
-        let mut worktrees = self.worktrees()?;
-        worktrees.retain(|(path, branch)| match branch {
-            Some(branch) => *branch == name && path.exists(),
-            None => rebases_it(path),
-        });
-        Ok(worktrees.into_iter().map(|(path, _)| path).collect())
+        let present = self
+            .worktrees()?
+            .into_iter()
+            .filter(|(path, _)| path.exists());
+        Ok(present
+            .filter_map(|(path, branch)| branch.or_else(|| rebased(&path)).map(|name| (path, name)))
+            .collect())
     }
 }

@@ -59,8 +59,7 @@ impl<'a> Preview<'a> {
     pub async fn clear(&self) -> Result<()> {
         let workspace = &self.workspace;
         workspace.take_over(workspace.name)?;
-        workspace.tear_down().await?;
-        workspace.remove()?;
+        Workspace::remove_all(&[workspace]).await?;
         // It stays if anything else is in it.
         let _ = std::fs::remove_dir(&workspace.mission.worktrees);
         Ok(())

@@ -86,7 +86,7 @@ impl Supervisor<'_> {
             return workspace.reconnect(&branch);
         }
         if tip.is_some() {
-            git.refuse_if_checked_out(&branch, workspace.path())?;
+            git.refuse_if_checked_out(&[(branch.clone(), workspace.path().into())])?;
         }
         workspace.create(Some(&branch), &commit)?;
         if let Some(saved) =

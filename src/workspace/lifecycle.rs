@@ -12,6 +12,8 @@ use crate::state::{EventKind, Files, QUEUE};
 use crate::store::optional;
 use crate::text::quote_path;
 
+const REMOVALS_AT_ONCE: usize = 8;
+
 impl Workspace<'_> {
     /// Whether swarm made the worktree, and it is whole.
     pub fn exists(&self) -> Result<bool> {
@@ -177,18 +179,62 @@ impl Workspace<'_> {
         Ok(name)
     }
 
-    /// Deletes the worktree with all that is in it. The caller has saved what matters.
-    pub fn remove(&self) -> Result<()> {
-        if self.progress().read()?.is_none() {
-            return Ok(());
+    /// Tears the worktrees down, and deletes them with all that is in them. The caller has saved
+    /// what matters.
+    pub async fn remove_all(workspaces: &[&Self]) -> Result<()> {
+        let mut ours = Vec::new();
+        for workspace in workspaces {
+            if workspace.progress().read()?.is_some() {
+                workspace.tear_down().await?;
+                // From here on, what is left of the folder counts as an unfinished checkout.
+                workspace.progress().write(&Progress::default())?;
+                ours.push((
+                    workspace,
+                    Repo::open(workspace.path())
+                        .and_then(|repo| repo.git_dir())
+                        .ok(),
+                ));
+            }
         }
-        // From here on, what is left of the folder counts as an unfinished checkout.
-        self.progress().write(&Progress::default())?;
-        optional(fs_err::remove_dir_all(self.path()))?;
-        let _lock = self.project.files.lock("worktrees").take()?;
-        self.shared_git().forget_worktree(self.path())?;
-        self.progress().remove()
+        remove_folders(
+            &ours
+                .iter()
+                .map(|(workspace, _)| workspace.path())
+                .collect::<Vec<_>>(),
+        )?;
+        for (workspace, entry) in ours {
+            let project = workspace.project;
+            let _lock = project.files.lock("worktrees").take()?;
+            // git would read every other worktree's entry first, each time.
+            match entry
+                .filter(|entry| entry.parent() == Some(&project.common_dir.join("worktrees")))
+            {
+                Some(entry) => fs_err::remove_dir_all(entry)?,
+                None => workspace.shared_git().forget_worktree(workspace.path())?,
+            }
+            workspace.progress().remove()?;
+        }
+        Ok(())
     }
+}
+
+/// Several at once, since each mostly waits for the disk.
+fn remove_folders(folders: &[&Path]) -> Result<()> {
+    let remove = |share: &[&Path]| {
+        share
+            .iter()
+            .try_for_each(|folder| optional(fs_err::remove_dir_all(folder)).map(drop))
+    };
+    std::thread::scope(|scope| {
+        let shares = folders.chunks(folders.len().div_ceil(REMOVALS_AT_ONCE).max(1));
+        let threads: Vec<_> = shares
+            .map(|share| scope.spawn(move || remove(share)))
+            .collect();
+        threads
+            .into_iter()
+            .flat_map(|thread| thread.join())
+            .try_for_each(|removed| Ok(removed?))
+    })
 }
 
 /// Refuses if something that swarm did not make is where the worktree of `name` goes.
