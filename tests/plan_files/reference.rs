@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 use swarm::plan::{Config, config_schema, plan_schema};
 
-use crate::{config, plan};
+use crate::{config, plan, plan_with};
 
 const PLANS: &str = include_str!("../../docs/plans.md");
 const CONFIGURATION: &str = include_str!("../../docs/configuration.md");
@@ -104,4 +104,29 @@ fn the_manual_gives_the_real_default_limits() {
     let text = format!("limits:\n{}", rows.map(setting).collect::<String>());
     assert!(text.contains("idle: 15m"));
     assert_eq!(config(&text).unwrap(), Config::default());
+}
+
+#[test]
+fn every_plan_and_config_among_the_examples_is_valid() {
+    let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples");
+    let (mut plans, mut configs) = (0, 0);
+    for entry in walkdir::WalkDir::new(examples) {
+        let path = entry.unwrap().into_path();
+        let text = |path: &Path| fs_err::read_to_string(path).unwrap();
+        let is_agent = path.parent().unwrap().ends_with("agents")
+            && path.extension().is_some_and(|it| it == "yaml");
+        let problem = if path.ends_with("plan.yaml") {
+            plans += 1;
+            let beside = fs_err::read_to_string(path.with_file_name("config.yaml"));
+            let config = beside.map_or_else(|_| Config::default(), |it| config(&it).unwrap());
+            plan_with(&config, &text(&path)).err()
+        } else if is_agent || path.ends_with("config.yaml") {
+            configs += 1;
+            config(&text(&path)).err()
+        } else {
+            None
+        };
+        assert!(problem.is_none(), "{path:?}: {problem:?}");
+    }
+    assert!(plans >= 3 && configs >= 4);
 }
