@@ -9,16 +9,10 @@ use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::plan::Slug;
+use crate::process::platform::LONGEST_TYPED_LINE;
 use crate::state::{Files, Letter, Project};
 use crate::view::pane::Pane;
 use crate::{coordinator, text, view, worker};
-
-/// A terminal drops what goes beyond this, without a word.
-const LONGEST_TYPED_LINE: usize = if cfg!(target_os = "linux") {
-    4095
-} else {
-    1023
-};
 
 #[derive(clap::Args)]
 pub struct CoordinateArgs {

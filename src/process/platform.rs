@@ -66,6 +66,9 @@ mod system {
         "--why=Agents are at work",
     ];
 
+    /// A terminal drops what goes beyond this, without a word.
+    pub const LONGEST_TYPED_LINE: usize = 4095;
+
     /// The first version that can stop truncation: Linux 6.2.
     const LANDLOCK: ABI = ABI::V3;
 
@@ -136,9 +139,15 @@ mod system {
 
     pub const KEEP_AWAKE: &[&str] = &["caffeinate", "-is"];
 
+    pub const LONGEST_TYPED_LINE: usize = 1023;
+
     const SANDBOX: &str = "/usr/bin/sandbox-exec";
 
     pub fn copy_file(source: &Path, target: &Path) -> io::Result<(Metadata, File)> {
+        // `fs::copy` would write through a link whose name differs only in case.
+        if target.symlink_metadata().is_ok() {
+            return Err(io::ErrorKind::AlreadyExists.into());
+        }
         std::fs::copy(source, target)?;
         Ok((source.metadata()?, File::open(target)?))
     }

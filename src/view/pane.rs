@@ -13,9 +13,6 @@ use crate::state::{Event, EventKind, Files, Project, Snapshot, State};
 /// How much of the earlier transcript a new supervisor shows again.
 const RECAP_BYTES: u64 = 16 << 10;
 
-/// `_POSIX_VDISABLE`.
-const NO_KEY: u8 = if cfg!(target_os = "linux") { 0 } else { 0xff };
-
 pub struct Pane {
     slug: Slug,
     is_repair: Cell<bool>,
@@ -102,7 +99,7 @@ fn ignore_stray_keys() {
             SpecialCodeIndex::VQUIT,
             SpecialCodeIndex::VSUSP,
         ] {
-            settings.special_codes[key] = NO_KEY;
+            settings.special_codes[key] = libc::_POSIX_VDISABLE;
         }
         let _ = termios::tcsetattr(std::io::stdout(), termios::OptionalActions::Now, &settings);
     }

@@ -200,8 +200,12 @@ fn last_path_in(line: &str) -> Option<&Path> {
         None => Some(phrase).filter(|phrase| phrase.starts_with('/')),
     })?;
     // The others are the rest of a URL, and the program that complains.
-    let is_program = || line.starts_with(path) && which::which(path).is_ok();
+    let is_program = || line.starts_with(path) && is_executable(Path::new(path));
     (!path.starts_with("//") && !is_program()).then(|| Path::new(path.trim_end()))
+}
+
+fn is_executable(path: &Path) -> bool {
+    path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
 }
 
 #[cfg(test)]
