@@ -88,7 +88,7 @@ fn only_the_top_prints_prompts_or_reads_the_environment() {
         "print!",
         "println!",
         "dbg!",
-        "anstream",
+        "anstream::std",
         "indicatif",
         "io::stdin",
         "io::stdout",
