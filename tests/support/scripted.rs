@@ -2,7 +2,7 @@
 //! verbs.sh. A task with no script runs `finish`.
 
 use super::command::read_lossy;
-use super::{Sandbox, poll, until};
+use super::{Sandbox, poll};
 
 impl Sandbox {
     pub(super) fn install_scripted_agent(&self) {
@@ -87,12 +87,5 @@ impl Sandbox {
     /// Lets every `hold NAME` go on, now and later.
     pub fn release(&self, name: &str) {
         self.write(self.notes().join(format!("{name}.released")), "");
-    }
-
-    #[track_caller]
-    pub fn until_runs(&self, slug: &str, runs: usize) {
-        until(&format!("{slug} has run {runs} times"), || {
-            self.runs(slug) >= runs
-        });
     }
 }

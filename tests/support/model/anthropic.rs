@@ -17,12 +17,9 @@ pub fn message(reply: &Reply, request: &Request) -> Response {
             json!({ "type": "tool_use", "id": new_id("toolu"), "name": name, "input": input }),
         );
     }
-    let stop_reason = match reply {
-        Reply {
-            truncated: true, ..
-        } => "max_tokens",
-        Reply { call: Some(_), .. } => "tool_use",
-        _ => "end_turn",
+    let stop_reason = match reply.call {
+        Some(_) => "tool_use",
+        None => "end_turn",
     };
     let message = json!({
         "id": new_id("msg"), "type": "message", "role": "assistant", "model": request.model(),

@@ -22,12 +22,9 @@ pub fn chat_completion(reply: &Reply, request: &Request) -> Response {
             "function": { "name": name, "arguments": input.to_string() },
         }]);
     }
-    let finish_reason = match reply {
-        Reply {
-            truncated: true, ..
-        } => "length",
-        Reply { call: Some(_), .. } => "tool_calls",
-        _ => "stop",
+    let finish_reason = match reply.call {
+        Some(_) => "tool_calls",
+        None => "stop",
     };
     let mut last = chunk(json!({ "index": 0, "delta": {}, "finish_reason": finish_reason }));
     last["usage"] = json!({
@@ -65,21 +62,13 @@ pub fn response(reply: &Reply, request: &Request) -> Response {
             json!({ "type": "response.output_item.done", "output_index": index, "item": item }),
         );
     }
-    let status = if reply.truncated {
-        "incomplete"
-    } else {
-        "completed"
-    };
-    if reply.truncated {
-        whole["incomplete_details"] = json!({ "reason": "max_output_tokens" });
-    }
-    whole["status"] = status.into();
+    whole["status"] = "completed".into();
     whole["output"] = items.into();
     whole["usage"] = json!({
         "input_tokens": reply.input_tokens,
         "output_tokens": reply.output_tokens,
         "total_tokens": reply.input_tokens + reply.output_tokens,
     });
-    events.push(json!({ "type": format!("response.{status}"), "response": whole }));
+    events.push(json!({ "type": "response.completed", "response": whole }));
     Response::events(&events)
 }

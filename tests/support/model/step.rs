@@ -31,7 +31,6 @@ pub(super) struct Reply {
     pub call: Option<Call>,
     pub input_tokens: u64,
     pub output_tokens: u64,
-    pub truncated: bool,
 }
 
 #[derive(Clone)]
@@ -73,7 +72,6 @@ impl Step {
             call,
             input_tokens: 100,
             output_tokens: 20,
-            truncated: false,
         };
         Self::new(Action::Reply(reply))
     }
@@ -138,11 +136,6 @@ impl Step {
     /// The default is 100 in and 20 out.
     pub fn tokens(self, input: u64, output: u64) -> Self {
         self.change_reply(|reply| (reply.input_tokens, reply.output_tokens) = (input, output))
-    }
-
-    /// Ends at the limit on output tokens.
-    pub fn truncated(self) -> Self {
-        self.change_reply(|reply| reply.truncated = true)
     }
 
     pub fn header(mut self, name: &str, value: impl ToString) -> Self {
