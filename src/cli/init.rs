@@ -87,7 +87,13 @@ pub async fn write_files(context: &Context, args: &Args) -> Result<Project> {
             .iter()
             .map(|shared| shared.path.to_string())
             .collect();
-        let values = json!({ "mission": mission, "stack": stack.names, "check": config.check, "setup": config.setup, "shared": shared });
+        let values = json!({
+            "mission": mission,
+            "stack": stack.names,
+            "check": config.check,
+            "setup": config.setup,
+            "shared": shared,
+        });
         let brief = templates.render("planner.md", &values)?;
         let planner = Planner {
             project: &project,
@@ -201,7 +207,8 @@ fn refuse_to_overwrite(project: &Project) -> Result<()> {
         let snapshot = Snapshot::read(project)?;
         if !snapshot.is_merged() {
             let mission = text::one_line(snapshot.mission.plan.title(), 60);
-            let fix = "finish it (see `swarm status`), or save its work and set it aside: swarm clean --all";
+            let fix = "finish it (see `swarm status`), or save its work and set it aside: \
+                swarm clean --all";
             return Err(
                 Problem::refused(format!("the mission \"{mission}\" is not finished"))
                     .hint(fix)

@@ -96,7 +96,8 @@ fn add_base_fixer(project: &Project, inputs: &Inputs) -> Result<Inputs> {
     let fixer = TaskDraft {
         slug: FIX_BASE.into(),
         goal: format!(
-            "The project's check passes on {}. Fix the causes with the smallest changes that are right, and leave the rest of the mission to the other tasks.",
+            "The project's check passes on {}. Fix the causes with the smallest changes that are \
+             right, and leave the rest of the mission to the other tasks.",
             inputs.base
         ),
         scope: ScopeDraft {

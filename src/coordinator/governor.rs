@@ -260,7 +260,8 @@ impl Round<'_> {
         let fruitless = last.as_ref().map_or(0, |last| last.fruitless + 1);
         if fruitless >= FRUITLESS_STARTS {
             self.governor.starts.remove(slug);
-            let reason = "its supervisor keeps dying; its pane or `swarm/coordinator.log` in the git folder may say why";
+            let reason = "its supervisor keeps dying; \
+                its pane or `swarm/coordinator.log` in the git folder may say why";
             return self.end(slug, Phase::Failed(reason.into()));
         }
         let has_waited =

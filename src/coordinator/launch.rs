@@ -157,7 +157,8 @@ fn is_another_mission(earlier: &Snapshot, plan: &Plan) -> Result<bool> {
 
 /// A promise or a verdict speaks only for the task as it was. A message takes it back to work.
 fn tell_of_changed_tasks(project: &Project, earlier: &Snapshot, mission: &Mission) -> Result<()> {
-    let news = "I have changed the goal, the acceptance criteria or the scope of your task. Read its spec again, and bring your work in line with it.";
+    let news = "I have changed the goal, the acceptance criteria or the scope of your task. Read \
+        its spec again, and bring your work in line with it.";
     for (was, status) in earlier.planned() {
         let differs = |now: &Task| now.goal != was.goal || now.acceptance != was.acceptance;
         if status.record.turns == 0 || status.state == State::Merged {

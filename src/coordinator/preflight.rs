@@ -72,7 +72,8 @@ pub fn check_fence() -> Result<()> {
     if platform::has_fence() {
         return Ok(());
     }
-    let cause = "this system cannot confine an agent's writes: that takes Linux 5.19 with Landlock, or macOS";
+    let cause = "this system cannot confine an agent's writes: \
+        that takes Linux 5.19 with Landlock, or macOS";
     let fix = "to run agents with all your rights, put `fence: false` in .swarm/config.yaml";
     Err(Problem::refused(cause).hint(fix).into())
 }
@@ -147,7 +148,8 @@ pub fn remark_on_plan(
         .collect();
     if !named.is_empty() {
         remarks.warnings.push(format!(
-            "the plan names files that are uncommitted in your checkout: {}. Workers start from {} and do not see those changes",
+            "the plan names files that are uncommitted in your checkout: {}. Workers start from \
+             {} and do not see those changes",
             text::list(named, 10),
             mission.base
         ));
@@ -159,7 +161,8 @@ pub fn remark_on_plan(
     });
     for (name, _) in databases {
         remarks.warnings.push(format!(
-            "{name} in this shell names a database, which all workers will use. Give each its own under `env` in .swarm/config.yaml"
+            "{name} in this shell names a database, which all workers will use. Give each its \
+             own under `env` in .swarm/config.yaml"
         ));
     }
     for question in &plan.questions {

@@ -2,12 +2,16 @@
 
 use crate::text;
 
-pub const POLICY: &str = "A cheaper model can take work off you through `swarm delegate`; the swarm-delegation skill says how. \
-Hand it bulk reading (with --digest), mechanical and well-defined edits (with --write), first-pass reviews and draft plans, \
-as a few large jobs. Keep architecture, unclear requirements, security, hard debugging and tiny edits. \
+pub const POLICY: &str = "\
+A cheaper model can take work off you through `swarm delegate`; \
+the swarm-delegation skill says how. \
+Hand it bulk reading (with --digest), mechanical and well-defined edits (with --write), \
+first-pass reviews and draft plans, as a few large jobs. \
+Keep architecture, unclear requirements, security, hard debugging and tiny edits. \
 Check the diff and the tests of whatever it changes.";
 
-pub const NUDGE: &str = "This looks like bulk work. If it is mechanical and well defined, consider handing it to \
+pub const NUDGE: &str = "This looks like bulk work. \
+If it is mechanical and well defined, consider handing it to \
 `swarm delegate` (see the swarm-delegation skill), and check the result yourself.";
 
 /// Models so cheap that briefing another costs more than it saves.

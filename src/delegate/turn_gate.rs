@@ -128,7 +128,8 @@ pub async fn end_turn(place: &Workplace, session: &str) -> Result<Answer> {
     (turn.reviewed, turn.sent_back) = (now, turn.sent_back + 1);
     file.write(&turn)?;
     Ok(Answer::SendBack(format!(
-        "A second model reviewed this turn's changes. Fix each finding that is right, and say why any other is wrong.\n\n{}",
+        "A second model reviewed this turn's changes. \
+         Fix each finding that is right, and say why any other is wrong.\n\n{}",
         text::head(&review.to_string(), 20_000)
     )))
 }

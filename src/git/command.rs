@@ -187,7 +187,10 @@ impl Call<'_> {
             ErrorKind::TimedOut => {
                 let limit = text::duration(git.limit);
                 Problem::refused(format!("`git {name}` timed out after {limit}"))
-                    .hint("a git hook or commit signing may be waiting for input; make it work unattended")
+                    .hint(
+                        "a git hook or commit signing may be waiting for input; \
+                        make it work unattended",
+                    )
                     .into()
             }
             ErrorKind::NotFound if git.dir.exists() => Problem::refused("git is not installed")

@@ -117,7 +117,8 @@ impl Git {
         if known("GIT_AUTHOR_IDENT")? && known("GIT_COMMITTER_IDENT")? {
             return Ok(());
         }
-        let fix = "git config --global user.name 'Your Name' && git config --global user.email you@example.com";
+        let fix = "git config --global user.name 'Your Name' && \
+            git config --global user.email you@example.com";
         Err(
             Problem::refused("git does not know who you are, so nothing could be committed")
                 .hint(fix)

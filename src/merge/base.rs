@@ -125,7 +125,8 @@ impl Queue<'_> {
         let hint = launcher
             .fence
             .and_then(|fence| fence::hint(&ran.output, &fence));
-        let usual = "commit signing must work without a prompt, and the folders that it writes to belong under `writable` in .swarm/config.yaml";
+        let usual = "commit signing must work without a prompt, and the folders that it writes \
+            to belong under `writable` in .swarm/config.yaml";
         let cause = format!(
             "a worker could not commit inside the fence: {}",
             ran.failure()

@@ -118,7 +118,8 @@ pub fn proposal_schema() -> Json {
         (
             "create",
             texts(
-                "New files and folders. One pattern each, relative to the repository root: `dir/` is all below it, `*` stays inside a folder, `**` crosses folders.",
+                "New files and folders. One pattern each, relative to the repository root: \
+                 `dir/` is all below it, `*` stays inside a folder, `**` crosses folders.",
             ),
         ),
         (
@@ -152,12 +153,17 @@ pub fn proposal_schema() -> Json {
         (
             "needs",
             texts(
-                "Slugs of the tasks whose work this one starts from. Two tasks may write the same file only if one needs the other.",
+                "Slugs of the tasks whose work this one starts from. Two tasks may write the \
+                 same file only if one needs the other.",
             ),
         ),
         (
             "fixes_base",
-            json!({ "type": "boolean", "description": "True for at most one task: the one that scaffolds the project or makes its failing check pass. It runs before all others." }),
+            json!({
+                "type": "boolean",
+                "description": "True for at most one task: the one that scaffolds the project or \
+                    makes its failing check pass. It runs before all others.",
+            }),
         ),
     ]);
     let shared = strict_object([
@@ -203,7 +209,12 @@ pub fn proposal_schema() -> Json {
         ),
         (
             "shared",
-            json!({ "type": "array", "items": shared, "description": "Only for a project with no known stack: its manifests and lockfiles, which any task may change to add a dependency." }),
+            json!({
+                "type": "array",
+                "items": shared,
+                "description": "Only for a project with no known stack: its manifests and \
+                    lockfiles, which any task may change to add a dependency.",
+            }),
         ),
     ])
 }

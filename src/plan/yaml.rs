@@ -132,8 +132,12 @@ fn build(text: &str) -> Result<Node, Mistake> {
             tag_start.filter(|&start| !text.get(start..).is_some_and(|tag| tag.starts_with("!!")))
         {
             // YAML would drop it, and turn `! grep x` into `grep x`.
-            return Err(Mistake::new(&(start..start + 1), "YAML reads a leading `!` as a tag")
-                .hint("Put a command in quotes. To leave paths out of a scope, list them under `never`."));
+            return Err(
+                Mistake::new(&(start..start + 1), "YAML reads a leading `!` as a tag").hint(
+                    "Put a command in quotes. \
+                    To leave paths out of a scope, list them under `never`.",
+                ),
+            );
         }
         let (node, anchor) = match event {
             Event::Scalar {
@@ -233,35 +237,61 @@ fn explain(text: &str, error: &ScanError) -> Mistake {
     let span = at..at + after.chars().next().map_or(0, char::len_utf8);
     let invalid = || Mistake::new(&span, format!("this is not valid YAML: {}", error.info()));
     match error.kind() {
-        ErrorKind::TabInPlainScalar => invalid().hint("A tab indents a line below. Indent with spaces."),
+        ErrorKind::TabInPlainScalar => {
+            invalid().hint("A tab indents a line below. Indent with spaces.")
+        }
         _ if nearby.iter().any(has_tab) => {
-            Mistake::new(&span, "a tab indents this line or one just above").hint("Indent with spaces.")
+            Mistake::new(&span, "a tab indents this line or one just above")
+                .hint("Indent with spaces.")
         }
         _ if nearby.iter().any(|line| line.contains(NO_BREAK_SPACE)) => {
             invalid().hint("This line or one just above holds a no-break space. Type a plain one.")
         }
-        _ if line.starts_with("```") => invalid().hint("Remove the Markdown fence around the file."),
-        _ if ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|mark| text.lines().any(|line| line.starts_with(mark))) => {
+        _ if line.starts_with("```") => {
+            invalid().hint("Remove the Markdown fence around the file.")
+        }
+        _ if ["<<<<<<<", "=======", ">>>>>>>"]
+            .iter()
+            .any(|mark| text.lines().any(|line| line.starts_with(mark))) =>
+        {
             invalid().hint("The file holds git's conflict markers. Settle the conflict first.")
         }
         _ if after.starts_with('*') => {
-            let pattern = after.split([' ', ',', ']', '\r', '\n']).next().unwrap_or_default();
-            let pattern: String = pattern.chars().take(80).filter(|c| !c.is_control()).collect();
+            let pattern = after
+                .split([' ', ',', ']', '\r', '\n'])
+                .next()
+                .unwrap_or_default();
+            let pattern: String = pattern
+                .chars()
+                .take(80)
+                .filter(|c| !c.is_control())
+                .collect();
             Mistake::new(&span, "YAML reads a leading `*` as an alias")
                 .hint(format!("Put it in quotes: \"{pattern}\""))
         }
-        ErrorKind::RecursionLimitExceeded => Mistake::new(&span, format!("this is nested more than {MAX_DEPTH} deep")),
+        ErrorKind::RecursionLimitExceeded => {
+            Mistake::new(&span, format!("this is nested more than {MAX_DEPTH} deep"))
+        }
         ErrorKind::UnknownQuotedScalarEscape | ErrorKind::InvalidQuotedScalarHexEscape => {
             invalid().hint("Inside double quotes a backslash is special. Use single quotes.")
         }
-        ErrorKind::UnclosedQuotedScalar | ErrorKind::InvalidQuotedScalarIndent => invalid().hint("Close the quote that starts here or above."),
-        ErrorKind::MappingValueNotAllowed if before.get(line_start..).is_some_and(|start| start.contains(": ")) => {
+        ErrorKind::UnclosedQuotedScalar | ErrorKind::InvalidQuotedScalarIndent => {
+            invalid().hint("Close the quote that starts here or above.")
+        }
+        ErrorKind::MappingValueNotAllowed
+            if before
+                .get(line_start..)
+                .is_some_and(|start| start.contains(": ")) =>
+        {
             Mistake::new(&span, "YAML reads `: ` inside a text as the end of a key").hint(QUOTE_IT)
         }
         _ if line.contains(['[', '{', '`', '@', '%', '"', '\'', '!']) => invalid().hint(
             "Close every bracket. Put a value in quotes if it starts with a symbol, or if it holds \
              `,`, `[` or `{` and stands inside brackets.",
         ),
-        _ => invalid().hint("Check the indentation here and on the line above, and that each key is followed by `: `."),
+        _ => invalid().hint(
+            "Check the indentation here and on the line above, \
+             and that each key is followed by `: `.",
+        ),
     }
 }

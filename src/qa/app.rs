@@ -58,7 +58,10 @@ impl App {
         };
         let cause = recorder.clean(&format!("the app {what}\n{}", app.output()));
         Err(Problem::refused(cause.trim_end())
-            .hint("`serve` in .swarm/config.yaml must listen on $SWARM_PORT and stay in the foreground")
+            .hint(
+                "`serve` in .swarm/config.yaml must listen on $SWARM_PORT \
+                and stay in the foreground",
+            )
             .into())
     }
 

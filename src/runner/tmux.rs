@@ -215,7 +215,8 @@ impl Tmux {
     /// None if no server is running.
     fn own_panes(&self) -> Vec<Pane> {
         let format = format!(
-            "#{{pane_id}} #{{window_id}} #{{session_id}} #{{{OWNER_OPTION}}} #{{{TASK_OPTION}}} #{{{DASHBOARD_OPTION}}} #{{session_name}}"
+            "#{{pane_id}} #{{window_id}} #{{session_id}} #{{{OWNER_OPTION}}} #{{{TASK_OPTION}}} \
+             #{{{DASHBOARD_OPTION}}} #{{session_name}}"
         );
         let listing = self.run([ListPanes::new().all().format(format).build()]);
         let listing = listing.unwrap_or_default();

@@ -56,7 +56,8 @@ impl<T: Serialize + DeserializeOwned> JsonFile<T> {
                     .hint("update swarm; this version leaves the file as it is")
             }
             _ => Problem::refused(format!("{path} is damaged: {cause}")).hint(format!(
-                "branches, worktrees and refs/swarm/ still hold the work. Restore the file, or set it aside: mv {0} {0}.damaged",
+                "branches, worktrees and refs/swarm/ still hold the work. Restore the file, or \
+                 set it aside: mv {0} {0}.damaged",
                 quote_path(&self.path)
             )),
         };

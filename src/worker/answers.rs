@@ -83,8 +83,13 @@ impl Supervisor<'_> {
             return Ok(None);
         }
         let advice = match breach {
-            Breach::Outside => format!("If the task cannot be done without it, run: swarm claim {}", quote(&inside)),
-            _ => "Do the task without changing it. If that cannot be done, say why and declare yourself blocked.".into(),
+            Breach::Outside => format!(
+                "If the task cannot be done without it, run: swarm claim {}",
+                quote(&inside)
+            ),
+            _ => "Do the task without changing it. \
+                  If that cannot be done, say why and declare yourself blocked."
+                .into(),
         };
         Ok(Some(format!(
             "{inside} is {}, so the gate would refuse this edit, by any tool. {advice}",

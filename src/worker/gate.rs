@@ -75,7 +75,9 @@ impl Supervisor<'_> {
         Ok(match listed(workspace.own_dirt()?) {
             None => self.review(&workspace, verdict).await?,
             Some(files) => Err(format!(
-                "running the check changed files: {files}\nThe check must pass on exactly what is committed. Commit the changes if they belong to the task; otherwise keep the check from making them."
+                "running the check changed files: {files}\n\
+                 The check must pass on exactly what is committed. Commit the changes if they \
+                 belong to the task; otherwise keep the check from making them."
             )),
         })
     }
@@ -90,7 +92,10 @@ impl Supervisor<'_> {
         let is_on_branch =
             Repo::open(workspace.path())?.current_branch()?.as_ref() == Some(&branch);
         Ok((!is_on_branch).then(|| {
-            format!("the worktree is not on {branch}\nOnly that branch counts. To bring it here, run: git switch -C {branch}")
+            format!(
+                "the worktree is not on {branch}\n\
+                 Only that branch counts. To bring it here, run: git switch -C {branch}"
+            )
         }))
     }
 }

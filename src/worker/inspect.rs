@@ -80,7 +80,9 @@ pub fn inspect(
     let changes = git.changes(&from, commit)?;
     if changes.is_empty() {
         return Ok(Err(format!(
-            "{} has no commits that change anything\nDo the work and commit it. If there really is nothing to change, say why and declare yourself blocked.",
+            "{} has no commits that change anything\n\
+             Do the work and commit it. If there really is nothing to change, say why and \
+             declare yourself blocked.",
             slug.branch()
         )));
     }
@@ -116,7 +118,8 @@ pub fn inspect(
     if !marked.is_empty() {
         let files = text::list(marked, LISTED);
         return Ok(Err(format!(
-            "conflict markers are committed in {files}\nResolve each conflict so that both sides' intent survives, and commit."
+            "conflict markers are committed in {files}\n\
+             Resolve each conflict so that both sides' intent survives, and commit."
         )));
     }
 
@@ -196,7 +199,9 @@ fn embedded_repository(
         if !project.git.file_text(commit, ".gitmodules")?.contains(path) {
             let word = quote(path);
             return Ok(Some(format!(
-                "{path} is a git repository of its own, so none of its files are committed\nTo commit them, run: git rm -qf --cached {word} && rm -rf {word}/.git && git add {word}"
+                "{path} is a git repository of its own, so none of its files are committed\n\
+                 To commit them, run: \
+                 git rm -qf --cached {word} && rm -rf {word}/.git && git add {word}"
             )));
         }
     }
@@ -222,7 +227,8 @@ fn scope_refusal(breaches: &BTreeSet<(Breach, String)>, from: &Oid) -> Result<St
         .iter()
         .any(|(breach, _)| *breach == Breach::Outside)
     {
-        refusal += "\nIf the task cannot be done without a file outside its scope, ask for it: swarm claim PATH";
+        refusal += "\nIf the task cannot be done without a file outside its scope, \
+            ask for it: swarm claim PATH";
     }
     Ok(refusal)
 }

@@ -150,7 +150,9 @@ impl Supervisor<'_> {
             if let Combined::Clashed(why) = combined {
                 let why = text::one_line(&why, 500);
                 let task = format!(
-                    "your branch lacks the latest work of {slug}, which it needs ({why})\nCommit what you have, run `git merge {commit}`, and resolve any conflict so that both sides' intent survives."
+                    "your branch lacks the latest work of {slug}, which it needs ({why})\n\
+                     Commit what you have, run `git merge {commit}`, and resolve any conflict so \
+                     that both sides' intent survives."
                 );
                 self.update(|record| record.feedback = Some(task))?;
                 break;

@@ -34,9 +34,12 @@ pub fn turn(task: &Task, record: &Record) -> Result<String> {
         write!(
             text,
             "Your work passed on its own, but it does not go with the rest: {clash}\n\n\
-             Run `git merge {}`, unless you just have. Resolve any conflict so that both sides' intent survives, \
-             and change your own work until the check passes with theirs. Their work is settled: do not undo it. Then commit. \
-             If the check passes for you as it is, it leans on an ignored file: the merge queue has only what is committed.\n\n",
+             Run `git merge {}`, unless you just have. \
+             Resolve any conflict so that both sides' intent survives, \
+             and change your own work until the check passes with theirs. \
+             Their work is settled: do not undo it. Then commit. \
+             If the check passes for you as it is, it leans on an ignored file: \
+             the merge queue has only what is committed.\n\n",
             Mission::STAGING
         )?;
     }
@@ -44,7 +47,8 @@ pub fn turn(task: &Task, record: &Record) -> Result<String> {
     if text.is_empty() && record.turns == 0 {
         text += "Begin. ";
     } else if text.is_empty() {
-        text += "Your last turn was cut short. See `git status` and `git log` for how far you got, and carry on from there.\n\n";
+        text += "Your last turn was cut short. See `git status` and `git log` for how far you \
+            got, and carry on from there.\n\n";
     }
     let (goal, promise) = (
         text::head(&task.goal, 1000),
@@ -53,7 +57,8 @@ pub fn turn(task: &Task, record: &Record) -> Result<String> {
     write!(
         text,
         "Your task is `{}`, as your instructions set it out: {goal}\n\
-         Nobody is there to answer a question. When all of it is done and committed, end your reply with {promise} on a line of its own.\n",
+         Nobody is there to answer a question. When all of it is done and committed, \
+         end your reply with {promise} on a line of its own.\n",
         task.slug
     )?;
     Ok(disarm(&text, &task.slug))

@@ -51,7 +51,9 @@ impl Supervisor<'_> {
                 })?;
                 if may_go_back {
                     return Ok(Err(format!(
-                        "the reviewer objects: {objection}\nFix each finding that is right, and commit. If one is wrong, say why.\n\n{review}"
+                        "the reviewer objects: {objection}\n\
+                         Fix each finding that is right, and commit. \
+                         If one is wrong, say why.\n\n{review}"
                     )));
                 }
                 self.recorder.note(EventKind::Notice, review.to_string());

@@ -143,7 +143,11 @@ fn config(request: &Request) -> Value {
     let mut config = json!({ "allow_login_shell": false });
     for server in &request.mcp {
         if let Some((command, args)) = server.argv.split_first() {
-            config[format!("mcp_servers.{}", server.name)] = json!({ "command": command, "args": args, "default_tools_approval_mode": "approve" });
+            config[format!("mcp_servers.{}", server.name)] = json!({
+                "command": command,
+                "args": args,
+                "default_tools_approval_mode": "approve",
+            });
         }
     }
     config

@@ -99,7 +99,8 @@ fn refuse_to_overwrite(git: &Git, edit: &JobEdit, now: &Saved, paths: &[PathBuf]
             edited => format!("since job {job} ended, {edited} changed again"),
         },
     };
-    let fix = "to save those files under a ref and put them back as they were before the job: swarm undo --force";
+    let fix = "to save those files under a ref and put them back as they were before the job: \
+        swarm undo --force";
     Err(Problem::refused(cause).hint(fix).into())
 }
 

@@ -85,7 +85,8 @@ fn uv(folder: &Folder, pyproject: &str, declared: &str) -> Project {
 fn poetry(folder: &Folder, pyproject: &str, declared: &str) -> Project {
     // Poetry would install into whichever environment is active in the user's shell.
     let mut setup = format!(
-        "env -u VIRTUAL_ENV -u CONDA_PREFIX POETRY_VIRTUALENVS_CREATE=true POETRY_VIRTUALENVS_IN_PROJECT=true poetry install{}",
+        "env -u VIRTUAL_ENV -u CONDA_PREFIX POETRY_VIRTUALENVS_CREATE=true \
+         POETRY_VIRTUALENVS_IN_PROJECT=true poetry install{}",
         options(pyproject, "--extras", "--with")
     );
     if !folder.has("poetry.lock") {

@@ -31,11 +31,12 @@ impl Stack {
         };
         paragraph(
             "Must pass on the base, for every task and for every merge.",
-            &|lines| {
-                match &self.check {
-            Some(check) => lines.text("check", check),
-            None => lines.comment("No tests were found. Work that no check covers is labelled unverified.\ncheck: make test"),
-        }
+            &|lines| match &self.check {
+                Some(check) => lines.text("check", check),
+                None => lines.comment(
+                    "No tests were found. Work that no check covers is labelled unverified.\n\
+                     check: make test",
+                ),
             },
         );
         for (key, command, about) in [
