@@ -62,11 +62,16 @@ fn with_a_loop(source: &Sandbox, land: &str) -> Duration {
 pub fn land() {
     let source = &repository(FILES, BYTES_A_FILE);
     let git = format!("git merge -q --no-ff --no-edit $t; {CHECK}");
+    let batch = format!("git merge -q --no-ff --no-edit $t; [ $t != t{BRANCHES} ] || {CHECK}");
     let mut contenders: Vec<Contender> = vec![
         ("swarm", Box::new(|| with_swarm(source, true))),
         (
-            "swarm, staging is fresh",
+            "swarm, base unmoved since staging",
             Box::new(|| with_swarm(source, false)),
+        ),
+        (
+            "floor: git, one check at the end",
+            Box::new(|| with_a_loop(source, &batch)),
         ),
         ("git loop", Box::new(|| with_a_loop(source, &git))),
     ];

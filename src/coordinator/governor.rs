@@ -87,6 +87,8 @@ struct Round<'a> {
     wait: Duration,
     /// Some task runs, or will without the user's help.
     has_work: bool,
+    /// The clashes that are being repaired.
+    repairs: Vec<String>,
 }
 
 impl Governor {
@@ -108,14 +110,20 @@ impl Governor {
             places: limits.parallel.saturating_sub(busy.count()),
             halt: self.halt(snapshot, hold.as_ref()),
             actions: Vec::from_iter((hold != snapshot.hold).then(|| Action::Hold(hold.clone()))),
-            governor: self,
             wait: TICK,
             has_work: false,
+            repairs: self.repairs(snapshot),
+            governor: self,
             snapshot,
             hold,
         };
 
         let staging_is_due = round.hold.is_none() && staging_request(snapshot).is_some();
+        let is_repaired = |task: &TaskStatus| {
+            task.state == State::Done && !task.staged && task.record.passed.len() > 1
+        };
+        let awaits_repaired =
+            (outlook.queue_busy || staging_is_due) && snapshot.tasks.iter().any(is_repaired);
         let mut tasks: Vec<_> = snapshot.planned().collect();
         // The nearest to done first: after a quota window, they are the likeliest to finish in the next.
         tasks.sort_by_key(|(_, TaskStatus { record, .. })| {
@@ -125,7 +133,7 @@ impl Governor {
             if round.governor.is_starting(snapshot.at, status) {
                 round.has_work = true;
             } else if status.pid.is_none() {
-                round.tend_idle(task, status);
+                round.tend_idle(task, status, awaits_repaired);
             } else {
                 round.has_work = true;
                 round.tend_running(task, status, outlook.queue_busy || staging_is_due);
@@ -163,6 +171,23 @@ impl Governor {
                 .filter(|_| between(self.low_disk_since.unwrap_or(now), now) >= LONGEST_LOW_DISK)
                 .cloned()
         }
+    }
+
+    /// The clashes that are being repaired, or are about to be.
+    fn repairs(&self, snapshot: &Snapshot) -> Vec<String> {
+        let mut repairs = Vec::new();
+        for task in &snapshot.tasks {
+            if task.pid.is_some() && !task.state.is_dead_end()
+                || self.is_starting(snapshot.at, task)
+            {
+                repairs.extend(task.record.repair.clone());
+                repairs.extend(task.mail.iter().filter_map(|letter| match letter {
+                    Letter::Repair { reason, .. } => Some(reason.clone()),
+                    _ => None,
+                }));
+            }
+        }
+        repairs
     }
 
     fn is_starting(&self, now: Timestamp, status: &TaskStatus) -> bool {
@@ -220,7 +245,8 @@ impl Round<'_> {
         }
     }
 
-    fn tend_idle(&mut self, task: &Task, status: &TaskStatus) {
+    /// With `awaits_repaired`, a repair is done that the queue has yet to see.
+    fn tend_idle(&mut self, task: &Task, status: &TaskStatus, awaits_repaired: bool) {
         let (snapshot, record, slug) = (self.snapshot, &status.record, &task.slug);
         let Some(&round) = snapshot.mission.rounds.get(slug) else {
             return;
@@ -249,6 +275,11 @@ impl Round<'_> {
         };
         self.has_work = true;
         let Ok(agent) = agent else { return };
+        // Of repairs of one conflict that run at once, only the first to finish would hold.
+        let repair = repair.filter(|_| status.state == State::Conflict);
+        if repair.is_some_and(|clash| awaits_repaired || self.repairs.contains(&clash.reason)) {
+            return;
+        }
 
         let progress = (round, record.turns, record.passed.last().cloned());
         let last = self
@@ -269,7 +300,8 @@ impl Round<'_> {
         if !has_waited || !self.admit(&agent) {
             return;
         }
-        if let (State::Conflict, Some(clash)) = (status.state, repair) {
+        if let Some(clash) = repair {
+            self.repairs.push(clash.reason.clone());
             self.post(
                 status,
                 Letter::Repair {

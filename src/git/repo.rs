@@ -189,22 +189,18 @@ impl Repo {
         walk.map(|id| Ok(id?.into())).collect()
     }
 
-    /// Those of `commits` that no other holds, in their order.
-    pub fn independent(&self, commits: impl IntoIterator<Item = Oid>) -> Result<Vec<Oid>> {
-        let mut tips: Vec<Oid> = Vec::new();
-        'commits: for commit in commits {
-            let mut kept = Vec::new();
-            for tip in &tips {
-                match self.merge_base(tip, &commit)? {
-                    Some(base) if base == commit => continue 'commits,
-                    Some(base) if base == *tip => {}
-                    _ => kept.push(tip.clone()),
-                }
+    /// Those of `commits` that no other holds, in their order. None of them is older than `fork`.
+    pub fn independent(&self, fork: &Oid, mut commits: Vec<Oid>) -> Result<Vec<Oid>> {
+        let mut walk = self.0.revwalk()?;
+        for commit in &commits {
+            for parent in self.parents(commit)? {
+                walk.push(self.id(&parent)?)?;
             }
-            kept.push(commit);
-            tips = kept;
         }
-        Ok(tips)
+        walk.hide(self.id(fork)?)?;
+        let mut seen: HashSet<Oid> = walk.map(|id| Ok(id?.into())).collect::<Result<_>>()?;
+        commits.retain(|commit| seen.insert(commit.clone()));
+        Ok(commits)
     }
 }
 

@@ -53,11 +53,34 @@ pub fn origin(project: &Project, snapshot: &Snapshot, slug: &Slug, commit: &Oid)
         }
         needs.insert(other.slug.clone(), held.clone());
     }
-    let mut tips = repo
-        .independent([&fork].into_iter().chain(needs.values()).cloned())?
-        .into_iter();
-    let mut from = tips.next().unwrap_or(fork.clone());
-    for tip in tips {
+    // A branch that has merged `swarm/staging` holds its needs ready merged.
+    let steps = snapshot
+        .ledger
+        .staging
+        .iter()
+        .flat_map(|chain| &chain.steps);
+    let held_steps = steps.take_while(|step| {
+        history.contains(&step.merge) && needs.get(&step.slug) == Some(&step.commit)
+    });
+    // Unless that was built on a commit which the base has lost since.
+    let has_held_base = snapshot
+        .ledger
+        .staging
+        .as_ref()
+        .is_some_and(|chain| !history.contains(&chain.base));
+    let staged = held_steps
+        .last()
+        .filter(|_| has_held_base)
+        .map(|step| &step.merge);
+    let mut from = fork.clone();
+    for tip in repo.independent(
+        &fork,
+        staged.into_iter().chain(needs.values()).cloned().collect(),
+    )? {
+        if repo.holds(&tip, &from)? {
+            from = tip;
+            continue;
+        }
         let tree = git.merge_in_memory(&from, &tip)?.tree;
         from = git.private_commit(&tree, &[&from, &tip], "What the task builds on")?;
     }

@@ -5,7 +5,7 @@ use anyhow::Result;
 
 use super::Workspace;
 use crate::git::{Dirt, DirtKind};
-use crate::store::digest;
+use crate::store::{digest, optional};
 
 impl Workspace<'_> {
     /// The uncommitted and untracked files, less the litter.
@@ -74,7 +74,7 @@ impl Workspace<'_> {
         let (tracked, untracked): (Vec<_>, Vec<_>) =
             dirt.iter().partition(|dirt| dirt.kind == DirtKind::Changed);
         for Dirt { path, .. } in untracked {
-            fs_err::remove_file(self.path().join(path))?;
+            optional(fs_err::remove_file(self.path().join(path)))?;
         }
         self.git
             .restore_committed(tracked.iter().map(|dirt| dirt.path.as_str()))

@@ -252,3 +252,32 @@ fn dependants_are_checked_again_when_a_need_changes() {
     assert!(sb.exists("a/new") && sb.exists("b/new"));
     assert_eq!((sb.runs("a"), sb.runs("b")), (1, 2));
 }
+
+#[test]
+fn tasks_that_all_conflict_in_one_file_are_repaired_once_each() {
+    let slugs = ["a", "b", "c", "d", "e"];
+    let sb = Sandbox::with_tasks(&slugs);
+    sb.commit(&[("list", "")]);
+    sb.checked_config("shared: [list]");
+    let add = "echo $SWARM_TASK >>list; finish";
+    let repair = "hold repair; git merge swarm/staging || git checkout --theirs list";
+    slugs
+        .iter()
+        .for_each(|slug| sb.agent(slug, &[add, &format!("{repair}; {add}")]));
+    sb.launch();
+    until("all but the first and one repair wait", || {
+        sb.status()
+            .tasks
+            .iter()
+            .filter(|task| task.state == State::Conflict)
+            .count()
+            == 3
+            && sb.noted("repair.held").len() == 1
+            && slugs.iter().all(|slug| sb.runs(slug) > 0)
+    });
+    sb.release("repair");
+    sb.wait().ok();
+    sb.merge();
+    assert_eq!(sb.read("list").lines().count(), 5);
+    assert_eq!(slugs.map(|slug| sb.runs(slug)).iter().sum::<usize>(), 5 + 4);
+}
