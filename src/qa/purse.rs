@@ -17,7 +17,8 @@ pub struct Purse {
 
 impl Purse {
     /// `config` is the one of now, whose cap may have been changed since the launch.
-    pub fn open(project: &Project, snapshot: &Snapshot, config: &Config) -> Result<Self> {
+    pub fn open(project: &Project, config: &Config) -> Result<Self> {
+        let snapshot = Snapshot::read(project)?;
         let mission = &snapshot.mission;
         Ok(Self {
             file: project.files.qa_usage(),

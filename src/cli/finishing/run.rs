@@ -72,7 +72,7 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
             && !fixes.is_empty()
         {
             // A launch past the cap would grant the mission a new one, which nobody has agreed to.
-            Purse::open(&project, &snapshot, &Inputs::load(&project)?.config)?.left()?;
+            Purse::open(&project, &Inputs::load(&project)?.config)?.left()?;
             tell(format!("\nOne round of fixes: {}", text::list(fixes, 10)));
             snapshot = work(&project, false, &again).await?;
             report = judge(&project, &snapshot, &busy).await;
