@@ -55,7 +55,7 @@ pub async fn test(preview: &Preview<'_>, snapshot: &Snapshot, subject: &Subject)
     let (tested, untested): (Vec<_>, Vec<_>) = criteria(&snapshot.mission.plan)
         .into_iter()
         .partition(is_staged);
-    let purse = Purse::open(workspace.project, snapshot, &workspace.mission.config)?;
+    let purse = Purse::open(workspace.project, &workspace.mission.config)?;
     purse.left()?;
     let findings = find_out(preview, subject, &tested, purse).await?;
 
