@@ -19,13 +19,8 @@ pub fn slugs(count: usize) -> Vec<String> {
 /// File sizes vary from a few bytes to several times `average`.
 pub fn repository(files: usize, average: usize) -> Sandbox {
     let sb = Sandbox::new();
-    let mut state = 1u64;
-    let mut random = move |below: usize| {
-        state = state
-            .wrapping_mul(6_364_136_223_846_793_005)
-            .wrapping_add(1_442_695_040_888_963_407);
-        (state >> 33) as usize % below
-    };
+    let mut generator = fastrand::Rng::with_seed(1);
+    let mut random = |below: usize| generator.usize(..below);
     let words: Vec<String> = (0..400)
         .map(|_| {
             (0..2 + random(11))
