@@ -11,7 +11,6 @@ use crate::git::Oid;
 use crate::merge::{landing_request, staging_request};
 use crate::plan::{Slug, Task};
 use crate::state::{Letter, Phase, RateLimit, Snapshot, State, TaskStatus};
-use crate::text;
 
 /// The longest between two looks, and the shortest when something is about to be due.
 const TICK: Duration = Duration::from_secs(1);
@@ -154,23 +153,9 @@ impl Governor {
     }
 
     fn halt(&self, snapshot: &Snapshot, low_disk: Option<&String>) -> Option<String> {
-        let (mission, now) = (&snapshot.mission, snapshot.at);
-        let spent = snapshot.usage().cost_usd.unwrap_or(0.0);
-        if let Some(deadline) = mission.deadline.filter(|&deadline| deadline <= now) {
-            Some(format!(
-                "the deadline of {} has passed (limits.until)",
-                text::clock(deadline)
-            ))
-        } else if mission
-            .spend_ceiling
-            .is_some_and(|ceiling| spent >= ceiling)
-        {
-            Some(mission.spend_reason())
-        } else {
-            low_disk
-                .filter(|_| between(self.low_disk_since.unwrap_or(now), now) >= LONGEST_LOW_DISK)
-                .cloned()
-        }
+        let low_for = between(self.low_disk_since.unwrap_or(snapshot.at), snapshot.at);
+        let stays_full = low_disk.filter(|_| low_for >= LONGEST_LOW_DISK);
+        snapshot.overrun().or(stays_full.cloned())
     }
 
     /// The clashes that are being repaired, or are about to be.

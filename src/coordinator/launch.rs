@@ -231,9 +231,7 @@ fn freeze(
     }
     dropped.retain(|slug| plan.task(slug).is_none());
 
-    let spent = earlier
-        .and_then(|earlier| earlier.usage().cost_usd)
-        .unwrap_or(0.0);
+    let spent = earlier.map_or(0.0, Snapshot::spent);
     let spend_ceiling = config.limits.spend.map(|cap| {
         let unchanged = old.filter(|old| old.config.limits.spend == Some(cap));
         let ceiling = unchanged.and_then(|old| old.spend_ceiling).unwrap_or(cap);

@@ -60,17 +60,11 @@ pub fn send(
     files.inbox(slug).post(&Letter::Message(text.into()))?;
 
     let mission = &snapshot.mission;
-    let spent = snapshot.usage().cost_usd.unwrap_or(0.0);
     let needs = snapshot.task(slug).into_iter().flat_map(|task| &task.needs);
     let mut needs = needs.filter_map(|need| snapshot.task(need));
     if !mission.rounds.contains_key(slug)
         || needs.any(|need| need.state.is_dead_end())
-        || mission
-            .deadline
-            .is_some_and(|deadline| deadline <= snapshot.at)
-        || mission
-            .spend_ceiling
-            .is_some_and(|ceiling| spent >= ceiling)
+        || snapshot.overrun().is_some()
         || snapshot
             .base_check()
             .is_some_and(|check| check.failure.is_some())

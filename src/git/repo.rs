@@ -204,6 +204,7 @@ impl Repo {
     }
 }
 
+/// The library's settings are global, and must be made before it opens a repository.
 fn configure_library() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {

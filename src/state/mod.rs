@@ -2,6 +2,7 @@
 //!
 //! Each file has one writer at a time: whoever holds its lock. [`Files`] lists them all.
 
+mod background;
 mod event;
 mod files;
 mod inbox;
@@ -13,13 +14,14 @@ mod record;
 mod snapshot;
 mod standing;
 
+pub use background::{COORDINATE, SUPERVISE};
 pub use event::{Event, EventKind, Recorder};
 pub use files::{Files, QUEUE};
 pub use inbox::{Inbox, Letter};
 pub use journal::{BaseMove, Cleaned, Cleaning, JobEdit, Journal, MoveKind, Operation};
 pub use ledger::{BaseCheck, Chain, Clash, Landing, Ledger, Step, Trouble};
 pub use mission::{Brief, Claims, Mission};
-pub use project::{COORDINATE, Project, SUPERVISE};
+pub use project::Project;
 pub use record::{Budget, Conversation, Phase, RateLimit, Record, Verdict};
 pub use snapshot::{Candidate, Snapshot, TaskFacts};
 pub use standing::{Stale, State, TaskStatus};

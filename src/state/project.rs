@@ -4,23 +4,16 @@ use std::cell::RefCell;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::SystemTime;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::{Event, Files, Mission, Recorder};
 use crate::agent::Usage;
 use crate::error::Problem;
 use crate::git::{Git, Oid, Repo};
 use crate::process::{Env, Owner, Secrets};
-use crate::runner::{self, Tmux};
 use crate::store::{digest, optional};
-
-/// The hidden subcommands of the background processes.
-pub const COORDINATE: &str = "__coordinate";
-pub const SUPERVISE: &str = "__supervise";
-
-const START_TIME: Duration = Duration::from_secs(60);
 
 /// The inode and time of a file, which change when it is replaced.
 type Stamp = (u64, SystemTime);
@@ -162,6 +155,19 @@ impl Project {
         Ok(usage)
     }
 
+    /// What the mission may still spend, if it has a cap. Cheaper than a whole snapshot.
+    pub fn money_left(&self) -> Result<Option<f64>> {
+        let mission = self.mission()?;
+        let Some(ceiling) = mission.spend_ceiling else {
+            return Ok(None);
+        };
+        let mut usage = self.other_usage(&mission)?;
+        for task in &mission.plan.tasks {
+            usage += self.files.record(&task.slug).read_or_default()?.usage;
+        }
+        Ok(Some(ceiling - usage.cost_usd.unwrap_or(0.0)))
+    }
+
     /// Free bytes on the fuller of the disks that hold the repository and the worktrees.
     pub fn free_disk(&self) -> Result<u64> {
         let free = |path: &Path| {
@@ -175,63 +181,5 @@ impl Project {
     pub fn recorder(&self, name: &str, watcher: impl Fn(&Event) + 'static) -> Result<Recorder> {
         let secrets = Secrets::within(&self.env, &self.mission()?.plan.secrets);
         Ok(Recorder::new(&self.files, name, secrets, watcher))
-    }
-
-    /// `None` if tmux is not installed.
-    pub fn tmux(&self) -> Option<Tmux> {
-        // A server that swarm starts keeps this environment for sessions of the user's.
-        let mission = self.mission().ok();
-        let declared = mission.as_ref().map(|mission| &*mission.plan.secrets);
-        let secrets = Secrets::within(&self.env, declared.unwrap_or_default());
-        let mut env = self.env.clone();
-        env.remove_where(|name| secrets.has(name) || name.starts_with("CLAUDE"));
-        crate::git::forget_repository(&mut env);
-        Tmux::find(&env, &self.id)
-    }
-
-    /// The command line of a background process.
-    pub fn background_command(&self, words: &[&str]) -> Result<Vec<String>> {
-        let text = |path: &Path| {
-            path.to_str()
-                .map(String::from)
-                .context("a path is not UTF-8")
-        };
-        let mut argv = vec![text(&self.mission()?.exe)?];
-        argv.extend(words.iter().map(|&word| word.into()));
-        argv.push(text(&self.common_dir)?);
-        Ok(argv)
-    }
-
-    /// The command line of the dashboard in the tmux session.
-    pub fn dashboard_command(&self) -> Result<Vec<String>> {
-        self.background_command(&["watch", "--session-of"])
-    }
-
-    /// Wakes the coordinator, and starts one if there is none and the swarm is not stopped.
-    pub fn rouse_coordinator(&self) -> Result<()> {
-        if self.files.coordinator_lock().holder()?.is_some() {
-            self.files.coordinator_bell().ring();
-        } else if !self.mission()?.stopped {
-            let argv = self.background_command(&[COORDINATE])?;
-            runner::start_detached(&argv, &self.env, &self.files.background_log())?;
-        }
-        Ok(())
-    }
-
-    /// Returns once a coordinator has the news. The caller holds the command lock, so that
-    /// coordinator cannot exit without having looked.
-    pub fn ensure_coordinator(&self) -> Result<()> {
-        self.rouse_coordinator()?;
-        let started = Instant::now();
-        while self.files.coordinator_lock().holder()?.is_none() {
-            let log = self.files.background_log();
-            anyhow::ensure!(
-                started.elapsed() < START_TIME,
-                "the coordinator did not start; see {}",
-                log.display()
-            );
-            std::thread::sleep(Duration::from_millis(1).max(started.elapsed() / 10));
-        }
-        Ok(())
     }
 }

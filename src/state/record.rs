@@ -140,7 +140,8 @@ pub struct Verdict {
     /// The fork and the needs together. The task's own changes lead from here to `commit`.
     pub from: Oid,
     pub stat: DiffStat,
-    /// Changes that may have weakened a check, or a review that gave no approval. They keep the task from landing unasked.
+    /// Changes that may have weakened a check, or a review that gave no approval. They keep the
+    /// task from landing unasked.
     pub warnings: Vec<String>,
 }
 

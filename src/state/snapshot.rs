@@ -12,6 +12,7 @@ use super::{
 use crate::agent::Usage;
 use crate::git::Oid;
 use crate::plan::{Slug, Task};
+use crate::text;
 
 pub struct Snapshot {
     pub at: Timestamp,
@@ -167,6 +168,24 @@ impl Snapshot {
             .iter()
             .for_each(|task| total += task.record.usage);
         total
+    }
+
+    /// In dollars.
+    pub fn spent(&self) -> f64 {
+        self.usage().cost_usd.unwrap_or(0.0)
+    }
+
+    /// Why no task may go on, if the mission's time or money is used up.
+    pub fn overrun(&self) -> Option<String> {
+        let mission = &self.mission;
+        if let Some(deadline) = mission.deadline.filter(|&deadline| deadline <= self.at) {
+            let deadline = text::clock(deadline);
+            return Some(format!(
+                "the deadline of {deadline} has passed (limits.until)"
+            ));
+        }
+        let is_spent = self.spent() >= mission.spend_ceiling?;
+        is_spent.then(|| mission.spend_reason())
     }
 
     /// `None` until the base has been checked for the latest launch.
