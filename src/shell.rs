@@ -6,10 +6,10 @@ const WRAPPERS: [&str; 13] = [
 ];
 
 /// Programs whose first argument is a script.
-const INTERPRETERS: [&str; 13] = [
-    ".", "bash", "bun", "dash", "deno", "node", "perl", "php", "python", "python3", "ruby", "sh",
-    "source",
+const INTERPRETERS: [&str; 8] = [
+    "bun", "deno", "node", "perl", "php", "python", "python3", "ruby",
 ];
+const SHELLS: [&str; 5] = [".", "bash", "dash", "sh", "source"];
 
 const BUILT_INS: [&str; 19] = [
     ".", ":", "[", "[[", "case", "cd", "command", "eval", "exit", "export", "for", "read", "set",
@@ -29,18 +29,25 @@ impl Invocation {
     /// The file that it runs directly, as in `./test.sh` or `bash -o pipefail test.sh`.
     pub fn script(&self, is_file: impl Fn(&str) -> bool) -> Option<String> {
         let existing = |word: &String| path_from(&self.folder, word).filter(|path| is_file(path));
-        if !INTERPRETERS.contains(&self.program.rsplit('/').next()?) {
+        let name = self.program.rsplit('/').next()?;
+        if !INTERPRETERS.contains(&name) && !SHELLS.contains(&name) {
             return existing(&self.program).filter(|_| self.program.contains('/'));
         }
-        self.arguments
-            .iter()
-            .take_while(|word| *word != "-m")
+        // After these comes a module or the program itself, so a file among the rest is data.
+        let is_inline = |word: &str| ["-m", "-c", "-e"].contains(&word) && !SHELLS.contains(&name);
+        let arguments = self.arguments.iter();
+        arguments
+            .take_while(|word| !is_inline(word))
             .find_map(existing)
     }
 }
 
 pub fn invocations(command: &str) -> Vec<Invocation> {
-    let (mut found, mut folder) = (Vec::new(), String::new());
+    invocations_in(String::new(), command)
+}
+
+fn invocations_in(mut folder: String, command: &str) -> Vec<Invocation> {
+    let mut found = Vec::new();
     for part in split(command) {
         let is_lead_in = |word: &String| {
             WRAPPERS.contains(&word.as_str())
@@ -57,8 +64,8 @@ pub fn invocations(command: &str) -> Vec<Invocation> {
         let arguments: Vec<_> = words.collect();
         match (program.as_str(), arguments.as_slice()) {
             ("cd", [to]) => folder = path_from(&folder, to).unwrap_or_default(),
-            ("sh" | "bash", [flag, inner, ..]) if flag.ends_with('c') => {
-                found.extend(invocations(inner))
+            ("sh" | "bash", [flag, inner, ..]) if flag.starts_with('-') && flag.ends_with('c') => {
+                found.extend(invocations_in(folder.clone(), inner))
             }
             _ => found.push(Invocation {
                 folder: folder.clone(),
@@ -123,6 +130,11 @@ mod tests {
                 vec!["web/run tests.js", "ci/lint"],
             ),
             ("bash -ec './a.sh && /bin/sh b.sh'", vec!["a.sh", "b.sh"]),
+            (
+                "cd ci && sh -c ./lint; sh ./sync all",
+                vec!["ci/lint", "ci/sync"],
+            ),
+            ("sh -e a.sh; perl -pi -e 1 notes.md", vec!["a.sh"]),
             ("python -m pytest tests/a.py && grep 'x; ./y' src/z", vec![]),
         ] {
             let found: Vec<_> = invocations(command)
