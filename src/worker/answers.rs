@@ -39,7 +39,7 @@ impl Supervisor<'_> {
                 let goes_on = ending.is_none() && self.record.borrow().pause.is_none();
                 judged.replace((!goes_on).then_some(ending));
                 if goes_on {
-                    self.start_turn()?
+                    self.start_turn(&self.workspace()?)?
                 } else {
                     String::new()
                 }

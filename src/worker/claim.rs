@@ -3,10 +3,11 @@
 use anyhow::Result;
 
 use super::Supervisor;
-use super::rules::{Breach, Rules, claims_path};
+use super::rules::{Breach, Rules};
 use crate::plan::{Entry, Pattern};
 use crate::state::{Claims, EventKind, Snapshot, State};
 use crate::text;
+use crate::workspace::is_at_or_in;
 
 impl Supervisor<'_> {
     /// Grants all of `paths` or none. Returns why not.
@@ -79,7 +80,7 @@ impl Supervisor<'_> {
             let has_lapsed = status.state == State::Merged || is_finished && needs.contains(slug);
             let mut theirs = claims.get(slug).into_iter().flatten();
             if !has_lapsed
-                && theirs.any(|claimed| claims_path(claimed, path) || claims_path(path, claimed))
+                && theirs.any(|claimed| is_at_or_in(path, claimed) || is_at_or_in(claimed, path))
             {
                 return Ok(Some(format!("the task {slug} has claimed it")));
             }

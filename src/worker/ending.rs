@@ -104,7 +104,7 @@ fn conclude(
         // The worktree stays either way, so a failure here loses nothing.
         match workspace
             .take_over(&slug.branch())
-            .and_then(|()| workspace.save())
+            .and_then(|()| workspace.save_turn())
         {
             Ok(saved) => record.saved = saved.or(record.saved.take()),
             Err(error) => recorder.note(

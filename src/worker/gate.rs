@@ -5,10 +5,11 @@ use anyhow::Result;
 use super::Supervisor;
 use super::inspect::inspect;
 use super::rules::Rules;
-use crate::git::{Dirt, Repo};
+use crate::git::{Dirt, Oid, Repo};
+use crate::process::Ran;
 use crate::state::{Snapshot, Verdict};
 use crate::text;
-use crate::workspace::{Copies, Workspace};
+use crate::workspace::{SetAside, Workspace};
 
 impl Supervisor<'_> {
     /// The verdict, or the refusal as the agent should read it. Its first line sums it up.
@@ -34,37 +35,14 @@ impl Supervisor<'_> {
             refusal => return Ok(refusal),
         };
 
-        let copies = Copies::find(&workspace.git, &workspace.mission)?;
-        if let Some(failure) = workspace.set_up(&copies).await? {
-            return Ok(Err(format!("setup {}", failure.failure())));
+        let aside = workspace.set_litter_aside()?;
+        let failure = self.run_checks(&workspace, &aside).await?;
+        let edits = workspace.edits_among(&aside)?;
+        if let Some(saved) = aside.saved.as_ref().filter(|_| !edits.is_empty()) {
+            return Ok(Err(undone_edits(&edits, saved)));
         }
-        let checks = [
-            &workspace.mission.config.check,
-            &self.task(&workspace.mission)?.check,
-        ];
-        let mut commands: Vec<_> = checks.into_iter().filter_map(Option::as_deref).collect();
-        commands.dedup();
-        let checked = workspace
-            .check(&commands, workspace.check_time()?, true)
-            .await?;
-        let timed_out = checked
-            .failure
-            .as_ref()
-            .is_some_and(|ran| ran.code.is_none());
-        {
-            let mut record = self.record.borrow_mut();
-            record.flaky |= checked.flaky;
-            record.budget.check_timeouts = if timed_out {
-                record.budget.check_timeouts + 1
-            } else {
-                0
-            };
-        }
-        if let Some(failure) = checked.failure {
-            return Ok(Err(format!(
-                "the check {}\nFind the cause and fix it. Do not weaken, skip or delete a test to get past it.",
-                failure.failure()
-            )));
+        if let Some(failure) = failure {
+            return Ok(Err(failure));
         }
 
         if workspace.git.head()? != commit {
@@ -80,6 +58,44 @@ impl Supervisor<'_> {
                  belong to the task; otherwise keep the check from making them."
             )),
         })
+    }
+
+    /// The refusal, if `setup` or a check fails.
+    async fn run_checks(
+        &self,
+        workspace: &Workspace<'_>,
+        aside: &SetAside,
+    ) -> Result<Option<String>> {
+        if let Some(failure) = workspace.set_up_if_due().await? {
+            return Ok(Some(format!("setup {}", failure.failure())));
+        }
+        let mission = &workspace.mission;
+        let checks = [&mission.config.check, &self.task(mission)?.check];
+        let mut commands: Vec<_> = checks.into_iter().filter_map(Option::as_deref).collect();
+        commands.dedup();
+        let limit = workspace.check_time()?;
+        let mut checked = workspace.check(&commands, limit, true).await?;
+        if checked.failure.is_some() {
+            // The agent may have deleted a copied file, or the user may have corrected one.
+            let has_copied = workspace.copies()?.copy_to(workspace.path())?;
+            if workspace.put_back(aside)? || has_copied {
+                workspace.rewind()?;
+                checked = workspace.check(&commands, limit, false).await?;
+            }
+        }
+        let mut record = self.record.borrow_mut();
+        record.flaky |= checked.flaky;
+        record.budget.check_timeouts = match &checked.failure {
+            Some(Ran { code: None, .. }) => record.budget.check_timeouts + 1,
+            _ => 0,
+        };
+        Ok(checked.failure.map(|failure| {
+            format!(
+                "the check {}\n\
+                 Find the cause and fix it. Do not weaken, skip or delete a test to get past it.",
+                failure.failure()
+            )
+        }))
     }
 
     pub(super) fn unfinished_git_work(&self, workspace: &Workspace) -> Result<Option<String>> {
@@ -98,6 +114,16 @@ impl Supervisor<'_> {
             )
         }))
     }
+}
+
+fn undone_edits(paths: &[&str], saved: &Oid) -> String {
+    let words: Vec<_> = paths.iter().map(|path| text::quote(path)).collect();
+    let (files, words, saved) = (text::list(paths, 40), words.join(" "), saved.short());
+    format!(
+        "your edits to {files} are outside this task's scope, and are undone\n\
+         If the task cannot be done without them, bring them back and commit: \
+         swarm claim {words} && git restore --source={saved} -- {words}"
+    )
 }
 
 fn listed(dirt: Vec<Dirt>) -> Option<String> {

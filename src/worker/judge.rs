@@ -3,7 +3,6 @@
 use anyhow::{Context, Result};
 
 use super::Supervisor;
-use crate::plan::Task;
 use crate::spec::promise::Promise;
 use crate::state::{EventKind, Phase};
 use crate::text::{self, Tail};
@@ -19,9 +18,11 @@ impl Supervisor<'_> {
         let workspace = self.workspace()?;
         self.note_assumptions(reply);
         self.restore_worktree(&workspace)?;
-        let saved = workspace.save()?.context("the worktree is gone")?;
-        let repo = &self.project.repo;
-        let trees = Some((repo.tree_of(&saved.head)?, repo.tree_of(&saved.commit)?));
+        let save = || workspace.save()?.context("the worktree is gone");
+        let (repo, seen) = (&self.project.repo, save()?);
+        // Hidden files are saved too, but litter that differs at every run is no progress.
+        let trees = Some((repo.tree_of(&seen.head)?, repo.tree_of(&seen.commit)?));
+        let saved = if workspace.reveal()? { save()? } else { seen };
         let promise = Promise::in_reply(reply, self.slug);
         self.update(|record| {
             let budget = &mut record.budget;
@@ -113,30 +114,11 @@ impl Supervisor<'_> {
         )))
     }
 
-    /// What the mission may still spend, if it has a cap.
-    pub(super) fn money_left(&self) -> Result<Option<f64>> {
-        let mission = self.project.mission()?;
-        let Some(mut left) = mission.spend_ceiling else {
-            return Ok(None);
-        };
-        left -= self.project.other_usage(&mission)?.cost_usd.unwrap_or(0.0);
-        for Task { slug, .. } in &mission.plan.tasks {
-            left -= self
-                .project
-                .files
-                .record(slug)
-                .read_or_default()?
-                .usage
-                .cost_usd
-                .unwrap_or(0.0);
-        }
-        Ok(Some(left))
-    }
-
     /// Asked after every request, since a letter from the coordinator could come one too late.
     pub(super) fn spend_cap_reached(&self) -> Result<Option<Phase>> {
         let reason = self.project.mission()?.spend_reason();
         Ok(self
+            .project
             .money_left()?
             .filter(|&left| left <= 0.0)
             .map(|_| Phase::Stopped(reason)))

@@ -95,7 +95,7 @@ impl Supervisor<'_> {
         let spec = brief.context("the task has no brief")?.spec;
         let mut request =
             subject.request(&Templates::load(&mission.checkout)?, false, "", &spec)?;
-        (request.scratch, request.budget_usd) = (self.scratch(), self.money_left()?);
+        (request.scratch, request.budget_usd) = (self.scratch(), self.project.money_left()?);
 
         let mut launcher = workspace.launcher()?;
         launcher.fence = reading_fence(config, &agent, &launcher.env, &mission.checkout);

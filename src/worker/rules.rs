@@ -1,12 +1,14 @@
 //! Which files a task may change. The gate, the edit hook and claims all ask here.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use anyhow::Result;
 
 use crate::plan::{Slug, Task};
 use crate::shell;
 use crate::state::{Mission, Project, Verdict};
+use crate::workspace::is_at_or_in;
 
 /// Protected without being listed, with all below them.
 const ALWAYS_PROTECTED: [&str; 15] = [
@@ -86,13 +88,15 @@ impl<'a> Rules<'a> {
         let is_claimed = self
             .claimed
             .iter()
-            .any(|claimed| claims_path(claimed, path));
+            .any(|claimed| is_at_or_in(path, claimed));
         let is_open = scope.allows(path) || self.mission.config.is_shared(path) || is_claimed;
         (!is_open).then_some(Breach::Outside)
     }
 
     fn is_protected(&self, path: &str) -> bool {
-        ALWAYS_PROTECTED.iter().any(|top| is_within(path, top))
+        ALWAYS_PROTECTED
+            .iter()
+            .any(|top| Path::new(path).starts_with(top))
             || self.scripts.contains(path)
             || self
                 .mission
@@ -129,13 +133,4 @@ pub fn checks(mission: &Mission) -> impl Iterator<Item = &str> {
     let general = [&mission.config.check, &mission.config.merge_check].into_iter();
     let commands = general.chain(mission.plan.tasks.iter().map(|task| &task.check));
     commands.filter_map(Option::as_deref)
-}
-
-pub fn claims_path(claim: &str, path: &str) -> bool {
-    path == claim || claim.ends_with('/') && path.starts_with(claim)
-}
-
-fn is_within(path: &str, top: &str) -> bool {
-    path.strip_prefix(top)
-        .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }

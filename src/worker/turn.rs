@@ -61,7 +61,7 @@ impl Supervisor<'_> {
         if !matches!(outcome, Outcome::Replied { .. }) {
             // The agent is gone with all that it started, so a lock in its worktree is a dead one.
             workspace.take_over(&self.slug.branch())?;
-            if let Some(saved) = workspace.save()? {
+            if let Some(saved) = workspace.save_turn()? {
                 self.record.borrow_mut().saved = Some(saved);
             }
         }
@@ -102,8 +102,7 @@ impl Supervisor<'_> {
     }
 
     async fn run_agent(&self, workspace: &Workspace<'_>, agent: &Agent) -> Result<Ended> {
-        let measured = self.project.files.ledger().read_or_default()?.check_took;
-        self.hide_litter(workspace)?;
+        let measured = workspace.check_took()?;
         let request = self.request(workspace, agent, measured)?;
         let mut launcher = workspace.launcher()?;
         launcher
@@ -173,7 +172,7 @@ impl Supervisor<'_> {
             .brief(self.slug)
             .read()?
             .context("the task has no brief")?;
-        let prompt = self.start_turn()?;
+        let prompt = self.start_turn(workspace)?;
         let record = self.record.borrow();
         let conversation = record.conversations.get(agent.name());
         Ok(Request {
@@ -185,7 +184,7 @@ impl Supervisor<'_> {
             spent: conversation
                 .map(|conversation| conversation.usage)
                 .unwrap_or_default(),
-            budget_usd: self.money_left()?,
+            budget_usd: self.project.money_left()?,
             hook: Some(Hook {
                 program: mission.exe.with_file_name("swarm-hook"),
                 folder: files.task_dir(self.slug.as_str()),
@@ -205,9 +204,9 @@ impl Supervisor<'_> {
     }
 
     /// Counts a turn, and returns its message.
-    pub(super) fn start_turn(&self) -> Result<String> {
-        let mission = self.project.mission()?;
-        let prompt = prompt::turn(self.task(&mission)?, &self.record.borrow())?;
+    pub(super) fn start_turn(&self, workspace: &Workspace) -> Result<String> {
+        self.hide_litter(workspace)?;
+        let prompt = prompt::turn(self.task(&workspace.mission)?, &self.record.borrow())?;
         let title = self.update(|record| {
             record.turns += 1;
             record.budget.turns += 1;

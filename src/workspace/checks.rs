@@ -24,10 +24,14 @@ pub struct Checked {
 }
 
 impl Workspace<'_> {
+    /// How long the checks took on the base.
+    pub fn check_took(&self) -> Result<Duration> {
+        Ok(self.base_run()?.took)
+    }
+
     /// The limit on one check, `setup` or git hook.
     pub fn check_time(&self) -> Result<Duration> {
-        let ledger = self.project.files.ledger().read_or_default()?;
-        Ok(self.mission.check_time(ledger.check_took))
+        Ok(self.mission.check_time(self.check_took()?))
     }
 
     /// Runs a command from the config. Its output comes back fit to be stored and shown.

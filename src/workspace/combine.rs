@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::{Copies, Workspace};
+use super::Workspace;
 use crate::git::{Git, Oid};
 use crate::state::EventKind;
 use crate::text;
@@ -29,16 +29,23 @@ impl Workspace<'_> {
             .all(|file| self.mission.config.regenerator(file).is_some())
     }
 
-    fn regenerates(&self) -> bool {
-        self.mission
-            .config
-            .shared
-            .iter()
-            .any(|shared| shared.regenerate.is_some())
+    /// Whether a merge of `commit` may run a hook or a `regenerate` command.
+    fn merge_runs_commands(&self, commit: &Oid) -> Result<bool> {
+        if Git::has_merge_hooks(&self.mission.git_hooks) {
+            return Ok(true);
+        }
+        let mut shared = self.mission.config.shared.iter();
+        if shared.all(|shared| shared.regenerate.is_none()) {
+            return Ok(false);
+        }
+        let git = self.shared_git();
+        Ok(!git.merges_faithfully_in_memory()?
+            || !(git.merge_in_memory(&self.git.head()?, commit)?.conflicts).is_empty())
     }
 
     /// Like [`Self::merge`], for a commit that holds all that the worktree has.
     pub fn fast_forward(&self, commit: &Oid) -> Result<Combined> {
+        self.save_litter()?;
         self.git.call("reset -q --hard").arg(commit).run()?;
         self.git.update_submodules(&self.mission.checkout)?;
         Ok(Combined::Merged(commit.clone()))
@@ -46,12 +53,13 @@ impl Workspace<'_> {
 
     /// Merges `commit` into a worktree that has no uncommitted changes.
     pub async fn merge(&self, commit: &Oid, message: &str) -> Result<Combined> {
+        self.save_litter()?;
         // The user's hooks, and not a worker's version of them: these run outside the fence.
         let git = self.git.with_limit(self.check_time()?);
         let git = git.with_setting("core.hooksPath", &self.mission.git_hooks.to_string_lossy());
-        if Git::has_merge_hooks(&self.mission.git_hooks) || self.regenerates() {
+        if self.merge_runs_commands(commit)? {
             // They may need the project's packages. If those are broken, they will say so.
-            self.set_up(&Copies::find(&git, &self.mission)?).await?;
+            self.set_up(self.copies()?).await?;
             git.discard_changes()?;
         }
         let conflicts = git.begin_merge(commit)?;

@@ -79,9 +79,10 @@ impl Copies {
     }
 
     /// Copies each file that `worktree` lacks, or has not had since the user changed it.
-    pub fn copy_to(&self, worktree: &Path) -> Result<()> {
+    /// Returns whether there was any.
+    pub fn copy_to(&self, worktree: &Path) -> Result<bool> {
         let changed = |about: &Metadata| (about.ctime(), about.ctime_nsec());
-        let mut last_folder = None;
+        let (mut last_folder, mut has_copied) = (None, false);
         for (path, about) in &self.files {
             let target = worktree.join(path);
             match optional(fs_err::symlink_metadata(&target))? {
@@ -90,6 +91,7 @@ impl Copies {
                 None if last_folder.replace(path.parent()) == Some(path.parent()) => {}
                 None => fs_err::create_dir_all(target.parent().unwrap_or(worktree))?,
             }
+            has_copied = true;
             let source = self.checkout.join(path);
             if about.is_symlink() {
                 // A link into the checkout would have the worktree's check judge the user's files.
@@ -103,7 +105,7 @@ impl Copies {
                 fs_err::copy(&source, &target)?;
             }
         }
-        Ok(())
+        Ok(has_copied)
     }
 }
 

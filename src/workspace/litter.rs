@@ -1,11 +1,25 @@
 //! Tells a worker's own uncommitted work from litter: what `setup`, a check or an agent's program
 //! leaves behind even on the untouched base.
+//!
+//! Litter is kept out of an agent's commits. git ignores what is untracked. A tracked file that is
+//! not the task's to change is hidden from git, but only while the agent has its turn.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::Workspace;
-use crate::git::{Dirt, DirtKind};
+use crate::git::{Dirt, DirtKind, Oid, Saved};
 use crate::store::{digest, optional};
+
+/// Changes to tracked litter that were undone for a check.
+#[derive(Default)]
+pub struct SetAside {
+    /// The commit that holds them.
+    pub saved: Option<Oid>,
+    paths: Vec<String>,
+}
 
 impl Workspace<'_> {
     /// The uncommitted and untracked files, less the litter.
@@ -16,14 +30,11 @@ impl Workspace<'_> {
     /// Like [`Self::own_dirt`], but a tracked file that `is_writable` counts unless it holds just
     /// what the tools make of it on the base. It may hold real work as well.
     pub fn dirt_unless(&self, is_writable: impl Fn(&str) -> bool) -> Result<Vec<Dirt>> {
-        let mut dirt = self.git.dirt()?;
-        if !dirt.is_empty() {
-            let ledger = self.project.files.ledger().read_or_default()?;
-            dirt.retain(|Dirt { path, .. }| match ledger.litter_contents.get(path) {
-                Some(known) if is_writable(path) => self.digest_of(path).as_ref() != Some(known),
-                _ => !ledger.litter.contains(path),
-            });
-        }
+        let (mut dirt, base) = (self.git.dirt()?, self.base_run()?);
+        dirt.retain(|Dirt { path, .. }| match base.contents.get(path) {
+            Some(known) if is_writable(path) => !self.holds(path, known),
+            _ => !base.litter.contains(path),
+        });
         Ok(dirt)
     }
 
@@ -31,52 +42,153 @@ impl Workspace<'_> {
         digest(fs_err::read(self.path().join(path)).ok()?).ok()
     }
 
+    fn holds(&self, path: &str, known: &str) -> bool {
+        self.digest_of(path).as_deref() == Some(known)
+    }
+
     /// Keeps tracked litter out of an agent's `git add --all`, unless it is the task's to change.
     pub fn hide_litter(&self, is_writable: impl Fn(&str) -> bool) -> Result<()> {
-        let mut litter = self.project.files.ledger().read_or_default()?.litter;
-        if litter.is_empty() {
+        let base = self.base_run()?;
+        if base.litter.is_empty() {
             return Ok(());
         }
         let head = self.git.head()?;
-        litter.retain(|path| self.project.repo.is_folder(&head, path) == Some(false));
-        let (shown, hidden): (Vec<_>, Vec<_>) = litter.iter().partition(|path| is_writable(path));
-        for (flag, paths) in [
-            ("--assume-unchanged", hidden),
-            ("--no-assume-unchanged", shown),
-        ] {
-            if !paths.is_empty() {
-                // It fails for a file that the agent has removed, and the gate has words for that.
-                self.git
-                    .call("update-index")
-                    .args([flag, "--"])
-                    .args(paths)
-                    .output()?;
-            }
+        let is_tracked = |path: &&String| self.project.repo.is_folder(&head, path) == Some(false);
+        let tracked = base.litter.iter().filter(is_tracked);
+        let (shown, hidden): (Vec<_>, Vec<_>) = tracked.partition(|path| is_writable(path));
+        self.flag("--assume-unchanged", &hidden)?;
+        self.flag("--no-assume-unchanged", &shown)
+    }
+
+    /// Has git see every tracked file again, whoever hid it. Returns whether any was hidden.
+    pub fn reveal(&self) -> Result<bool> {
+        let listed = self.git.call("ls-files -v -z").fields()?;
+        let hidden = listed.iter().filter_map(|entry| entry.strip_prefix("h "));
+        let hidden: Vec<_> = hidden.collect();
+        self.flag("--no-assume-unchanged", &hidden)?;
+        Ok(!hidden.is_empty())
+    }
+
+    fn flag(&self, flag: &str, paths: &[impl AsRef<str>]) -> Result<()> {
+        if !paths.is_empty() {
+            let list: Vec<_> = paths.iter().map(AsRef::as_ref).collect();
+            let call = self.git.call("update-index").args([flag, "-z", "--stdin"]);
+            // It fails for a file that the agent has removed, and the gate has words for that.
+            call.input(list.join("\0")).output()?;
         }
         Ok(())
     }
 
+    /// [`Self::save`] for when the agent's turn is over: it takes in the hidden files too.
+    pub fn save_turn(&self) -> Result<Option<Saved>> {
+        if self.exists()? {
+            self.reveal()?;
+        }
+        self.save()
+    }
+
+    /// To be called before tracked litter is overwritten, since someone may have edited it.
+    pub(super) fn save_litter(&self) -> Result<()> {
+        if self.is_tasks() && !self.base_run()?.contents.is_empty() {
+            self.save_turn()?;
+        }
+        Ok(())
+    }
+
+    /// Saves and undoes the changes to tracked litter that are not known to be the tools' doing,
+    /// so that the check runs on what is committed. The worktree has no other uncommitted work.
+    pub fn set_litter_aside(&self) -> Result<SetAside> {
+        let base = self.base_run()?;
+        if base.contents.is_empty() {
+            return Ok(SetAside::default());
+        }
+        let (made_by_setup, is_untouched) =
+            (self.made_by_setup()?, self.is_untouched_since_setup()?);
+        let mut dirt = self.git.dirt()?;
+        dirt.retain(|Dirt { path, .. }| {
+            let is_setups = made_by_setup.contains(path) && is_untouched(path.as_ref());
+            !is_setups && (base.contents.get(path)).is_some_and(|known| !self.holds(path, known))
+        });
+        if dirt.iter().any(|dirt| made_by_setup.contains(&dirt.path)) {
+            self.progress().update(|progress| progress.set_up = None)?;
+        }
+        Ok(SetAside {
+            saved: self.undo(&dirt)?,
+            paths: dirt.into_iter().map(|dirt| dirt.path).collect(),
+        })
+    }
+
+    /// Those files that the tools have since made just as on the base. So what they held before
+    /// was no tool's doing.
+    pub fn edits_among<'s>(&self, aside: &'s SetAside) -> Result<Vec<&'s str>> {
+        let base = self.base_run()?;
+        let is_as_on_base =
+            |path: &&str| (base.contents.get(*path)).is_some_and(|known| self.holds(path, known));
+        let paths = aside.paths.iter().map(String::as_str);
+        Ok(paths.filter(is_as_on_base).collect())
+    }
+
+    /// Brings back the rest, for a tool such as `make` that takes a restored file to be up to date.
+    /// Returns whether there was any.
+    pub fn put_back(&self, aside: &SetAside) -> Result<bool> {
+        let edits = self.edits_among(aside)?;
+        let paths = aside.paths.iter().map(String::as_str);
+        let rest = paths.filter(|path| !edits.contains(path));
+        let rest: Vec<_> = rest.map(PathBuf::from).collect();
+        if let Some(saved) = &aside.saved {
+            self.restore(saved.as_str(), &["--worktree"], &rest)?;
+        }
+        Ok(!rest.is_empty())
+    }
+
     /// Takes back what a failed check changed, so that a second run judges the same tree.
     /// A check that fixes files as it fails would otherwise pass for flaky.
-    pub(super) fn rewind(&self) -> Result<()> {
+    pub fn rewind(&self) -> Result<()> {
         let made_by_setup = self.made_by_setup()?;
-        let is_setups = |path: &str| {
-            made_by_setup
-                .iter()
-                .any(|made| path == made || made.ends_with('/') && path.starts_with(made))
-        };
+        let is_setups = |path: &str| made_by_setup.iter().any(|made| is_at_or_in(path, made));
         let mut dirt = self.own_dirt()?;
         dirt.retain(|dirt| !is_setups(&dirt.path) && !dirt.path.ends_with('/'));
+        self.undo(&dirt).map(drop)
+    }
+
+    /// Makes these files as they are in `HEAD`. Returns the commit that holds them as they were.
+    fn undo(&self, dirt: &[Dirt]) -> Result<Option<Oid>> {
         if dirt.is_empty() {
+            return Ok(None);
+        }
+        let saved = self.save()?;
+        let kinds: HashMap<_, _> = dirt.iter().map(|dirt| (&*dirt.path, dirt.kind)).collect();
+        let mut tracked = Vec::new();
+        // A `Dirt` has its name as text, which need not be the name on disk.
+        for path in self.all_files()? {
+            match kinds.get(&*path.to_string_lossy()) {
+                Some(DirtKind::Changed) => tracked.push(path),
+                Some(_) => drop(optional(fs_err::remove_file(self.path().join(path)))?),
+                None => {}
+            }
+        }
+        self.restore("HEAD", &["--staged", "--worktree"], &tracked)?;
+        Ok(saved.map(|saved| saved.commit))
+    }
+
+    fn restore(&self, source: &str, places: &[&str], paths: &[PathBuf]) -> Result<()> {
+        if paths.is_empty() {
             return Ok(());
         }
-        self.save()?;
-        let (tracked, untracked): (Vec<_>, Vec<_>) =
-            dirt.iter().partition(|dirt| dirt.kind == DirtKind::Changed);
-        for Dirt { path, .. } in untracked {
-            optional(fs_err::remove_file(self.path().join(path)))?;
-        }
-        self.git
-            .restore_committed(tracked.iter().map(|dirt| dirt.path.as_str()))
+        let names = paths.iter().map(|path| path.as_os_str().as_encoded_bytes());
+        let git = self.git.with_variable("GIT_LITERAL_PATHSPECS", "1");
+        let call = git.call("restore --pathspec-from-file=- --pathspec-file-nul --source");
+        let list = names.collect::<Vec<_>>().join(&0);
+        call.arg(source).args(places).input(list).run()
     }
+
+    fn all_files(&self) -> Result<Vec<PathBuf>> {
+        let words = "ls-files -z --cached --with-tree=HEAD --others --exclude-standard";
+        self.git.call(words).paths()
+    }
+}
+
+/// Whether `path` is `entry`, or lies in it. Only an entry that ends in `/` is a folder.
+pub fn is_at_or_in(path: &str, entry: &str) -> bool {
+    path == entry || entry.ends_with('/') && path.starts_with(entry)
 }

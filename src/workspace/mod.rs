@@ -12,10 +12,11 @@ mod litter;
 mod ports;
 mod setup;
 
-use std::collections::BTreeSet;
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::rc::Rc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -24,6 +25,7 @@ pub use checks::Checked;
 pub use combine::Combined;
 pub use copy::Copies;
 pub use lifecycle::{disk_usage, refuse_if_occupied};
+pub use litter::{SetAside, is_at_or_in};
 pub use ports::Ports;
 pub use setup::Caches;
 
@@ -44,7 +46,8 @@ pub struct Workspace<'a> {
     pub recorder: &'a Recorder,
     /// In the worktree. It ignores litter, as the agent's git does.
     pub git: Git,
-    ports: &'a Ports,
+    site: &'a Site,
+    copies: OnceCell<Copies>,
 }
 
 /// What has been done to a worktree. Without this file, a folder at its path is someone else's.
@@ -72,11 +75,22 @@ struct SetUp {
     has_output: bool,
 }
 
+/// What the ledger says of the run of `setup` and the checks on the untouched base.
+struct BaseRun {
+    /// The launch that it was for.
+    launch: Option<u32>,
+    took: Duration,
+    litter: BTreeSet<String>,
+    /// The digest of what each tracked file among the litter then held.
+    contents: BTreeMap<String, String>,
+}
+
 /// The ports and the logs of one worktree, which outlast any one [`Workspace`] for it.
 pub struct Site {
     name: String,
     pub recorder: Recorder,
     ports: Ports,
+    base_run: RefCell<Option<Rc<BaseRun>>>,
 }
 
 impl Site {
@@ -86,6 +100,7 @@ impl Site {
             name: name.into(),
             recorder: project.recorder(name, watcher)?,
             ports: Ports::new(&project.unique_id(name)),
+            base_run: RefCell::default(),
         })
     }
 }
@@ -93,11 +108,7 @@ impl Site {
 impl<'a> Workspace<'a> {
     /// With the mission as last launched.
     pub fn new(project: &'a Project, site: &'a Site) -> Result<Self> {
-        let Site {
-            name,
-            recorder,
-            ports,
-        } = site;
+        let Site { name, recorder, .. } = site;
         let mission = project.mission()?;
         let mut env = project.env.clone();
         project.owner(name).adopt(&mut env);
@@ -109,12 +120,18 @@ impl<'a> Workspace<'a> {
             mission,
             name,
             recorder,
-            ports,
+            site,
+            copies: OnceCell::new(),
         })
     }
 
     pub fn path(&self) -> &Path {
         self.git.dir()
+    }
+
+    /// Whether it is a task's, and so has a branch and holds an agent's work.
+    fn is_tasks(&self) -> bool {
+        !self.name.starts_with('_')
     }
 
     pub fn owner(&self) -> Owner {
@@ -129,7 +146,7 @@ impl<'a> Workspace<'a> {
     /// How agents and commands from the config run here.
     pub fn launcher(&self) -> Result<Launcher> {
         let (project, mission) = (self.project, &self.mission);
-        let port = self.ports.first()?;
+        let port = self.site.ports.first()?;
         let mut env = environment::for_worktree(&project.env, &mission.checkout, self.path(), port);
         guard::apply(&mut env, project);
         if let Some(folder) = project.exe.parent() {
@@ -144,7 +161,7 @@ impl<'a> Workspace<'a> {
             true => {
                 let mut fence =
                     fence::for_folder(self.path(), &mission.config, &env, &mission.checkout);
-                let commits = !self.name.starts_with('_');
+                let commits = self.is_tasks();
                 fence
                     .writable
                     .extend(fence::git_paths(&project.common_dir, self.path(), commits)?);
@@ -159,6 +176,32 @@ impl<'a> Workspace<'a> {
             env,
             fence,
         })
+    }
+
+    /// The base is checked once for each launch, so from then on the ledger is not read again.
+    fn base_run(&self) -> Result<Rc<BaseRun>> {
+        let mut known = self.site.base_run.borrow_mut();
+        let is_current = |run: &&Rc<BaseRun>| run.launch == Some(self.mission.launch);
+        if let Some(run) = known.as_ref().filter(is_current) {
+            return Ok(run.clone());
+        }
+        let ledger = self.project.files.ledger().read_or_default()?;
+        let run = BaseRun {
+            launch: ledger.base_check.map(|check| check.launch),
+            took: ledger.check_took,
+            litter: ledger.litter,
+            contents: ledger.litter_contents,
+        };
+        Ok(known.insert(run.into()).clone())
+    }
+
+    /// The files to copy in, as they were when this workspace first needed them.
+    pub fn copies(&self) -> Result<&Copies> {
+        if let Some(copies) = self.copies.get() {
+            return Ok(copies);
+        }
+        let found = Copies::find(&self.git, &self.mission)?;
+        Ok(self.copies.get_or_init(|| found))
     }
 
     fn progress(&self) -> JsonFile<Progress> {

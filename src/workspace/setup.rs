@@ -122,12 +122,10 @@ impl Workspace<'_> {
         let Some(command) = &config.setup else {
             return Ok(None);
         };
-        let commit = self.git.head()?;
-        if let Some(last) = known.set_up.filter(|last| last.command == *command)
-            && !self.changes_what_is_installed(&last.commit, &commit, command)
-        {
+        if !self.is_setup_due(&known)? {
             return Ok(None);
         }
+        let commit = self.git.head()?;
         if known.needs_teardown && known.has_run_setup {
             // `setup` may count on a fresh start, to create a database for instance.
             self.tear_down().await?;
@@ -159,6 +157,25 @@ impl Workspace<'_> {
             progress.made_by_setup.extend(made.map(|dirt| dirt.path));
         })?;
         Ok(None)
+    }
+
+    /// For a worktree that has had its copies. Listing them again may take seconds, so that is
+    /// only done if `setup` has to run.
+    pub async fn set_up_if_due(&self) -> Result<Option<Ran>> {
+        match self.is_setup_due(&self.progress().read_or_default()?)? {
+            true => self.set_up(self.copies()?).await,
+            false => Ok(None),
+        }
+    }
+
+    fn is_setup_due(&self, known: &Progress) -> Result<bool> {
+        Ok(match (&self.mission.config.setup, &known.set_up) {
+            (None, _) => false,
+            (Some(command), Some(last)) if last.command == *command => {
+                self.changes_what_is_installed(&last.commit, &self.git.head()?, command)
+            }
+            (Some(_), _) => true,
+        })
     }
 
     fn changes_what_is_installed(&self, from: &Oid, to: &Oid, command: &str) -> bool {

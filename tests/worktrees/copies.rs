@@ -1,0 +1,34 @@
+//! `copy` may cover a whole node_modules, so it is listed no more often than it must be.
+
+use crate::support::*;
+
+fn with_copy(more: &str) -> Sandbox {
+    let sb = Sandbox::new();
+    sb.commit(&[(".gitignore", ".env\n")]);
+    sb.write(".env", "KEY=1\n");
+    sb.config(&format!("check: test -e .env\ncopy: [.env]\n{more}"));
+    sb
+}
+
+#[test]
+fn a_worker_lists_the_copies_once_though_it_merges_its_needs_and_passes_the_gate() {
+    let sb = with_copy("shared: [{ path: lock, regenerate: 'true' }]");
+    let git = sb.sh("command -v git");
+    let count = format!(
+        r#"case "$*" in *ls-files*--ignored*) env | grep ^SWARM_OWNER_c_ >>$NOTES/listed.note;; esac
+           exec {git} "$@""#
+    );
+    sb.write_script(sb.bin().join("git"), &count);
+    sb.plan([task("a"), task("b"), task("c").needs("a").needs("b")]);
+    sb.run_to_end();
+    assert_eq!(sb.noted("listed").len(), 1);
+}
+
+#[test]
+fn a_copy_that_the_agent_deleted_comes_back_for_the_check() {
+    let sb = with_copy("");
+    sb.plan([task("a")]);
+    sb.agent("a", &["rm .env; finish"]);
+    sb.run_to_end();
+    assert_eq!(sb.runs("a"), 1);
+}

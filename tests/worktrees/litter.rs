@@ -1,0 +1,104 @@
+//! Files that the tools write must neither fail a gate nor swallow an agent's work.
+
+use crate::support::*;
+
+const FORMAT: &str = "perl -pi -e s/untidy/tidy/ notes.md";
+
+/// The task `a`, whose scope leaves out a tracked file that `config` rewrites.
+fn with_formatter(config: &str) -> Sandbox {
+    let sb = Sandbox::new();
+    sb.commit(&[("notes.md", "untidy\n")]);
+    sb.config(&format!("{config}: {FORMAT}"));
+    sb.plan([task("a")]);
+    sb
+}
+
+#[test]
+fn an_edit_to_tracked_litter_is_refused_and_can_be_claimed() {
+    for config in ["check", "setup"] {
+        let sb = with_formatter(config);
+        let mend = r#"eval "$(sed -n 's/.*and commit: \(swarm claim\)/\1/p' "$PROMPT")"; finish"#;
+        sb.agent("a", &["echo precious >>notes.md; finish", mend]);
+        sb.run_to_end();
+        assert_has(&sb.prompt("a", 2), "your edits to notes.md are outside");
+        assert_has(&sb.show("worker/a", "notes.md"), "precious");
+    }
+}
+
+#[test]
+fn an_edit_to_tracked_litter_is_saved_however_the_turn_ends() {
+    for ending in ["give_up Why?", "exit 1", "hold a"] {
+        let sb = with_formatter("check");
+        let edit = format!("echo precious >>notes.md; {ending}");
+        sb.agent("a", &[&edit, "put notes.md gone; give_up Why?"]);
+        sb.launch();
+        if ending == "hold a" {
+            sb.until_held("a");
+            sb.swarm(&["stop"]).ok();
+        }
+        sb.wait().exits(1);
+        assert!(sb.has_saved("notes.md", "precious"), "{ending}");
+    }
+}
+
+#[test]
+fn tracked_litter_that_follows_the_tasks_work_costs_no_turn() {
+    let sb = Sandbox::new();
+    sb.commit(&[("index.txt", "")]);
+    sb.commit_check("ls >index.txt");
+    sb.plan([task("a")]);
+    sb.agent("a", &["work; sh test.sh; finish"]);
+    sb.run_to_end();
+    assert_eq!((sb.runs("a"), &*sb.show("worker/a", "index.txt")), (1, ""));
+}
+
+#[test]
+fn a_tracked_file_that_make_generates_is_not_left_stale_for_the_check() {
+    let sb = Sandbox::new();
+    let rules = "test: made\n\tcmp source made\nmade: source\n\tcp source made\n";
+    sb.commit(&[("Makefile", rules), ("source", "1\n"), ("made", "")]);
+    sb.config("setup: touch -t 200001010000 made\ncheck: make test");
+    sb.plan([task("a").modify("source")]);
+    sb.agent("a", &["put source 2; make test; finish"]);
+    sb.launch();
+    sb.until_state("a", State::Done);
+    assert_eq!(sb.runs("a"), 1);
+}
+
+#[test]
+fn tracked_litter_that_differs_at_every_run_is_no_progress() {
+    let sb = Sandbox::new();
+    sb.commit(&[("stamp", "")]);
+    sb.commit_check("put stamp $$");
+    sb.plan([task("a")]);
+    sb.agent("a", &["sh test.sh"]);
+    sb.run_to_failure();
+    sb.task("a").because("stuck");
+}
+
+#[test]
+fn an_edit_that_the_agent_hid_from_git_is_uncommitted_work() {
+    let sb = Sandbox::new();
+    sb.plan([task("a").modify("README.md")]);
+    let hide = "git update-index --assume-unchanged README.md; put README.md precious; finish";
+    sb.agent("a", &[hide, "finish"]);
+    sb.run_to_end();
+    assert_eq!(sb.show("worker/a", "README.md"), "precious");
+}
+
+/// macOS allows no such names.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_failed_checks_changes_are_taken_back_whatever_the_files_are_called() {
+    let sb = Sandbox::new();
+    sb.sh(r#"echo old >"$(printf 'kept\377')"; git add -A"#);
+    sb.commit_check(
+        r#"if [ -d a ] && first_time red; then
+             echo new | tee "$(printf 'kept\377')" >"$(printf 'made\377')"; exit 1
+           fi
+           [ "$(cat kept*)" = old ] && ! ls made*"#,
+    );
+    sb.plan([task("a")]);
+    sb.run_to_end();
+    assert_eq!(sb.runs("a"), 1);
+}
