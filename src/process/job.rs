@@ -31,6 +31,11 @@ pub struct Fence {
     pub writable: Vec<PathBuf>,
 }
 
+impl Fence {
+    /// Set for all that runs inside a fence.
+    pub const VARIABLE: &str = "SWARM_FENCED";
+}
+
 /// Where and how jobs run.
 #[derive(Clone)]
 pub struct Launcher {
@@ -53,6 +58,7 @@ impl Launcher {
         let (name, value) = self.owner.mark();
         let mark = format!("{name}={value}");
         let mut command = self.env.command(&self.keeper, &self.dir);
+        command.envs(self.fence.as_ref().map(|_| (Fence::VARIABLE, "1")));
         command.env(name, value).arg(keeper::SUBCOMMAND);
         command.arg(std::process::id().to_string()).arg(&mark);
         if let Some(fence) = &self.fence {

@@ -115,7 +115,8 @@ pub fn without_folder(config: &Config, env: &Env, checkout: &Path) -> Fence {
     Fence { writable }
 }
 
-/// What git writes for `worktree`, and if it `commits`, for the workers' branches.
+/// What git writes for `worktree`, and if it `commits`, for the workers' branches. A hook keeps
+/// each worker to its own.
 pub fn git_paths(common_dir: &Path, worktree: &Path, commits: bool) -> Result<Vec<PathBuf>> {
     let mut paths = vec![common_dir.join("objects"), common_dir.join("lfs")];
     // There is none before the worktree is made.
@@ -124,7 +125,7 @@ pub fn git_paths(common_dir: &Path, worktree: &Path, commits: bool) -> Result<Ve
         return Ok(paths);
     }
     if common_dir.join("reftable").exists() {
-        // All refs share these files. The guard's hook protects the user's.
+        // All refs share these files.
         paths.push(common_dir.join("reftable"));
         return Ok(paths);
     }

@@ -4,32 +4,21 @@
 //! settings stay as they are and a test's temporary repository works as usual.
 
 use std::fmt::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::hooks;
 use crate::git::escape_glob;
 use crate::process::Env;
 use crate::state::{Files, Mission, Project};
 use crate::store::{optional, write_atomically};
-use crate::text::quote_path;
 
 /// git looks for a helper of this name, and its complaint tells the agent why.
 const NO_PUSH: &str = "swarm-workers-cannot-push::";
 
 /// What tools leave behind in any project, whether it ignores them or not.
 const USUAL_LITTER: &str = "__pycache__/\n.pytest_cache/\n*.egg-info/\nnode_modules/\n.DS_Store\n";
-
-/// With reftable the fence cannot tell one ref from another, so this hook does.
-const REF_GUARD: &str = r#"#!/bin/sh
-updates=$(cat)
-if [ "$1" = prepared ] && printf '%s\n' "$updates" | cut -d ' ' -f 3 | grep '^refs/' |
-  grep -Ev '^refs/(heads/worker|bisect|rewritten|worktree)/' >&2; then
-  echo "swarm: a worker changes only its own branch" >&2
-  exit 1
-fi
-"#;
 
 pub fn ignore_file(files: &Files) -> PathBuf {
     files.guard_dir().join("ignore")
@@ -104,10 +93,20 @@ pub fn write<'a>(
         "[core]\nexcludesFile = {}",
         path_value(&ignore_file(&project.files))
     )?;
-    if project.common_dir.join("reftable").exists() {
-        let hooks = project.files.guard_dir().join("hooks");
-        write_hooks(&hooks, &mission.git_hooks)?;
-        writeln!(config, "hooksPath = {}", path_value(&hooks))?;
+    if mission.config.fence {
+        let hooks = path_value(&hooks::write(project, mission)?);
+        let file = project.files.guard_dir().join("hooks.config");
+        write_atomically(&file, format!("[core]\nhooksPath = {hooks}\n").as_bytes())?;
+        // A submodule's git folder lies deeper, and keeps its own hooks.
+        let common_dir = escape_glob(&project.common_dir.to_string_lossy());
+        for git_dirs in [format!("{common_dir}/worktrees/*"), common_dir] {
+            let condition = config_value(&format!("gitdir:{git_dirs}"));
+            writeln!(
+                config,
+                "[includeIf {condition}]\npath = {}",
+                path_value(&file)
+            )?;
+        }
     }
     if settings
         .iter()
@@ -131,31 +130,6 @@ fn users_ignores(setting: Option<&String>, env: &Env) -> Result<String> {
     };
     let bytes = optional(fs_err::read(file))?.unwrap_or_default();
     Ok(String::from_utf8_lossy(&bytes).into_owned())
-}
-
-/// The guard, and a stand-in for each of the user's hooks.
-fn write_hooks(folder: &Path, users: &Path) -> Result<()> {
-    let write = |name: &std::ffi::OsStr, script: String| -> Result<()> {
-        write_atomically(&folder.join(name), script.as_bytes())?;
-        Ok(fs_err::set_permissions(
-            folder.join(name),
-            PermissionsExt::from_mode(0o700),
-        )?)
-    };
-    let call = |hook: &Path| format!("[ -x {0} ] || exit 0; exec {0} \"$@\"", quote_path(hook));
-    for entry in optional(fs_err::read_dir(users))?.into_iter().flatten() {
-        let entry = entry?;
-        write(
-            &entry.file_name(),
-            format!("#!/bin/sh\n{}\n", call(&entry.path())),
-        )?;
-    }
-    let name = "reference-transaction";
-    let theirs = call(&users.join(name));
-    write(
-        name.as_ref(),
-        format!("{REF_GUARD}printf '%s\\n' \"$updates\" | {{ {theirs}; }}\n"),
-    )
 }
 
 fn config_value(text: &str) -> String {

@@ -7,6 +7,7 @@ pub mod environment;
 pub mod fence;
 mod fill;
 pub mod guard;
+mod hooks;
 mod lifecycle;
 mod litter;
 mod ports;

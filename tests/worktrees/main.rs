@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod branches;
 mod copies;
 mod litter;
 

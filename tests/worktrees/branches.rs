@@ -1,0 +1,80 @@
+//! A worker moves its own branch and no other, and the user's git hooks run as they always do.
+
+use crate::support::*;
+
+#[test]
+fn an_agent_moves_no_other_branch_under_worker() {
+    for format in ["--quiet", "--ref-format=reftable"] {
+        let sb = Sandbox::empty().new_repo_with("repo", &[format]);
+        sb.git(&["branch", "worker/mine"]);
+        sb.plan([task("a").needs("b"), task("b")]);
+        sb.agent("b", &["finish; note b $(git rev-parse HEAD)"]);
+        let script = "work
+            for branch in worker/b worker/mine; do
+              git update-ref refs/heads/$branch HEAD || note refused
+              git update-ref -d refs/heads/$branch || note refused
+            done
+            git branch -f worker/mine || note refused
+            git switch -q worker/mine; git commit --allow-empty -m Oops || note refused
+            git switch -q worker/a
+            git commit -q --amend -m Better; git rebase -qf worker/b; git reset -q --hard HEAD~; finish";
+        sb.agent("a", &[script]);
+        sb.run_to_end();
+        assert_eq!((sb.noted("refused").len(), sb.runs("a")), (6, 1));
+        assert_eq!(sb.rev("worker/b"), sb.note("b"));
+        assert_eq!(sb.rev("worker/mine"), sb.rev("main"));
+    }
+}
+
+#[test]
+fn an_agent_can_finish_or_abort_a_rebase_a_cherry_pick_and_a_revert() {
+    for is_systems_git in [false, true] {
+        let sb = Sandbox::new();
+        if is_systems_git {
+            sb.use_system_git();
+        }
+        sb.plan([task("a")]);
+        let script = r#"idle() { git status | grep -i 'currently' >>$NOTES/busy.note || true; }
+            put a/x 1; commit; put a/x 2; commit; git rebase -qf main; idle
+            git cherry-pick HEAD~ || git cherry-pick --abort; idle
+            git revert HEAD~ || { put a/x 3; git add a; git revert --continue; }; idle; finish"#;
+        sb.agent("a", &[script, "give_up Stuck"]);
+        sb.run_to_end();
+        assert_eq!(sb.noted("busy"), [""; 0]);
+    }
+}
+
+#[test]
+fn the_users_hooks_run_for_an_agents_commit() {
+    for (folder, is_set) in [(".git/hooks", false), (".githooks", true)] {
+        let sb = Sandbox::new();
+        let hook = |name: &str, body| sb.write_script(format!("{folder}/{name}"), body);
+        hook("commit-msg", r#"echo "By $(cd "${0%/*}"; pwd)" >>"$1""#);
+        hook(
+            "reference-transaction",
+            "grep worker/a >>$NOTES/refs.note || true",
+        );
+        if is_set {
+            sb.sh("git add .githooks; git commit -qm Hooks; git config core.hooksPath .githooks");
+        }
+        sb.plan([task("a")]);
+        sb.run_to_end();
+        let owner = if is_set { sb.worktree("a") } else { sb.clone() };
+        let message = sb.git(&["log", "-1", "--format=%B", "worker/a"]);
+        assert_has(&message, &format!("By {}", owner.path(folder).display()));
+        assert_has(&sb.noted("refs").concat(), &sb.rev("worker/a"));
+    }
+}
+
+#[test]
+fn a_submodule_does_not_get_the_hooks_of_the_project() {
+    let sb = Sandbox::new();
+    sb.new_repo("library");
+    sb.sh("git submodule add -q ../library library; git commit -qm Library");
+    sb.write_script(".git/hooks/pre-commit", "test ! -e in-library");
+    sb.plan([task("a")]);
+    let inside = "(cd library; put in-library; commit; git reset -q --hard HEAD~); finish";
+    sb.agent("a", &[inside]);
+    sb.run_to_end();
+    assert_eq!(sb.runs("a"), 1);
+}
