@@ -183,7 +183,7 @@ pub async fn retire(project: &Project, command_lock: &Lock) -> Result<Vec<String
     let kept = mission.kept_dir();
     for removal in &survey.removals {
         for Leftover { path, .. } in removal.ignored.iter().filter(|leftover| !leftover.is_cache) {
-            let (slug, path) = (removal.slug.as_str(), path.trim_end_matches('/'));
+            let (slug, path) = (removal.slug.as_str(), path.components().as_path());
             let target = kept.join(slug).join(path);
             fs_err::create_dir_all(target.parent().unwrap_or(&kept))?;
             fs_err::rename(mission.worktree(slug).join(path), target)?;

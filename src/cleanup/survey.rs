@@ -32,7 +32,7 @@ pub struct Removal {
 
 #[derive(Debug)]
 pub struct Leftover {
-    pub path: String,
+    pub path: PathBuf,
     pub bytes: u64,
     pub is_cache: bool,
 }
@@ -103,23 +103,30 @@ fn leftovers(workspace: &Workspace, copies: &Copies) -> Result<Vec<Leftover>> {
     let is_untouched = workspace.is_untouched_since_setup()?;
     let is_cache = |path: &str| workspace.is_cache(path) || path.ends_with("__pycache__/");
     let mut paths = Vec::new();
-    for Dirt { kind, path } in workspace.git.dirt_by_folder()? {
+    for Dirt {
+        kind,
+        path,
+        exact_path,
+    } in workspace.git.dirt_by_folder()?
+    {
         let is_setups = made_by_setup.contains(&path);
         if kind != DirtKind::Ignored || path.starts_with(BRIEF_FOLDER) {
             continue;
         } else if !is_setups && !copies.covers(&path) {
-            paths.push(path);
+            paths.push(exact_path);
         } else if !is_cache(&path) {
             // The worker may have put files of its own in such a folder.
-            let files = workspace.git.ignored_files([path].into_iter())?.into_iter();
+            let files = workspace
+                .git
+                .ignored_files([exact_path].into_iter())?
+                .into_iter();
             let files = files.filter(|file| !(is_setups && is_untouched(file)));
-            let files = files.map(|file| file.to_string_lossy().into_owned());
-            paths.extend(files.filter(|file| !copies.covers(file)));
+            paths.extend(files.filter(|file| !copies.covers(&file.to_string_lossy())));
         }
     }
     let leftovers = paths.into_iter().map(|path| Leftover {
         bytes: disk_usage(&workspace.path().join(&path)),
-        is_cache: is_cache(&path),
+        is_cache: is_cache(&path.to_string_lossy()),
         path,
     });
     Ok(leftovers.collect())

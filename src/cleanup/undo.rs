@@ -94,7 +94,7 @@ fn move_back(queue: &mut Queue, moved: &BaseMove) -> Result<()> {
     };
     project.files.mission().write(&mission)?;
     if tip == *after {
-        project.git.move_branch(branch, after, before, "undo")?;
+        queue.move_branch(branch, after, before, "undo")?;
     }
     if let MoveKind::Merge(slugs) = &moved.kind {
         queue.ledger.merged.retain(|slug, _| !slugs.contains(slug));

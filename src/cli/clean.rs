@@ -115,7 +115,7 @@ fn show(removal: &Removal) {
     let named = ignored.iter().map(|left| {
         format!(
             "{} ({})",
-            text::plain(&left.path),
+            text::plain(&left.path.to_string_lossy()),
             ByteSize(left.bytes).display().si()
         )
     });

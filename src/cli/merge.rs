@@ -56,6 +56,10 @@ struct Selection {
 
 pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let project = context.project()?;
+    // A merge that was killed at its very end leaves nothing to land, but may leave a lock.
+    if !args.dry_run && Queue::has_open_move(&project) {
+        Queue::open(&project, &Site::new(&project, QUEUE, |_| {})?)?;
+    }
     let snapshot = Snapshot::read(&project)?;
     let base = &snapshot.mission.base;
     let named = slugs(&snapshot.mission.plan, &args.slugs)?;

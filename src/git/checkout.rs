@@ -1,6 +1,8 @@
 //! The state of one checkout's files, and merges that happen in it.
 
-use std::path::PathBuf;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
@@ -19,7 +21,10 @@ pub enum DirtKind {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Dirt {
     pub kind: DirtKind,
+    /// To show, and to match against patterns.
     pub path: String,
+    /// As on the disk, where it need not be UTF-8.
+    pub exact_path: PathBuf,
 }
 
 impl Git {
@@ -40,24 +45,32 @@ impl Git {
 
     fn status(&self, options: &[&str]) -> Result<Vec<Dirt>> {
         let call = self.call("status --porcelain -z --no-renames --ignore-submodules=none");
-        let entries = call.args(options).fields()?;
-        let entries = entries.iter().filter_map(|entry| entry.split_at_checked(3));
+        let output = call.args(options).bytes()?;
+        let entries = output.split(|&byte| byte == 0);
+        let entries = entries.filter_map(|entry| entry.split_at_checked(3));
         let dirt = entries.map(|(code, path)| Dirt {
             kind: match code {
-                "?? " => DirtKind::Untracked,
-                "!! " => DirtKind::Ignored,
+                b"?? " => DirtKind::Untracked,
+                b"!! " => DirtKind::Ignored,
                 _ => DirtKind::Changed,
             },
-            path: path.into(),
+            path: String::from_utf8_lossy(path).into(),
+            exact_path: OsStr::from_bytes(path).into(),
         });
         Ok(dirt.collect())
     }
 
     /// The ignored files at or below each of `paths`. An empty path is the whole checkout.
-    pub fn ignored_files(&self, paths: impl Iterator<Item = String>) -> Result<Vec<PathBuf>> {
+    pub fn ignored_files(
+        &self,
+        paths: impl Iterator<Item = impl AsRef<OsStr>>,
+    ) -> Result<Vec<PathBuf>> {
         let call = self.call("ls-files -z --others --ignored --exclude-standard --");
-        call.args(paths.map(|path| format!(":(top,literal){path}")))
-            .paths()
+        call.args(paths.map(literal)).paths()
+    }
+
+    pub fn tracked_paths(&self) -> Result<Vec<PathBuf>> {
+        self.call("ls-files -z").paths()
     }
 
     /// The untracked files that the patterns in `file` match, as in a `.gitignore`.
@@ -68,10 +81,9 @@ impl Git {
     }
 
     pub fn only_ignored(&self, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
-        let names = paths.iter().map(|path| path.as_os_str().as_encoded_bytes());
-        let input = names.collect::<Vec<_>>().join(&0);
         // Exit 1 only means that none is ignored.
-        let output = self.call("check-ignore -z --stdin").input(input).output()?;
+        let call = self.call("check-ignore -z --stdin");
+        let output = call.input(nul_list(paths)).output()?;
         Ok(split_paths(&output.stdout))
     }
 
@@ -112,7 +124,7 @@ impl Git {
 
     /// Settles a conflict with our side of the file, or with theirs if we deleted it.
     pub fn take_one_side(&self, path: &str) -> Result<()> {
-        let path = format!(":(literal){path}");
+        let path = literal(path);
         if !self.call("checkout --ours --").arg(&path).succeeds()? {
             self.call("checkout --theirs --").arg(&path).run()?;
         }
@@ -120,21 +132,45 @@ impl Git {
     }
 
     /// Makes `paths` as they are in `HEAD`, in the index too.
-    pub fn restore_committed<'a>(&self, paths: impl Iterator<Item = &'a str>) -> Result<()> {
-        let list: String = paths.map(|path| format!(":(literal){path}\0")).collect();
-        let call =
-            self.call("restore --staged --worktree --pathspec-from-file=- --pathspec-file-nul");
+    pub fn restore_committed(&self, paths: impl Iterator<Item = impl AsRef<OsStr>>) -> Result<()> {
+        self.run_on("restore --staged --worktree", paths)
+    }
+
+    /// Makes `paths` in the index as they are in `HEAD`.
+    pub fn unstage(&self, paths: &[PathBuf]) -> Result<()> {
+        self.run_on("reset -q", paths.iter())
+    }
+
+    /// Runs a command on exactly these paths, however many they are.
+    fn run_on(
+        &self,
+        command: &'static str,
+        paths: impl Iterator<Item = impl AsRef<OsStr>>,
+    ) -> Result<()> {
+        let list = nul_list(paths.map(literal));
+        // To git, no path means all of them.
         if list.is_empty() {
-            Ok(())
-        } else {
-            call.input(list).run()
+            return Ok(());
         }
+        let from_stdin = ["--pathspec-from-file=-", "--pathspec-file-nul"];
+        self.call(command).args(from_stdin).input(list).run()
+    }
+
+    /// Writes these files from the index. It overwrites none.
+    pub fn write_missing(&self, paths: impl Iterator<Item = impl AsRef<OsStr>>) -> Result<()> {
+        let call = self.call("checkout-index -z --stdin");
+        call.input(nul_list(paths)).run()
+    }
+
+    /// What a checkout of `commit` writes to a file, or where it has a link point.
+    pub fn checked_out_bytes(&self, commit: &Oid, path: &Path) -> Result<Vec<u8>> {
+        let mut name = OsString::from(format!("{commit}:"));
+        name.push(path);
+        self.call("cat-file --filters").arg(name).bytes()
     }
 
     pub fn mark_settled(&self, path: &str) -> Result<()> {
-        self.call("add --all --force --")
-            .arg(format!(":(literal){path}"))
-            .run()
+        self.call("add --all --force --").arg(literal(path)).run()
     }
 
     /// What the `pre-merge-commit` hook has against the merge in progress.
@@ -173,4 +209,16 @@ impl Git {
             .named(name)
             .args([name, "--"])
     }
+}
+
+/// A pathspec that matches only `path`, and all below it.
+fn literal(path: impl AsRef<OsStr>) -> OsString {
+    let mut pathspec = OsString::from(":(top,literal)");
+    pathspec.push(path);
+    pathspec
+}
+
+fn nul_list(names: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Vec<u8> {
+    let ended = |name: &OsStr| [name.as_bytes(), b"\0"].concat();
+    (names.into_iter().flat_map(|name| ended(name.as_ref()))).collect()
 }

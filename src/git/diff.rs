@@ -1,6 +1,7 @@
 //! What differs between two commits or trees.
 
 use std::fmt;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -52,6 +53,18 @@ impl Git {
             path: path.clone(),
         });
         Ok(changes.collect())
+    }
+
+    /// The paths of [`Self::changes`], byte for byte.
+    pub fn changed_paths(&self, from: &Oid, to: &Oid) -> Result<Vec<PathBuf>> {
+        let call = self.call("diff-tree -r -z --no-renames --ignore-submodules=none --name-only");
+        call.args([from, to]).paths()
+    }
+
+    /// The paths that are not in the index as they are in `commit`.
+    pub fn staged_paths(&self, commit: &Oid) -> Result<Vec<PathBuf>> {
+        let call = self.call("diff-index --cached -z --ignore-submodules=none --name-only");
+        call.arg(commit).arg("--").paths()
     }
 
     pub fn diff_stat(&self, from: &Oid, to: &Oid) -> Result<DiffStat> {

@@ -81,11 +81,7 @@ impl Queue<'_> {
         };
         self.ledger.landing = Some(Landing { moved, commits });
         self.save()?;
-        // Not the workspace's git: nothing of swarm's may end this one halfway.
-        let git = project
-            .git
-            .with_limit(mission.check_time(self.ledger.check_took));
-        let result = git.move_branch(&mission.base, from, to, "merge");
+        let result = self.move_branch(&mission.base, from, to, "merge");
         // The branch decides. A hook that fails after the move does not take the move back.
         let took_place = self.settle()?;
         match result {

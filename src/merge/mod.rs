@@ -7,6 +7,7 @@ mod base;
 mod chain;
 mod fold;
 mod land;
+mod moving;
 mod stage;
 mod verify;
 
@@ -74,6 +75,7 @@ impl<'a> Queue<'a> {
 
     fn mend(&mut self) -> Result<()> {
         self.workspace.take_over(Mission::STAGING)?;
+        self.mend_move()?;
         self.settle()?;
         // The user may have moved the base by hand.
         self.ledger.merged = Snapshot::read(self.workspace.project)?.ledger.merged;

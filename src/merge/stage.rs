@@ -162,6 +162,6 @@ impl Queue<'_> {
         if !workspace.project.repo.holds(to, &from)? {
             workspace.keep(&from)?;
         }
-        git.move_branch(Mission::STAGING, &from, to, "stage")
+        self.move_branch(Mission::STAGING, &from, to, "stage")
     }
 }

@@ -12,6 +12,7 @@ use std::path::PathBuf;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use fastrand::Rng;
 use support::*;
 
 const VICES: [&str; 8] = [
@@ -21,30 +22,30 @@ const VICES: [&str; 8] = [
 /// Red when two tasks are `exclusive`, though each is green alone.
 const CHECK: &str = "sleep 0.1\n[ \"$(ls */exclusive 2>/dev/null | wc -l)\" -le 1 ]";
 
+/// A filter that names the git which lands work, and makes it slow enough to be hit.
+const SLOW_LANDING: &str = r#"if [ "$GIT_REFLOG_ACTION" = "swarm: merge" ]; then
+    echo $PPID >>"$NOTES/landing.note"; sleep 0.05; fi; cat"#;
+
 const BLOWS_A_MISSION: usize = 25;
 
-struct Dice(u64);
+fn pick(dice: &mut Rng, pids: impl IntoIterator<Item = u32>) -> Vec<u32> {
+    dice.choose_multiple(pids, 1)
+}
 
-impl Dice {
-    fn roll(&mut self, sides: usize) -> usize {
-        self.0 = self
-            .0
-            .wrapping_mul(6_364_136_223_846_793_005)
-            .wrapping_add(1_442_695_040_888_963_407);
-        (self.0 >> 33) as usize % sides
-    }
-
-    fn pick(&mut self, pids: Vec<u32>) -> Vec<u32> {
-        Vec::from_iter(pids.get(self.roll(pids.len().max(1))).copied())
-    }
+fn pause(dice: &mut Rng, longest_millis: u64) {
+    sleep(Duration::from_millis(dice.u64(..longest_millis)));
 }
 
 fn setting<T: std::str::FromStr>(name: &str) -> Option<T> {
     std::env::var(name).ok()?.parse().ok()
 }
 
-fn mission(sb: &Sandbox, dice: &mut Dice, tasks: usize, parallel: usize) {
-    sb.commit(&[("list", "list\n")]);
+fn mission(sb: &Sandbox, dice: &mut Rng, tasks: usize, parallel: usize) {
+    sb.commit(&[
+        ("list", "list\n"),
+        (".gitattributes", "draft-1 filter=slow\n"),
+    ]);
+    sb.git(&["config", "filter.slow.smudge", SLOW_LANDING]);
     sb.commit_check(CHECK);
     sb.config(&format!(
         "check: sh test.sh\nshared: [list]\nlimits: {{ parallel: {parallel}, turns: 100 }}"
@@ -55,11 +56,11 @@ fn mission(sb: &Sandbox, dice: &mut Dice, tasks: usize, parallel: usize) {
             &slug,
             &[&format!(
                 "VICE={}\n{}",
-                VICES[dice.roll(VICES.len())],
+                VICES[dice.usize(..VICES.len())],
                 include_str!("agent.sh")
             )],
         );
-        match dice.roll(number * 4 + 1) {
+        match dice.usize(..number * 4 + 1) {
             need if need < number => task(&slug).needs(&format!("t{need}")),
             _ => task(&slug),
         }
@@ -67,23 +68,19 @@ fn mission(sb: &Sandbox, dice: &mut Dice, tasks: usize, parallel: usize) {
 }
 
 /// Returns whether the blow hit anything.
-fn strike(sb: &Sandbox, dice: &mut Dice, small_disk: Option<&PathBuf>) -> bool {
+fn strike(sb: &Sandbox, dice: &mut Rng, small_disk: Option<&PathBuf>) -> bool {
     let status = sb.status();
-    let victims = match dice.roll(9) {
+    let victims = match dice.usize(..10) {
         0 => Vec::from_iter(status.coordinator_pid),
-        1 | 2 => dice.pick(status.tasks.iter().filter_map(|task| task.pid).collect()),
+        1 | 2 => pick(dice, status.tasks.iter().filter_map(|task| task.pid)),
         3 => {
             let latest = status
                 .tasks
                 .iter()
                 .filter_map(|task| sb.noted(&format!("{}.pid", task.slug)).pop());
             let ours = sb.processes();
-            dice.pick(
-                latest
-                    .flat_map(|pid| pid.parse())
-                    .filter(|pid| ours.contains(pid))
-                    .collect(),
-            )
+            let agents = latest.flat_map(|pid| pid.parse());
+            pick(dice, agents.filter(|pid| ours.contains(pid)))
         }
         4 => Vec::from_iter(
             sb.tmux(&["display", "-p", "#{pid}"])
@@ -93,40 +90,52 @@ fn strike(sb: &Sandbox, dice: &mut Dice, small_disk: Option<&PathBuf>) -> bool {
                 .ok(),
         ),
         5 => sb.processes(),
-        6 => dice.pick(sb.processes()),
+        6 => pick(dice, sb.processes()),
         7 if small_disk.is_some() => return fill(small_disk.unwrap(), dice),
-        _ => {
-            let command: &[&str] = if dice.roll(4) == 0 {
+        7 | 8 => {
+            let command: &[&str] = if dice.usize(..4) == 0 {
                 &["launch"]
             } else {
                 &["merge", "--yes"]
             };
             let mut running = sb.spawn_swarm(command);
-            sleep(Duration::from_millis(dice.roll(200) as u64));
-            let hit = running.is_running();
-            drop(running);
-            // swarm cleans up after no git that is killed in the user's own checkout.
-            until("git has moved the base", || !is_landing(sb));
-            return hit;
+            pause(dice, 200);
+            return running.is_running();
         }
+        _ => return strike_landing(sb, dice, small_disk),
     };
     kill(&victims);
     !victims.is_empty()
 }
 
-fn is_landing(sb: &Sandbox) -> bool {
-    let pids: Vec<_> = sb.processes().iter().map(u32::to_string).collect();
-    let listed = sb
-        .command("ps")
-        .args(["-o", "args=", "-p", &pids.join(",")])
-        .run();
-    listed.stdout.contains("--ff-only")
+/// Waits for the git that moves the base in the user's checkout, and hits it a moment later.
+fn strike_landing(sb: &Sandbox, dice: &mut Rng, small_disk: Option<&PathBuf>) -> bool {
+    let mut merge = sb.spawn_swarm(&["merge", "--yes"]);
+    let earlier = sb.noted("landing").len();
+    let git = poll("the base moves, or the merge ends", || {
+        let git = sb.noted("landing").get(earlier).map(|pid| pid.parse());
+        git.map(Result::ok)
+            .or((!merge.is_running()).then_some(None))
+    });
+    let Some(git) = git else { return false };
+    pause(dice, 80);
+    let was_moving = alive(git);
+    match (dice.usize(..4), small_disk) {
+        (0, Some(disk)) => drop(fill(disk, dice)),
+        (0 | 1, _) if was_moving => {
+            kill(&[git]);
+            merge.wait();
+        }
+        (2, _) if was_moving => kill(&[git, merge.pid()]),
+        _ => kill(&sb.processes()),
+    }
+    was_moving
 }
 
-fn fill(disk: &std::path::Path, dice: &mut Dice) -> bool {
+fn fill(disk: &std::path::Path, dice: &mut Rng) -> bool {
     let mut ballast = tempfile::NamedTempFile::new_in(disk).unwrap();
     while ballast.write_all(&[1; 1 << 16]).is_ok() {}
-    sleep(Duration::from_millis(dice.roll(1500) as u64));
+    pause(dice, 1500);
     true
 }
 
@@ -171,6 +180,12 @@ fn finish_and_verify(sb: &Sandbox, patience: Duration) {
         "{merges}"
     );
     assert_eq!(sb.git(&["status", "--porcelain"]), "?? .swarm/");
+    assert_eq!(
+        sb.sh(
+            "find .git -maxdepth 3 -name '*.lock' ! -path '*/worktrees/*' ! -name maintenance.lock"
+        ),
+        ""
+    );
     sb.git(&["fsck", "--no-dangling"]);
 }
 
@@ -191,12 +206,12 @@ fn a_mission_finishes_whatever_is_killed() {
             .map_or("repo".into(), |folder| folder.path().join("repo"));
         let (sb, mut dice) = (
             Sandbox::empty().new_repo(repo.to_str().unwrap()),
-            Dice(seed),
+            Rng::with_seed(seed),
         );
         mission(&sb, &mut dice, 12, 4);
         sb.launch();
         for _ in 0..BLOWS_A_MISSION {
-            sleep(Duration::from_millis(dice.roll(500) as u64));
+            pause(&mut dice, 500);
             kills += usize::from(strike(&sb, &mut dice, small_disk.as_ref()));
             if sb
                 .status()
@@ -222,7 +237,7 @@ fn a_mission_finishes_whatever_is_killed() {
 fn a_large_mission_finishes_unharmed() {
     let tasks: usize = setting("SOAK_TASKS").unwrap_or(24);
     let (sb, started) = (Sandbox::new(), Instant::now());
-    mission(&sb, &mut Dice(1), tasks, 32);
+    mission(&sb, &mut Rng::with_seed(1), tasks, 32);
     sb.launch();
     sb.command(SWARM)
         .arg("wait")
