@@ -224,3 +224,37 @@ fn an_agent_may_be_silent_for_as_long_as_the_check_takes() {
     sb.run_to_end();
     assert_eq!(sb.runs("a"), 1);
 }
+
+/// In a machine's sleep the time of day goes on, and the clock that measures durations does not.
+/// libfaketime gives every process of the swarm just that. macOS lets no library into `sh`.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_laptop_that_slept_for_nine_hours_costs_no_task_its_time() {
+    let sb = Sandbox::with_tasks(&["in-a-turn", "in-a-check"]);
+    sb.commit_check("if [ -e in-a-check ]; then hold check; fi");
+    sb.agent("in-a-turn", &["hold agent; note time $(date +%s); finish"]);
+    let clock = sb.root().join("clock");
+    sb.write(&clock, "+0");
+    sb.set_env("LD_PRELOAD", sb.sh("faketime -m now printenv LD_PRELOAD"));
+    sb.set_env("FAKETIME_TIMESTAMP_FILE", &clock);
+    sb.set_env("FAKETIME_NO_CACHE", "1");
+    sb.set_env("FAKETIME_DONT_FAKE_MONOTONIC", "1");
+    sb.launch();
+    sb.until_held("agent");
+    sb.until_held("check");
+
+    let evening: u64 = sb.sh("date +%s").parse().unwrap();
+    sb.sh("echo +9h >../clock.new && mv ../clock.new ../clock");
+    // Each supervisor looks at its clocks once a second.
+    std::thread::sleep(Duration::from_millis(2500));
+    sb.task("in-a-turn").is(State::Working);
+    sb.release("agent");
+    sb.release("check");
+    sb.wait().ok();
+    assert!(sb.note("time").parse::<u64>().unwrap() >= evening + 9 * 3600);
+    assert_eq!(sb.turns("in-a-turn"), [1]);
+    assert_eq!(sb.turns("in-a-check"), [1]);
+    let status: serde_json::Value =
+        serde_json::from_str(&sb.swarm(&["status", "--json"]).stdout).unwrap();
+    assert!(status["tasks"][0]["seconds"].as_u64().unwrap() < 3600);
+}
