@@ -54,7 +54,7 @@ fn close_folder(setup: &mut Setup) -> Result<()> {
     let Launcher {
         env, dir, fence, ..
     } = &mut setup.launcher;
-    if let Some(Fence { writable }) = fence {
+    if let Some(Fence { writable, .. }) = fence {
         writable.retain(|path| !dir.starts_with(path) && !path.starts_with(&dir));
         writable.push(temp.clone());
         env.set("TMPDIR", temp);

@@ -12,12 +12,15 @@ pub struct Args {
     mark: String,
     #[arg(long, num_args = 0..)]
     fence: Option<Vec<PathBuf>>,
+    #[arg(long, num_args = 0..)]
+    closed: Vec<PathBuf>,
     #[arg(last = true)]
     argv: Vec<OsString>,
 }
 
 pub fn run(args: Args) -> ExitCode {
-    let fence = args.fence.map(|writable| Fence { writable });
+    let closed = args.closed;
+    let fence = args.fence.map(|writable| Fence { writable, closed });
     let code = keeper::keep(args.parent, &args.mark, fence, args.argv).unwrap_or_else(|error| {
         anstream::eprintln!("swarm: {error:#}");
         keeper::CANNOT_START

@@ -29,6 +29,16 @@ const LAST_WORDS: Duration = Duration::from_secs(2);
 #[derive(Debug, Clone, Default)]
 pub struct Fence {
     pub writable: Vec<PathBuf>,
+    /// Parts of those that stay read-only. On Linux that takes a mount namespace: where the
+    /// system allows none, a job with such parts does not start.
+    pub closed: Vec<PathBuf>,
+}
+
+impl Fence {
+    pub fn around(writable: Vec<PathBuf>) -> Self {
+        let closed = Vec::new();
+        Self { writable, closed }
+    }
 }
 
 impl Fence {
@@ -63,6 +73,7 @@ impl Launcher {
         command.arg(std::process::id().to_string()).arg(&mark);
         if let Some(fence) = &self.fence {
             command.arg("--fence").args(&fence.writable);
+            command.arg("--closed").args(&fence.closed);
         }
         command.arg("--").args(argv);
         (command, mark)

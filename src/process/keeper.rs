@@ -26,9 +26,7 @@ const PARENT_POLL: Duration = Duration::from_secs(1);
 pub fn keep(parent: i32, mark: &str, fence: Option<Fence>, argv: Vec<OsString>) -> Result<u8> {
     platform::adopt_orphans()?;
     let argv = match fence {
-        Some(fence) => {
-            platform::enter_fence(&fence.writable, argv).context("cannot raise the fence")?
-        }
+        Some(fence) => platform::enter_fence(&fence, argv).context("cannot raise the fence")?,
         None => argv,
     };
     let (program, arguments) = argv.split_first().context("no command")?;

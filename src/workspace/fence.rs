@@ -112,7 +112,7 @@ pub fn without_folder(config: &Config, env: &Env, checkout: &Path) -> Fence {
         let _ = make_private_dir(path);
     }
     writable.extend(made);
-    Fence { writable }
+    Fence::around(writable)
 }
 
 /// What git writes for `worktree`, and if it `commits`, for the workers' branches. A hook keeps
@@ -219,9 +219,7 @@ mod tests {
         let home = folder.path().to_str().unwrap();
         fs_err::create_dir(folder.path().join("old")).unwrap();
         fs_err::write(folder.path().join("history"), "").unwrap();
-        let fence = Fence {
-            writable: vec!["/tree".into()],
-        };
+        let fence = Fence::around(vec!["/tree".into()]);
         for (output, entry) in [
             ("touch: cannot touch '~/old/x': Permission denied", "old"),
             (

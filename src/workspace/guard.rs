@@ -15,7 +15,7 @@ use crate::state::{Files, Mission, Project};
 use crate::store::{optional, write_atomically};
 
 /// git looks for a helper of this name, and its complaint tells the agent why.
-const NO_PUSH: &str = "swarm-workers-cannot-push::";
+pub const NO_PUSH: &str = "swarm-workers-cannot-push::";
 
 /// What tools leave behind in any project, whether it ignores them or not.
 const USUAL_LITTER: &str = "__pycache__/\n.pytest_cache/\n*.egg-info/\nnode_modules/\n.DS_Store\n";
@@ -26,20 +26,23 @@ pub fn ignore_file(files: &Files) -> PathBuf {
 
 /// Has every git that runs with `env` in this repository read the settings.
 pub fn apply(env: &mut Env, project: &Project) {
+    let settings = project.files.guard_dir().join("config");
+    include(env, &project.common_dir, &settings);
+}
+
+/// Has every git that runs with `env` read the file `settings`, in this repository alone.
+pub fn include(env: &mut Env, common_dir: &Path, settings: &Path) {
     let mut count: usize = env
         .get("GIT_CONFIG_COUNT")
         .and_then(|n| n.parse().ok())
         .unwrap_or(0);
-    let common_dir = escape_glob(&project.common_dir.to_string_lossy());
+    let common_dir = escape_glob(&common_dir.to_string_lossy());
     for git_dirs in [format!("{common_dir}/"), common_dir] {
         env.set(
             format!("GIT_CONFIG_KEY_{count}"),
             format!("includeIf.gitdir:{git_dirs}.path"),
         );
-        env.set(
-            format!("GIT_CONFIG_VALUE_{count}"),
-            project.files.guard_dir().join("config"),
-        );
+        env.set(format!("GIT_CONFIG_VALUE_{count}"), settings);
         count = count.saturating_add(1);
     }
     env.set("GIT_CONFIG_COUNT", count.to_string());
@@ -132,7 +135,7 @@ fn users_ignores(setting: Option<&String>, env: &Env) -> Result<String> {
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-fn config_value(text: &str) -> String {
+pub fn config_value(text: &str) -> String {
     let escaped = text
         .replace('\\', "\\\\")
         .replace('"', "\\\"")

@@ -28,7 +28,7 @@ pub use copy::Copies;
 pub use lifecycle::{disk_usage, refuse_if_occupied};
 pub use litter::{SetAside, is_at_or_in};
 pub use ports::Ports;
-pub use setup::Caches;
+pub use setup::{Caches, is_cache};
 
 use crate::git::{Git, Oid};
 use crate::process::{Launcher, Owner};

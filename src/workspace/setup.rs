@@ -77,14 +77,18 @@ fn is_schema(path: &str) -> bool {
         || path.split('/').any(|part| folders.contains(&part))
 }
 
+/// Whether `path` is a cache: by its name, or by the tag that Cargo and others put in theirs.
+pub fn is_cache(checkout: &Path, path: &str) -> bool {
+    holds_packages(path)
+        || path
+            .split('/')
+            .any(|part| CACHES.contains(&part) || part.ends_with(".egg-info"))
+        || checkout.join(path).join("CACHEDIR.TAG").exists()
+}
+
 impl Workspace<'_> {
-    /// Whether `path` is a cache: by its name, or by the tag that Cargo and others put in theirs.
     pub fn is_cache(&self, path: &str) -> bool {
-        holds_packages(path)
-            || path
-                .split('/')
-                .any(|part| CACHES.contains(&part) || part.ends_with(".egg-info"))
-            || self.path().join(path).join("CACHEDIR.TAG").exists()
+        is_cache(self.path(), path)
     }
 
     /// The files and folders that `setup` has made or changed.

@@ -62,7 +62,7 @@ impl Bench {
             owner: self.owner.clone(),
             dir: self.sb.dir.clone(),
             env,
-            fence: self.fenced.then_some(Fence { writable }),
+            fence: self.fenced.then_some(Fence::around(writable)),
         }
     }
 

@@ -236,7 +236,7 @@ pub async fn host(folder: &Path, env: Env, keeper: PathBuf) -> Result<()> {
     let hosting = folder.hosting().read()?.context("no settings")?;
     let mut launcher = Launcher {
         owner: Owner::new("_server"),
-        fence: hosting.writable.map(|writable| Fence { writable }),
+        fence: hosting.writable.map(Fence::around),
         dir: hosting.dir,
         keeper,
         env,
