@@ -1,12 +1,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;
-use std::rc::Rc;
 
 use anyhow::Result;
 
 use super::context::{confirm, slugs};
 use super::{Context, exit_code};
 use crate::error::Problem;
+use crate::git::Oid;
 use crate::merge::{self, LeftOut, Queue};
 use crate::plan::Slug;
 use crate::state::{Candidate, EventKind, Project, QUEUE, Snapshot, Stale, State, Verdict};
@@ -43,6 +43,9 @@ pub struct Args {
     /// With --dry-run, print JSON
     #[arg(long, requires = "dry_run")]
     pub json: bool,
+    /// The commit that passed QA. No other files may land.
+    #[arg(skip)]
+    pub tested: Option<Oid>,
 }
 
 /// The tasks that a merge is to try.
@@ -58,7 +61,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let project = context.project()?;
     // A merge that was killed at its very end leaves nothing to land, but may leave a lock.
     if !args.dry_run && Queue::has_open_move(&project) {
-        Queue::open(&project, &Site::new(&project, QUEUE, |_| {})?)?;
+        Queue::open(&project, &queue_site(&project)?)?;
     }
     let snapshot = Snapshot::read(&project)?;
     let base = &snapshot.mission.base;
@@ -82,16 +85,10 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     if candidates.is_empty() && refused.is_empty() {
-        say(
-            match snapshot
-                .tasks
-                .iter()
-                .any(|task| task.state == State::Merged)
-            {
-                true => format!("All that is done is on {base} already."),
-                false => "No task is done, so there is nothing to merge. See: swarm status".into(),
-            },
-        );
+        say(match snapshot.ledger.merged.is_empty() {
+            true => "No task is done, so there is nothing to merge. See: swarm status".into(),
+            false => format!("All that is done is on {base} already."),
+        });
         return Ok(ExitCode::SUCCESS);
     }
     for (slug, verdict) in candidates
@@ -121,7 +118,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         )? {
             return Ok(ExitCode::FAILURE);
         }
-        (landed, left_out) = land(&project, candidates).await?;
+        (landed, left_out) = land(&project, &candidates, args.tested.as_ref()).await?;
     }
 
     for (slug, why) in left_out {
@@ -284,16 +281,22 @@ fn show(project: &Project, snapshot: &Snapshot, slug: &Slug, verdict: &Verdict) 
     Ok(())
 }
 
-async fn land(
-    project: &Project,
-    candidates: Vec<Candidate>,
-) -> Result<(Vec<Slug>, BTreeMap<Slug, LeftOut>)> {
-    let progress = Rc::new(Progress::default());
-    let site = Site::new(project, QUEUE, move |event| match event.kind {
+/// Shows what the queue is doing, for as long as it lives.
+pub fn queue_site(project: &Project) -> Result<Site> {
+    let progress = Progress::default();
+    Site::new(project, QUEUE, move |event| match event.kind {
         EventKind::Flaky => progress.line(&transcript::headline(event)),
         EventKind::Merged | EventKind::Refused => {}
         _ => progress.step(&transcript::summary(event)),
-    })?;
+    })
+}
+
+async fn land(
+    project: &Project,
+    candidates: &[Candidate],
+    tested: Option<&Oid>,
+) -> Result<(Vec<Slug>, BTreeMap<Slug, LeftOut>)> {
+    let site = queue_site(project)?;
     let mut queue = Queue::open(project, &site)?;
     // The question, or the queue, may have taken a while.
     let now = Snapshot::read(project)?;
@@ -310,11 +313,8 @@ async fn land(
         ));
         return Err(problem.hint("swarm merge").into());
     }
-    let landed = queue.land(&candidates).await;
-    if now.coordinator.is_none() {
-        queue.workspace.tear_down().await?;
-    }
-    project.files.coordinator_bell().ring();
+    let landed = queue.land(candidates, tested).await;
+    queue.close().await?;
     let landed = landed?;
     Ok((
         landed.steps.into_iter().map(|step| step.slug).collect(),

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
@@ -57,28 +59,18 @@ pub fn follow(
     let (progress, started) = (Progress::default(), Instant::now());
     let is_late = || limit.is_some_and(|limit| started.elapsed() >= limit);
     let mut pace = Pace::brisk();
-    let mut logs = std::collections::BTreeMap::new();
+    let mut logs = BTreeMap::new();
     loop {
         let snapshot = Snapshot::read(project)?;
         let mut news = Vec::new();
-        for slug in snapshot
-            .tasks
-            .iter()
-            .filter(|task| task.record.starts > 0)
-            .map(|task| &task.slug)
-        {
-            if !logs.contains_key(slug) {
-                logs.insert(
-                    slug.clone(),
-                    project.files.milestones(slug.as_str()).follow()?,
-                );
-            }
-            let events = logs.get_mut(slug).into_iter().flatten();
-            news.extend(
-                events
-                    .filter(|event| event.at >= since && is_news(event))
-                    .map(|event| (slug, event)),
-            );
+        for task in snapshot.tasks.iter().filter(|task| task.record.starts > 0) {
+            let slug = task.slug.as_str();
+            let log = match logs.entry(task.slug.clone()) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(project.files.milestones(slug).follow()?),
+            };
+            let events = log.filter(|event| event.at >= since && is_news(event));
+            news.extend(events.map(|event| (slug, event)));
         }
         news.sort_by_key(|(_, event)| event.at);
         let column = snapshot
@@ -89,7 +81,7 @@ pub fn follow(
             .unwrap_or(0);
         for (slug, event) in news {
             pace = Pace::brisk();
-            let slug = paint(BOLD, format!("{:column$}", slug.as_str()));
+            let slug = paint(BOLD, format!("{slug:column$}"));
             progress.line(&format!("{slug}  {}", transcript::headline(&event)));
         }
         if !snapshot.is_running() || is_late() {

@@ -164,8 +164,7 @@ impl Git {
 
     /// What a checkout of `commit` writes to a file, or where it has a link point.
     pub fn checked_out_bytes(&self, commit: &Oid, path: &Path) -> Result<Vec<u8>> {
-        let mut name = OsString::from(format!("{commit}:"));
-        name.push(path);
+        let name = prefixed(&format!("{commit}:"), path);
         self.call("cat-file --filters").arg(name).bytes()
     }
 
@@ -204,7 +203,7 @@ impl Git {
         Ok(merge)
     }
 
-    pub(super) fn hook(&self, name: &'static str) -> super::command::Call<'_> {
+    pub fn hook(&self, name: &'static str) -> super::command::Call<'_> {
         self.call("hook run --ignore-missing")
             .named(name)
             .args([name, "--"])
@@ -213,9 +212,12 @@ impl Git {
 
 /// A pathspec that matches only `path`, and all below it.
 fn literal(path: impl AsRef<OsStr>) -> OsString {
-    let mut pathspec = OsString::from(":(top,literal)");
-    pathspec.push(path);
-    pathspec
+    prefixed(":(top,literal)", path)
+}
+
+/// Like `format!`, for a path that need not be UTF-8.
+pub(super) fn prefixed(prefix: &str, path: impl AsRef<OsStr>) -> OsString {
+    OsString::from_iter([prefix.as_ref(), path.as_ref()])
 }
 
 fn nul_list(names: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Vec<u8> {

@@ -1,11 +1,12 @@
 //! What differs between two commits or trees.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::checkout::prefixed;
 use super::{Git, Oid};
 use crate::text;
 
@@ -90,17 +91,17 @@ impl Git {
     }
 
     /// The text of a file in a commit or tree. Empty if there is none.
-    pub fn file_text(&self, commit: &Oid, path: &str) -> Result<String> {
+    pub fn file_text(&self, commit: &Oid, path: impl AsRef<Path>) -> Result<String> {
         let output = self
             .call("cat-file blob")
-            .arg(format!("{commit}:{path}"))
+            .arg(prefixed(&format!("{commit}:"), path.as_ref()))
             .output()?;
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 
     /// The files that have more conflict markers in `to` than in `from`.
     pub fn new_conflict_markers(&self, from: &Oid, to: &Oid) -> Result<Vec<String>> {
-        let markers = |commit, path: &str| -> Result<usize> {
+        let markers = |commit, path: &Path| -> Result<usize> {
             let text = self.file_text(commit, path)?;
             let first_words = text.lines().filter_map(|line| line.split(' ').next());
             Ok(first_words.filter(|word| MARKERS.contains(word)).count())
@@ -108,14 +109,14 @@ impl Git {
         let call = self.call("diff-tree -r -z -M --text --name-only");
         let call = call.arg(format!("-G^({})", MARKERS.join("|")));
         let mut files = Vec::new();
-        for path in call.args([from, to]).fields()? {
+        for path in call.args([from, to]).paths()? {
             // git's own way to say that a file holds such lines on purpose.
             let size = self
                 .call("check-attr conflict-marker-size --")
                 .arg(&path)
                 .text()?;
             if size.ends_with("unspecified") && markers(to, &path)? > markers(from, &path)? {
-                files.push(path);
+                files.push(path.to_string_lossy().into());
             }
         }
         Ok(files)

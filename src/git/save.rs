@@ -3,7 +3,8 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Dirt, Git, Oid, Repo};
+use super::checkout::prefixed;
+use super::{Git, Oid, Repo};
 use crate::store::optional;
 
 /// A checkout as it was. The caller puts `commit` under a ref, which keeps all of it.
@@ -21,7 +22,7 @@ pub struct Saved {
 impl Git {
     /// Changes neither the files, the index nor any ref.
     pub fn save(&self, message: &str) -> Result<Saved> {
-        let dirt = self.dirt()?;
+        let mut dirt = self.dirt()?;
         let head = self.head()?;
         let mut saved = Saved {
             commit: head.clone(),
@@ -32,8 +33,8 @@ impl Git {
         if dirt.is_empty() {
             return Ok(saved);
         }
-        let is_repository = |dirt: Dirt| dirt.path.ends_with('/').then_some(dirt.path);
-        saved.left_out = dirt.into_iter().filter_map(is_repository).collect();
+        dirt.retain(|dirt| dirt.path.ends_with('/'));
+        saved.left_out = dirt.iter().map(|inner| inner.path.clone()).collect();
 
         let git_dir = Repo::open(self.dir())?.git_dir()?;
         let scratch = tempfile::tempdir_in(&git_dir)?;
@@ -46,10 +47,7 @@ impl Git {
         let git = self.with_variable("GIT_INDEX_FILE", &copy);
         let git = git.with_setting("core.safecrlf", "false");
         saved.staged = git.call("write-tree").oid().ok();
-        let skipped = saved
-            .left_out
-            .iter()
-            .map(|path| format!(":(exclude,literal){path}"));
+        let skipped = (dirt.iter()).map(|inner| prefixed(":(exclude,literal)", &inner.exact_path));
         git.call("add --all --sparse -- .").args(skipped).run()?;
         let tree = git.call("write-tree").oid()?;
 

@@ -1,5 +1,7 @@
 //! Which merges become one commit, and when they must not.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 
 use super::Queue;
@@ -18,6 +20,8 @@ pub struct Fold {
     pub tip: Oid,
     /// Oldest first.
     pub merges: Vec<Merge>,
+    /// The project's checks that `tip` passed.
+    pub checks: Vec<String>,
 }
 
 #[derive(PartialEq)]
@@ -25,6 +29,8 @@ pub struct Merge {
     pub slug: Slug,
     pub before: Oid,
     pub after: Oid,
+    /// The task's own check, which passed.
+    pub check: Option<String>,
 }
 
 impl Fold {
@@ -33,13 +39,16 @@ impl Fold {
         let base = &snapshot.mission.base;
         let tip = project.base_tip(base)?;
         let (mut merges, mut is_folded) = (Vec::new(), false);
+        let mut checks = Vec::new();
         for operation in project.files.journal().read_or_default()? {
             if let Operation::Move(moved) = operation
                 && moved.mission == snapshot.mission.id
                 && project.repo.holds(&tip, &moved.after).unwrap_or(false)
             {
                 is_folded |= moved.kind == MoveKind::Fold;
-                merges.extend(merges_of(project, &moved)?);
+                let passed = moved.checks.clone().unwrap_or(snapshot.mission.checks());
+                merges.extend(merges_of(project, &moved, &passed.tasks)?);
+                checks = passed.project;
             }
         }
         let start = match merges.first() {
@@ -50,7 +59,12 @@ impl Fold {
                 return Err(Problem::refused(cause).hint("swarm merge").into());
             }
         };
-        let fold = Self { start, tip, merges };
+        let fold = Self {
+            start,
+            tip,
+            merges,
+            checks,
+        };
         fold.refuse_other_commits(project, base)?;
         fold.refuse_if_pushed(project)?;
         fold.refuse_if_tagged(project)?;
@@ -162,7 +176,11 @@ impl Fold {
 }
 
 /// A landing makes one merge commit for each of its tasks, in their order.
-fn merges_of(project: &Project, moved: &BaseMove) -> Result<Vec<Merge>> {
+fn merges_of(
+    project: &Project,
+    moved: &BaseMove,
+    checks: &BTreeMap<Slug, String>,
+) -> Result<Vec<Merge>> {
     let MoveKind::Merge(slugs) = &moved.kind else {
         return Ok(Vec::new());
     };
@@ -172,6 +190,7 @@ fn merges_of(project: &Project, moved: &BaseMove) -> Result<Vec<Merge>> {
         slug: slug.clone(),
         before: std::mem::replace(&mut before, after.clone()),
         after,
+        check: checks.get(slug).cloned(),
     });
     Ok(merges.collect())
 }
@@ -197,8 +216,7 @@ fn through_hooks(project: &Project, message: &str) -> Result<String> {
         ("prepare-commit-msg", Some("message")),
         ("commit-msg", None),
     ] {
-        let call = git.call("hook run --ignore-missing").args([hook, "--"]);
-        let output = call.arg(&file).args(source).output()?;
+        let output = git.hook(hook).arg(&file).args(source).output()?;
         if !output.status.success() {
             let said = String::from_utf8_lossy(&output.stderr);
             let cause = format!("the {hook} hook refused the message\n{said}");

@@ -21,14 +21,33 @@ pub struct Landed {
 }
 
 impl Queue<'_> {
+    /// What [`Self::land`] would make of `candidates` now. The base stays where it is.
+    pub async fn rehearse(&mut self, candidates: &[Candidate]) -> Result<Chain> {
+        let (project, mission) = (self.workspace.project, &self.workspace.mission);
+        let base = project.base_tip(&mission.base)?;
+        Ok(self.integrate(&base, candidates).await?.chain)
+    }
+
     /// Lands as many of `candidates` as pass together on the base as it is now.
-    pub async fn land(&mut self, candidates: &[Candidate]) -> Result<Landed> {
+    /// With `tested`, only if that gives the very files of this commit.
+    pub async fn land(&mut self, candidates: &[Candidate], tested: Option<&Oid>) -> Result<Landed> {
         let (project, branch) = (self.workspace.project, self.workspace.mission.base.clone());
         for _ in 0..ATTEMPTS {
             let base = project.base_tip(&branch)?;
             let integration = self.integrate(&base, candidates).await?;
-            if !integration.chain.steps.is_empty() && !self.advance(&integration.chain)? {
-                continue;
+            let chain = &integration.chain;
+            if !chain.steps.is_empty() {
+                if let Some(tested) = tested
+                    && project.repo.tree_of(tested)? != project.repo.tree_of(chain.tip())?
+                {
+                    let cause = format!(
+                        "{branch} or the work has changed since QA began, so nothing was merged"
+                    );
+                    return Err(Problem::refused(cause).hint("swarm run --test").into());
+                }
+                if !self.advance(chain)? {
+                    continue;
+                }
             }
             self.record(&integration, candidates, false);
             self.ledger.trouble = None;
@@ -72,13 +91,7 @@ impl Queue<'_> {
         commits: BTreeMap<Slug, Oid>,
     ) -> Result<bool> {
         let (project, mission) = (self.workspace.project, self.workspace.mission.clone());
-        let moved = BaseMove {
-            kind,
-            mission: mission.id.clone(),
-            branch: mission.base.clone(),
-            before: from.clone(),
-            after: to.clone(),
-        };
+        let moved = BaseMove::new(kind, &mission, from, to);
         self.ledger.landing = Some(Landing { moved, commits });
         self.save()?;
         let result = self.move_branch(&mission.base, from, to, "merge");

@@ -82,6 +82,16 @@ impl<'a> Queue<'a> {
         Ok(())
     }
 
+    /// For a command. While a coordinator runs, the worktree's services are left up for it.
+    pub async fn close(self) -> Result<()> {
+        let files = &self.workspace.project.files;
+        if files.coordinator_lock().holder()?.is_none() {
+            self.workspace.tear_down().await?;
+        }
+        files.coordinator_bell().ring();
+        Ok(())
+    }
+
     pub fn save(&self) -> Result<()> {
         self.workspace.project.files.ledger().write(&self.ledger)
     }

@@ -68,7 +68,7 @@ impl Queue<'_> {
             return Ok(());
         };
         let result = match self.mend() {
-            Ok(()) => self.land(&tasks).await.map(drop),
+            Ok(()) => self.land(&tasks, None).await.map(drop),
             failed => failed,
         };
         self.ledger.landed = Some(request.clone());

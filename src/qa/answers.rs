@@ -59,6 +59,10 @@ impl Answers {
         }
     }
 
+    pub fn withdraw_passes(&mut self) {
+        self.0.retain(|_, answer| answer.result != Mark::Pass);
+    }
+
     pub fn get(&self, id: usize) -> Option<&Answer> {
         self.0.get(&id)
     }

@@ -16,13 +16,14 @@ const START_TIME: Duration = Duration::from_mins(5);
 const POLL: Duration = Duration::from_millis(100);
 
 /// A development server may build its first page before it answers.
-const ANSWER_SECONDS: u64 = 30;
+pub const ANSWER_TIME: Duration = Duration::from_secs(30);
 
 const OUTPUT_BYTES: usize = 3000;
 
 pub struct App {
     pub url: String,
     job: Job,
+    exit_code: Option<i32>,
     output: Tail,
     /// Some development servers exit when their stdin closes.
     _stdin: Input,
@@ -43,20 +44,17 @@ impl App {
         let recorder = workspace.recorder;
         recorder.note(EventKind::Preparing, format!("serve: {command}"));
         let (job, stdin) = launcher.start(&["/bin/sh", "-c", command])?;
-        let url = format!("http://localhost:{port}");
         let mut app = Self {
-            url: url.clone(),
+            url: format!("http://localhost:{port}"),
             job,
+            exit_code: None,
             output: Tail::new(OUTPUT_BYTES),
             _stdin: stdin,
         };
-        let limit = workspace.check_time()?.min(START_TIME);
-        let what = tokio::select! {
-            () = answer(&url) => return Ok(app),
-            code = app.exit(|_| {}) => format!("exited with code {code} before it answered on {url}"),
-            () = sleep(limit) => format!("did not answer on {url} within {}", text::duration(limit)),
+        let Some(what) = app.trouble(workspace.check_time()?.min(START_TIME)).await else {
+            return Ok(app);
         };
-        let cause = recorder.clean(&format!("the app {what}\n{}", app.output()));
+        let cause = recorder.clean(&format!("the app {what} at its start\n{}", app.output()));
         Err(Problem::refused(cause.trim_end())
             .hint(
                 "`serve` in .swarm/config.yaml must listen on $SWARM_PORT \
@@ -65,15 +63,29 @@ impl App {
             .into())
     }
 
+    /// What the app did in place of answering within `limit`. `None` if it answered.
+    pub async fn trouble(&mut self, limit: Duration) -> Option<String> {
+        let url = self.url.clone();
+        tokio::select! {
+            biased;
+            code = self.exit(|_| {}) => Some(format!("exited with code {code}")),
+            () = answer(&url) => None,
+            () = sleep(limit) => Some(format!("did not answer on {url} within {}", text::duration(limit))),
+        }
+    }
+
     /// Reads its output until it exits. An app that nobody reads would hang. Safe to cancel.
     pub async fn exit(&mut self, mut on_line: impl FnMut(&str)) -> i32 {
         loop {
+            if let Some(code) = self.exit_code {
+                return code;
+            }
             match self.job.next().await {
                 Output::Stdout(line) | Output::Stderr(line) => {
                     self.output.push(&line);
                     on_line(&line);
                 }
-                Output::Exit(code) => return code,
+                Output::Exit(code) => self.exit_code = Some(code),
             }
         }
     }
@@ -88,7 +100,7 @@ async fn answer(url: &str) {
     loop {
         let request = minreq::get(url)
             .with_follow_redirects(false)
-            .with_timeout(ANSWER_SECONDS);
+            .with_timeout(ANSWER_TIME.as_secs());
         if let Ok(true) = spawn_blocking(|| request.send_lazy().is_ok()).await {
             return;
         }

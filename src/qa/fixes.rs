@@ -17,9 +17,16 @@ pub fn add_fixes(project: &Project, snapshot: &Snapshot, report: &Report) -> Res
         let cause = format!("{PLAN_FILE} holds another mission by now, so no fix was added");
         return Err(Problem::refused(cause).into());
     }
-    let is_tested = |slug: &Slug| snapshot.task(slug).is_some_and(|task| task.staged);
+    let is_staged = |slug: &Slug| snapshot.task(slug).is_some_and(|task| task.staged);
+    // A fix that needed a task which is left for the user would be left with it.
+    let is_tested = |slug: &Slug| {
+        let unmerged = snapshot.ledger.staged.get(slug);
+        let unmerged = unmerged.filter(|_| !snapshot.ledger.merged.contains_key(slug));
+        let is_held = |commit| project.repo.holds(&report.commit, commit).unwrap_or(true);
+        is_staged(slug) && unmerged.is_none_or(is_held)
+    };
     let is_taken = |row: &Row| {
-        let mut unfinished = plan.tasks.iter().filter(|task| !is_tested(&task.slug));
+        let mut unfinished = plan.tasks.iter().filter(|task| !is_staged(&task.slug));
         unfinished
             .any(|task| is_fix_of(task, &row.task) && task.acceptance.contains(&row.criterion))
     };

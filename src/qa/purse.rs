@@ -22,7 +22,7 @@ impl Purse {
         let mission = &snapshot.mission;
         Ok(Self {
             file: project.files.qa_usage(),
-            spent: snapshot.usage().cost_usd.unwrap_or(0.0),
+            spent: snapshot.spent(),
             ceiling: match config.limits.spend == mission.config.limits.spend {
                 true => mission.spend_ceiling,
                 false => config.limits.spend,

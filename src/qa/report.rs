@@ -7,6 +7,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::Subject;
 use crate::git::Oid;
 use crate::plan::Slug;
 use crate::state::Project;
@@ -19,7 +20,7 @@ pub struct Report {
     pub commit: Oid,
     pub time: Timestamp,
     pub verdict: Verdict,
-    /// One for each acceptance criterion of the tasks in that commit.
+    /// One for each acceptance criterion of the plan.
     pub rows: Vec<Row>,
     pub cost_usd: Option<f64>,
 }
@@ -73,6 +74,12 @@ impl Report {
 
     pub fn file(project: &Project) -> JsonFile<Self> {
         JsonFile::new(project.files.mission_dir().join("qa/report.json"))
+    }
+
+    /// Whether all that was tested passed. Unlike the verdict, it leaves the other tasks aside.
+    pub fn passes(&self, subject: &Subject) -> bool {
+        let is_fine = |row: &Row| row.result == Mark::Pass || !subject.tasks.contains(&row.task);
+        self.rows.iter().all(is_fine)
     }
 
     /// Whether `commit` has the very files that were tested.

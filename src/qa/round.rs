@@ -9,6 +9,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 use super::answers::Answers;
+use super::app::ANSWER_TIME;
 use super::subject::{Criterion, criteria};
 use super::tester::Tester;
 use super::{App, Browser, Mark, Preview, Purse, Report, Row, Subject};
@@ -49,12 +50,9 @@ struct Findings {
 /// The caller clears `preview` afterwards, whatever comes of this.
 pub async fn test(preview: &Preview<'_>, snapshot: &Snapshot, subject: &Subject) -> Result<Round> {
     let workspace = &preview.workspace;
-    let is_staged = |criterion: &Criterion| {
-        (snapshot.task(&criterion.task)).is_some_and(|status| status.staged)
-    };
     let (tested, untested): (Vec<_>, Vec<_>) = criteria(&snapshot.mission.plan)
         .into_iter()
-        .partition(is_staged);
+        .partition(|criterion| subject.tasks.contains(&criterion.task));
     let purse = Purse::open(workspace.project, &workspace.mission.config)?;
     purse.left()?;
     let findings = find_out(preview, subject, &tested, purse).await?;
@@ -77,7 +75,11 @@ pub async fn test(preview: &Preview<'_>, snapshot: &Snapshot, subject: &Subject)
         });
     }
     rows.extend(untested.into_iter().map(|criterion| {
-        let why = format!("{} is not finished, so it was not tested", criterion.task);
+        let slug = &criterion.task;
+        let why = match snapshot.task(slug).is_some_and(|task| task.staged) {
+            true => format!("{slug} is left for your own `swarm merge`, so it was not tested"),
+            false => format!("{slug} is not finished, so it was not tested"),
+        };
         blocked(criterion, why)
     }));
     let report = Report::new(subject.commit.clone(), rows, findings.cost_usd);
@@ -113,7 +115,7 @@ async fn find_out(
     if let Some(browser) = &browser {
         tester.request.mcp = vec![browser.server(&tester.launcher, &scratch).await?];
     }
-    let mut app = match &config.serve {
+    let app = match &config.serve {
         None => None,
         Some(command) => match App::start(workspace, command).await {
             Ok(app) => Some(app),
@@ -144,29 +146,45 @@ async fn find_out(
     });
     tester.request.brief = templates.render("qa.md", &values)?;
 
-    let tracked = workspace.git.call("ls-files -z").fields()?;
-    let changed_before = changed_files(workspace, &subject.commit)?;
-    let mut warnings = Vec::new();
-    let watch_app = async {
+    observe(workspace, &subject.commit, tester, app, criteria.len()).await
+}
+
+/// Has the agent answer, and keeps only the answers that speak for `commit`.
+async fn observe(
+    workspace: &Workspace<'_>,
+    commit: &Oid,
+    mut tester: Tester<'_>,
+    mut app: Option<App>,
+    criteria: usize,
+) -> Result<Findings> {
+    let tracked = workspace.git.tracked_paths()?;
+    let changed_before = changed_files(workspace, commit)?;
+    let read_app = async {
         if let Some(app) = &mut app {
-            let code = app.exit(|_| {}).await;
-            let warning = format!(
-                "the app exited with code {code} during QA\n{}",
-                app.output()
-            );
-            warnings.push(workspace.recorder.clean(warning.trim_end()));
+            app.exit(|_| {}).await;
         }
         std::future::pending().await
     };
     let mut answers = tokio::select! {
-        answers = tester.ask(criteria.len()) => answers?,
-        never = watch_app => never,
+        answers = tester.ask(criteria) => answers?,
+        never = read_app => never,
     };
 
     let mut unanswered = "the agent gave no result for it".to_owned();
+    let mut warnings = Vec::new();
+    // Nobody knows which of the passes brought it down.
+    if let Some(app) = &mut app
+        && let Some(what) = app.trouble(workspace.check_time()?.min(ANSWER_TIME)).await
+    {
+        answers.withdraw_passes();
+        unanswered = format!("the app {what} during QA, so no pass counts");
+        let warning = format!("{unanswered}\n{}", app.output());
+        warnings.push(workspace.recorder.clean(warning.trim_end()));
+    }
     // An edit counts even if it was taken back: the app may have run with it.
-    let edited = Vec::from_iter(tracked.iter().filter(|path| tester.edited.contains(*path)));
-    let mut changed = &changed_files(workspace, &subject.commit)? - &changed_before;
+    let tracked = tracked.iter().map(|path| path.to_string_lossy());
+    let edited = Vec::from_iter(tracked.filter(|path| tester.edited.contains(path.as_ref())));
+    let mut changed = &changed_files(workspace, commit)? - &changed_before;
     changed.extend(added_files(workspace, &tester.edited)?);
     if !edited.is_empty() {
         answers = Answers::default();

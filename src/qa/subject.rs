@@ -1,16 +1,24 @@
 //! Which commit is tested or tried, and which criteria it has to meet.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::fixes::is_fix_of;
 use crate::error::Problem;
 use crate::git::Oid;
+use crate::merge::Queue;
 use crate::plan::{Plan, Slug, Task};
 use crate::state::{Mission, Project, Snapshot, State};
+use crate::text;
+use crate::workspace::Site;
 
 pub struct Subject {
     pub commit: Oid,
-    pub branch: String,
+    /// What the user knows it as, such as its branch.
+    pub name: String,
+    /// The tasks whose criteria it is held to.
+    pub tasks: BTreeSet<Slug>,
     /// Why this commit is not what a merge would give now.
     pub caveat: Option<String>,
 }
@@ -25,8 +33,9 @@ pub struct Criterion {
 impl Subject {
     /// The staged work while some of it is not merged, and then the base.
     pub fn of_mission(project: &Project, snapshot: &Snapshot) -> Result<Self> {
-        let mut staged = snapshot.tasks.iter().filter(|task| task.staged).peekable();
-        if staged.peek().is_none() {
+        let mut staged = snapshot.tasks.iter().filter(|task| task.staged);
+        let tasks: BTreeSet<_> = staged.clone().map(|task| task.slug.clone()).collect();
+        if tasks.is_empty() {
             let problem = Problem::refused("no task is staged or merged yet");
             return Err(problem.hint("swarm status").into());
         }
@@ -36,16 +45,38 @@ impl Subject {
         Ok(match &snapshot.ledger.staging {
             Some(chain) if is_waiting => Self {
                 commit: chain.tip().clone(),
-                branch: Mission::STAGING.into(),
+                name: Mission::STAGING.into(),
+                tasks,
                 caveat: chain.steps_after(&tip).is_none().then(|| {
                     format!("{base} has moved since this was staged. To take that in: swarm launch")
                 }),
             },
             _ => Self {
                 commit: tip,
-                branch: base.clone(),
+                name: base.clone(),
+                tasks,
                 caveat: None,
             },
+        })
+    }
+
+    /// What the base would be once the tasks that need nobody's look have landed. Where none
+    /// would, all that is staged. `site` is the queue's.
+    pub async fn of_landing(project: &Project, snapshot: &Snapshot, site: Site) -> Result<Self> {
+        let mut queue = Queue::open(project, &site)?;
+        let chain = queue.rehearse(&snapshot.trusted()).await;
+        queue.close().await?;
+        let chain = chain?;
+        if chain.steps.is_empty() {
+            return Self::of_mission(project, snapshot);
+        }
+        let landing = chain.steps.iter().map(|step| &step.slug);
+        let names = text::list(landing.clone(), 5);
+        Ok(Self {
+            commit: chain.tip().clone(),
+            name: format!("{} with {names}", snapshot.mission.base),
+            tasks: (snapshot.ledger.merged.keys().chain(landing).cloned()).collect(),
+            caveat: None,
         })
     }
 
@@ -60,7 +91,8 @@ impl Subject {
         let missing = || Problem::refused(format!("{slug} has not started")).hint("swarm status");
         Ok(Self {
             commit: commit.ok_or_else(missing)?,
-            branch,
+            name: branch,
+            tasks: [slug.clone()].into(),
             caveat: None,
         })
     }

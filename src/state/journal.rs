@@ -1,11 +1,12 @@
 //! What `swarm undo` can take back.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::Files;
+use super::{Files, Mission};
 use crate::git::{Oid, Saved};
 use crate::plan::Slug;
 use crate::store::{LockFile, digest};
@@ -62,6 +63,41 @@ pub struct BaseMove {
     pub branch: String,
     pub before: Oid,
     pub after: Oid,
+    /// As they were then, since a later launch may bring others. Not in every stored entry.
+    pub checks: Option<Checks>,
+}
+
+/// The commands that a tree has to pass.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Checks {
+    pub project: Vec<String>,
+    /// Each counts once its task is in the tree.
+    pub tasks: BTreeMap<Slug, String>,
+}
+
+impl BaseMove {
+    pub fn new(kind: MoveKind, mission: &Mission, before: &Oid, after: &Oid) -> Self {
+        Self {
+            kind,
+            mission: mission.id.clone(),
+            branch: mission.base.clone(),
+            before: before.clone(),
+            after: after.clone(),
+            checks: Some(mission.checks()),
+        }
+    }
+}
+
+impl Mission {
+    pub fn checks(&self) -> Checks {
+        let project = self.config.check.iter().chain(&self.config.merge_check);
+        let tasks = self.plan.tasks.iter();
+        let tasks = tasks.filter_map(|task| Some((task.slug.clone(), task.check.clone()?)));
+        Checks {
+            project: project.cloned().collect(),
+            tasks: tasks.collect(),
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

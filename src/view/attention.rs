@@ -93,12 +93,17 @@ fn failed_qa(qa: &qa::Report) -> Option<Need> {
 /// A task that only waits for a stuck one is not stuck itself: the cause is named once.
 fn is_stuck(snapshot: &Snapshot, task: &TaskStatus) -> bool {
     match task.state {
-        State::Blocked => matches!(task.record.phase, Phase::Blocked(_)),
+        State::Blocked => is_asking(task),
         State::Failed | State::Stopped => true,
         _ => {
             !task.staged && task.needs_met && !snapshot.is_running() && snapshot.trouble().is_none()
         }
     }
+}
+
+/// Blocked by its own agent, and not by a need or the base.
+pub(super) fn is_asking(task: &TaskStatus) -> bool {
+    task.state == State::Blocked && matches!(task.record.phase, Phase::Blocked(_))
 }
 
 fn stuck(state: State, reason: &str, tasks: Vec<Slug>) -> Need {

@@ -6,11 +6,12 @@ use anstyle::Style;
 use bytesize::ByteSize;
 use unicode_width::UnicodeWidthStr;
 
+use super::attention::is_asking;
 use super::style::{self, BOLD, DIM, HINT, PLAIN, Styled, WARN, paint};
 use super::{indent, transcript};
 use crate::agent::Usage;
 use crate::plan::{Slug, Task};
-use crate::state::{Event, Phase, Snapshot, State, TaskStatus};
+use crate::state::{Event, Snapshot, State, TaskStatus};
 use crate::text;
 
 /// From this size on, the worktrees are worth a mention.
@@ -74,7 +75,7 @@ pub fn status(snapshot: &Snapshot, extras: &Extras) -> String {
     parts.join("\n\n").trim_end().into()
 }
 
-/// "2 working, 1 done · into main · $0.41 of $25".
+/// "2 working, 1 done · base main · $0.41 of $25.00 · running".
 pub fn summary(snapshot: &Snapshot) -> String {
     let counts = counts(snapshot).map(|(style, count)| paint(style, count));
     let mut parts = vec![
@@ -265,64 +266,38 @@ pub fn next_steps(snapshot: &Snapshot, session: Option<&str>) -> Vec<(String, St
     let done = count(|task| task.state == State::Done);
     let unfinished = count(|task| !task.staged);
     let dead = count(|task| task.state.is_dead_end());
+    let is_running = snapshot.is_running();
     let mut steps = Vec::new();
-    let is_asking = |task: &&TaskStatus| {
-        task.state == State::Blocked && matches!(task.record.phase, Phase::Blocked(_))
-    };
-    steps.extend(snapshot.tasks.iter().find(is_asking).map(|task| {
-        (
-            format!("swarm send {} \"…\"", task.slug),
-            "answer it, and it goes back to work".into(),
-        )
-    }));
-    if snapshot.is_running() {
-        steps.push(("swarm watch".into(), "open the dashboard".into()));
-        steps.extend(session.map(|name| {
-            (
-                format!("tmux attach -t {}", text::quote(name)),
-                "watch the workers".into(),
-            )
-        }));
-        steps.push((
-            "swarm wait".into(),
-            "return when nothing is left to run".into(),
-        ));
+    let mut step = |command: &str, what: &str| steps.push((command.into(), what.into()));
+    if let Some(task) = snapshot.tasks.iter().find(|task| is_asking(task)) {
+        let send = format!("swarm send {} \"…\"", task.slug);
+        step(&send, "answer it, and it goes back to work");
     }
-    match if snapshot.is_running() {
-        dead
-    } else {
-        unfinished
-    } {
-        0 => {}
-        left => steps.push((
-            "swarm launch".into(),
-            format!("resume {} with fresh limits", tasks(left)),
-        )),
+    if is_running {
+        step("swarm watch", "open the dashboard");
+        if let Some(name) = session {
+            let attach = format!("tmux attach -t {}", text::quote(name));
+            step(&attach, "watch the workers");
+        }
+        step("swarm wait", "return when nothing is left to run");
+    }
+    if let left @ 1.. = if is_running { dead } else { unfinished } {
+        let what = format!("resume {} with fresh limits", tasks(left));
+        step("swarm launch", &what);
     }
     if done > 0 {
-        steps.push((
-            "swarm merge".into(),
-            format!("land {} on {}", tasks(done), snapshot.mission.base),
-        ));
+        let what = format!("land {} on {}", tasks(done), snapshot.mission.base);
+        step("swarm merge", &what);
     }
-    if !snapshot.is_running() && count(|task| task.record.turns > 0) > 0 {
-        steps.push(("swarm report".into(), "read what each task did".into()));
+    if !is_running && count(|task| task.record.turns > 0) > 0 {
+        step("swarm report", "read what each task did");
     }
     if snapshot.is_merged() {
-        steps.push((
-            "swarm test".into(),
-            "have an agent try every acceptance criterion".into(),
-        ));
-        steps.push((
-            "swarm commit".into(),
-            "fold the merges into one commit".into(),
-        ));
-    }
-    if snapshot.is_merged() && count(|task| task.record.owns_branch) > 0 {
-        steps.push((
-            "swarm clean".into(),
-            "remove the worktrees and branches".into(),
-        ));
+        step("swarm test", "have an agent try every acceptance criterion");
+        step("swarm commit", "fold the merges into one commit");
+        if count(|task| task.record.owns_branch) > 0 {
+            step("swarm clean", "remove the worktrees and branches");
+        }
     }
     steps
 }

@@ -174,3 +174,14 @@ fn it_refuses_to_leave_a_tag_behind() {
     sb.git(&["tag", "-d", "v1"]);
     sb.swarm(&["commit", "--yes"]).ok();
 }
+
+#[test]
+fn the_message_names_the_checks_that_passed_and_not_those_of_a_later_launch() {
+    let sb = merged();
+    let message = sb.swarm(&["commit", "--dry-run"]).ok().stdout;
+    sb.config("check: echo another");
+    let admin = task("admin").needs("auth").check("test -e admin");
+    sb.plan([task("auth"), admin]);
+    sb.run_to_end();
+    assert_eq!(sb.swarm(&["commit", "--dry-run"]).ok().stdout, message);
+}

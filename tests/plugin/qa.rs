@@ -274,3 +274,20 @@ fn every_round_counts_against_the_spend_cap() {
     sb.config("agent: claude\nlimits: { spend: 5 }");
     sb.swarm(&["test"]).ok().says(", for $");
 }
+
+#[test]
+fn no_pass_counts_once_the_app_has_gone_down() {
+    let sb = Sandbox::staged([auth()]);
+    sb.serve_app();
+    let crash = r#"kill -9 "$(tail -n 1 $NOTES/app.note)""#;
+    sb.agent("_qa", &[&format!("{crash}; {}", answer(&["PASS", "FAIL"]))]);
+    let went_down = |how| {
+        let report = sb.swarm(&["test", "--json"]).exits(1).json();
+        assert_eq!(results(&report), ["BLOCKED", "FAIL"]);
+        assert_has(report["rows"][0]["evidence"].as_str().unwrap(), how);
+    };
+    went_down("exited with code");
+    // A watcher outlives the server that it has started.
+    sb.config("serve: node $NOTES/server.cjs; sleep 600\nlimits: { check_time: 10s }");
+    went_down("within 10s during QA");
+}

@@ -98,3 +98,37 @@ fn the_round_of_fixes_grants_no_new_spend_cap() {
     run.wait().exits(1).says("spend cap was reached");
     assert_eq!(sb.runs("fix-auth"), 0);
 }
+
+#[test]
+fn qa_and_its_fixes_leave_out_the_work_that_is_not_to_land() {
+    let sb = Sandbox::new();
+    sb.commit(&[("tests/test_old.py", "def test_old():\n    assert True\n")]);
+    sb.plan([task("auth"), task("loose").modify("tests/**")]);
+    sb.agent("loose", &["rm tests/test_old.py; finish"]);
+    sb.agent("fix-auth", &["put auth/fix; commit; promise"]);
+    let passing = format!(
+        r#"note tree "$(git rev-parse HEAD^{{tree}})"; {}"#,
+        answer(&["PASS"])
+    );
+    sb.agent("_qa", &[&answer(&["FAIL"]), &passing]);
+    let output = sb.swarm(&["run", "--test", "--yes"]).exits(1);
+    output.says("loose is left for your own `swarm merge`");
+    assert_eq!(sb.note("tree"), sb.rev("main^{tree}"));
+    assert!(sb.has_file("main", "auth/fix"));
+    sb.task("loose").is(State::Done);
+}
+
+#[test]
+fn nothing_lands_on_a_base_that_changed_during_qa() {
+    let sb = Sandbox::new();
+    sb.plan([task("auth")]);
+    sb.agent("_qa", &[&format!("hold qa; {}", answer(&["PASS"]))]);
+    let run = sb.spawn_swarm(&["run", "--test", "--yes"]);
+    sb.until_held("qa");
+    let mine = sb.commit(&[("mine.txt", "mine")]);
+    sb.release("qa");
+    run.wait().exits(1).says("changed since QA began");
+    assert_eq!(sb.rev("main"), mine);
+    sb.swarm(&["run", "--test", "--yes"]).ok();
+    assert_eq!(sb.runs("_qa"), 2);
+}

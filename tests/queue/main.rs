@@ -107,7 +107,7 @@ impl World {
         let site = Site::new(&self.project, QUEUE, |_| {}).unwrap();
         let landing = async {
             Queue::open(&self.project, &site)?
-                .land(&self.candidates[..count])
+                .land(&self.candidates[..count], None)
                 .await
         };
         let landed = swarm::process::block_on(landing).unwrap();

@@ -10,8 +10,9 @@ use crate::cli::context::confirm;
 use crate::cli::spec::show_plan;
 use crate::cli::{Context, exit_code, init, launch, merge, status, wait};
 use crate::error::Problem;
+use crate::git::Oid;
 use crate::process::block_on;
-use crate::qa::{self, Mark, Purse, Report};
+use crate::qa::{self, Purse, Report, Subject};
 use crate::spec::Inputs;
 use crate::state::{Files, Project, Snapshot};
 use crate::text;
@@ -65,25 +66,27 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
     let busy = Arc::new(Mutex::new(()));
     leave_on_interrupt(project.files.clone(), again.clone(), busy.clone())?;
     let mut snapshot = work(&project, args.fix_base, &again).await?;
+    let mut tested = None;
     if args.test && snapshot.tasks.iter().any(|task| task.staged) {
-        let mut report = judge(&project, &snapshot, &busy).await;
-        if let Some(found) = &report
-            && let fixes = qa::add_fixes(&project, &snapshot, found)?
+        let mut judged = judge(&project, &snapshot, &busy).await;
+        if let Some((_, report)) = &judged
+            && let fixes = qa::add_fixes(&project, &snapshot, report)?
             && !fixes.is_empty()
         {
             // A launch past the cap would grant the mission a new one, which nobody has agreed to.
             Purse::open(&project, &Inputs::load(&project)?.config)?.left()?;
             tell(format!("\nOne round of fixes: {}", text::list(fixes, 10)));
             snapshot = work(&project, false, &again).await?;
-            report = judge(&project, &snapshot, &busy).await;
+            judged = judge(&project, &snapshot, &busy).await;
         }
-        if !report.is_some_and(|report| passes(&report, &snapshot)) {
+        let Some((subject, _)) = judged.filter(|(subject, report)| report.passes(subject)) else {
             say("QA has not passed, so nothing was merged. The work is staged.");
             say("To land it as it is: swarm merge");
             return Ok(ExitCode::FAILURE);
-        }
+        };
+        tested = Some(subject.commit);
     }
-    land(context, &snapshot).await?;
+    land(context, &snapshot, tested).await?;
     let snapshot = Snapshot::read(&project)?;
     say("");
     status::show(&project, &snapshot)?;
@@ -137,38 +140,33 @@ async fn work(project: &Project, fix_base: bool, again: &str) -> Result<Snapshot
     Ok(snapshot)
 }
 
-/// `None` if QA gave no results.
-async fn judge(project: &Project, snapshot: &Snapshot, busy: &Mutex<()>) -> Option<Report> {
-    let _busy = busy.lock().await;
-    match test::round(project, snapshot).await {
-        Ok(Some(report)) => {
-            test::show(&report);
-            Some(report)
-        }
-        Ok(None) => {
+/// Tests what is to land. `None` if QA gave no results.
+async fn judge(
+    project: &Project,
+    snapshot: &Snapshot,
+    busy: &Mutex<()>,
+) -> Option<(Subject, Report)> {
+    let round = async {
+        let subject = Subject::of_landing(project, snapshot, merge::queue_site(project)?).await?;
+        let _busy = busy.lock().await;
+        let Some(report) = test::round(project, snapshot, &subject).await? else {
             tell("The work is staged. To carry on: swarm run --test");
             std::process::exit(INTERRUPTED.into())
-        }
-        Err(error) => {
-            complain(&error);
-            None
-        }
-    }
-}
-
-/// A task that did not finish holds back no other, as without QA.
-fn passes(report: &Report, snapshot: &Snapshot) -> bool {
-    let is_staged = |slug| snapshot.task(slug).is_some_and(|task| task.staged);
-    (report.rows.iter()).all(|row| row.result == Mark::Pass || !is_staged(&row.task))
+        };
+        test::show(&report);
+        Ok((subject, report))
+    };
+    round.await.inspect_err(complain).ok()
 }
 
 /// Nobody has read the diffs, so a task with warnings stays, and those that need it.
-async fn land(context: &Context, snapshot: &Snapshot) -> Result<()> {
+async fn land(context: &Context, snapshot: &Snapshot, tested: Option<Oid>) -> Result<()> {
     let ready = snapshot.trusted();
     if !ready.is_empty() {
         let args = merge::Args {
             slugs: ready.iter().map(|task| task.slug.to_string()).collect(),
             yes: true,
+            tested,
             ..merge::Args::default()
         };
         merge::run(context, &args).await?;

@@ -42,10 +42,12 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let report = if args.last {
         let none = || Problem::refused("this mission has had no QA yet");
         Report::latest(&project)?.ok_or_else(|| none().hint("swarm test"))?
-    } else if let Some(report) = round(&project, &snapshot).await? {
-        report
     } else {
-        return Ok(INTERRUPTED.into());
+        let subject = Subject::of_mission(&project, &snapshot)?;
+        match round(&project, &snapshot, &subject).await? {
+            Some(report) => report,
+            None => return Ok(INTERRUPTED.into()),
+        }
     };
     if !args.json {
         show(&report);
@@ -92,8 +94,11 @@ fn is_current(project: &Project, snapshot: &Snapshot, report: &Report) -> Result
 }
 
 /// One round, with live progress. `None` if a signal ended it.
-pub async fn round(project: &Project, snapshot: &Snapshot) -> Result<Option<Report>> {
-    let subject = Subject::of_mission(project, snapshot)?;
+pub async fn round(
+    project: &Project,
+    snapshot: &Snapshot,
+    subject: &Subject,
+) -> Result<Option<Report>> {
     subject.caveat.iter().for_each(|caveat| warn(caveat));
     let progress = Progress::default();
     let site = Site::new(project, qa::NAME, move |event| match event.kind {
@@ -102,9 +107,9 @@ pub async fn round(project: &Project, snapshot: &Snapshot) -> Result<Option<Repo
         _ => {}
     })?;
     let preview = Preview::open(project, &site, "swarm test")?;
-    let what = format!("QA of {} at {}", subject.branch, subject.commit.short());
+    let what = format!("QA of {} at {}", subject.name, subject.commit.short());
     site.recorder.note(EventKind::Preparing, what);
-    let round = clearing_up(&preview, qa::test(&preview, snapshot, &subject)).await?;
+    let round = clearing_up(&preview, qa::test(&preview, snapshot, subject)).await?;
     drop(preview);
     drop(site);
     let Some(round) = round else {
@@ -118,10 +123,10 @@ pub async fn round(project: &Project, snapshot: &Snapshot) -> Result<Option<Repo
 pub fn show(report: &Report) {
     const MARGIN: &str = "           ";
     for rows in report.rows.chunk_by(|one, other| one.task == other.task) {
-        for (index, row) in rows.iter().enumerate() {
-            if index == 0 {
-                say(paint(BOLD, &row.task));
-            }
+        if let Some(first) = rows.first() {
+            say(paint(BOLD, &first.task));
+        }
+        for row in rows {
             let style = match row.result {
                 Mark::Pass => GOOD,
                 Mark::Fail => BAD,

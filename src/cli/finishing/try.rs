@@ -52,7 +52,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         let mut app = App::start(&preview.workspace, serve).await?;
         tell(format!(
             "Serving {} at {}. Ctrl-C stops it.",
-            subject.branch,
+            subject.name,
             subject.commit.short()
         ));
         say(&app.url);

@@ -27,7 +27,7 @@ pub fn render(report: &Report, git: &Git) -> Result<String> {
         .tasks
         .iter()
         .map(|one| task(one, git, &report.secrets, most));
-    let (title, rest) = (report.mission.trim().split_once('\n')).unwrap_or((&report.mission, ""));
+    let (title, rest) = report.title();
     let needs = report.needs_you.iter().map(|need| {
         let mut value = json!(need);
         value["reason"] = summed_up(&need.reason);

@@ -12,7 +12,7 @@ const LINE: usize = 500;
 const OUTPUT_LINES: usize = 15;
 
 pub fn render(report: &Report) -> String {
-    let (title, rest) = (report.mission.trim().split_once('\n')).unwrap_or((&report.mission, ""));
+    let (title, rest) = report.title();
     let mut blocks = vec![format!("# {}", inline(title)), inline(rest)];
     blocks.extend([inline(&report.byline()), "## Needs you".into()]);
     if report.needs_you.is_empty() {

@@ -119,6 +119,12 @@ impl Report {
         })
     }
 
+    /// The mission's first line, and the rest.
+    fn title(&self) -> (&str, &str) {
+        let mission = self.mission.trim();
+        mission.split_once('\n').unwrap_or((mission, ""))
+    }
+
     fn took(&self) -> Duration {
         self.ended.duration_since(self.started).unsigned_abs()
     }

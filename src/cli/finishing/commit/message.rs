@@ -25,12 +25,10 @@ pub fn compose(
     if opening != mission.trim_end_matches('.') {
         parts.push(format!("Mission: {}", text::head(mission, MISSION_BYTES)));
     }
-    let tasks = fold.merges.iter().map(|m| task(project, snapshot, m));
+    let tasks = fold.merges.iter().map(|m| task(project, snapshot, fold, m));
     let tasks = tasks.collect::<Result<Vec<_>>>()?;
     parts.push(format!("Tasks:\n{}", tasks.join("\n")));
-    let config = &snapshot.mission.config;
-    let checks = config.check.iter().chain(&config.merge_check);
-    let mut results: Vec<_> = checks.map(|check| passed(check)).collect();
+    let mut results: Vec<_> = fold.checks.iter().map(|check| passed(check)).collect();
     if results.is_empty() {
         results.push("Check: the project has none".into());
     }
@@ -48,7 +46,7 @@ pub fn subject(mission: &str) -> String {
     text::one_line(first.unwrap_or("Complete the mission"), SUBJECT_WIDTH)
 }
 
-fn task(project: &Project, snapshot: &Snapshot, merge: &Merge) -> Result<String> {
+fn task(project: &Project, snapshot: &Snapshot, fold: &Fold, merge: &Merge) -> Result<String> {
     let task = snapshot.mission.plan.task(&merge.slug);
     let goal = task.and_then(|task| task.goal.trim().lines().next());
     let goal = text::one_line(goal.unwrap_or_default(), 200);
@@ -65,15 +63,12 @@ fn task(project: &Project, snapshot: &Snapshot, merge: &Merge) -> Result<String>
     if let Some(more @ 1..) = changes.len().checked_sub(FILES_SHOWN) {
         lines.push(format!("  and {}", text::count(more, "more file")));
     }
-    if let Some(task) = task {
-        lines.extend(
-            task.check
-                .iter()
-                .map(|check| format!("  {}", passed(check))),
-        );
-        if !snapshot.mission.verifies(task) {
-            lines.push("  Unverified: no check covers this work".into());
+    match &merge.check {
+        Some(check) => lines.push(format!("  {}", passed(check))),
+        None if fold.checks.is_empty() => {
+            lines.push("  Unverified: no check covers this work".into())
         }
+        None => {}
     }
     if (snapshot.task(&merge.slug)).is_some_and(|status| snapshot.is_flaky(status)) {
         lines.push("  Flaky: a check passed only on its second run".into());
