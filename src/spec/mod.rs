@@ -1,5 +1,6 @@
 //! From the files in `.swarm/` to what each worker reads.
 
+pub mod editor;
 mod inputs;
 pub mod promise;
 mod templates;
