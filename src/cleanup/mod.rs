@@ -3,14 +3,17 @@
 mod survey;
 mod undo;
 
+use std::path::Path;
+
 use anyhow::Result;
 
-pub use survey::{Leftover, Removal, Survey, survey};
+pub use survey::{Ignored, Leftover, Removal, Survey, survey};
 pub use undo::{Undone, undo};
 
 use crate::error::Problem;
 use crate::git::{RefEdit, branch_ref};
 use crate::merge::Queue;
+use crate::plan::Slug;
 use crate::state::{Cleaned, Cleaning, Mission, Operation, Project, QUEUE};
 use crate::store::{Lock, make_private_dir, optional};
 use crate::text::{self, quote_path};
@@ -44,35 +47,15 @@ pub async fn clean(project: &Project, survey: &Survey, _held: &Lock) -> Result<V
         slug, is_merged, ..
     } in &survey.removals
     {
-        if files.takeover_lock(slug).holder()?.is_some() {
-            let problem =
-                Problem::refused(format!("you have taken over {slug}, in another terminal"));
-            return Err(problem
-                .hint("leave it there, then run the same command again")
-                .into());
-        }
-        let lock = files.task_lock(slug.as_str()).take()?;
+        let lock = lock_task(project, slug)?;
         let site = Site::new(project, slug.as_str(), |_| {})?;
-        let workspace = Workspace::new(project, &site)?;
-        workspace.take_over(&slug.branch())?;
-        let (tip, worktree) = (project.repo.tip(&slug.branch())?, workspace.save()?);
-        refuse_unless_all_is_saved(&workspace, worktree.as_ref().map(|saved| &saved.left_out))?;
-        let commits = tip
-            .iter()
-            .chain(worktree.as_ref().map(|saved| &saved.commit));
-        let refs = commits
-            .map(|commit| workspace.keep(commit))
-            .collect::<Result<Vec<_>>>()?;
-        saved.extend(refs.last().filter(|_| !is_merged).cloned());
+        let (cleaned, saved_as) = save_task(&Workspace::new(project, &site)?, slug)?;
+        saved.extend(saved_as.filter(|_| !is_merged));
+        held.push((slug, cleaned.tip.clone(), site, lock));
         match cleaning.tasks.iter_mut().find(|task| task.slug == *slug) {
-            Some(earlier) => earlier.worktree = worktree.or(earlier.worktree.take()),
-            None => cleaning.tasks.push(Cleaned {
-                slug: slug.clone(),
-                tip: tip.clone(),
-                worktree,
-            }),
+            Some(earlier) => earlier.worktree = cleaned.worktree.or(earlier.worktree.take()),
+            None => cleaning.tasks.push(cleaned),
         }
-        held.push((slug, tip, site, lock));
     }
     let staging = project
         .repo
@@ -134,6 +117,40 @@ pub async fn clean(project: &Project, survey: &Survey, _held: &Lock) -> Result<V
     Ok(saved)
 }
 
+fn lock_task(project: &Project, slug: &Slug) -> Result<Lock> {
+    if project.files.takeover_lock(slug).holder()?.is_some() {
+        let cause = format!("you have taken over {slug}, in another terminal");
+        let fix = "leave it there, then run the same command again";
+        return Err(Problem::refused(cause).hint(fix).into());
+    }
+    project.files.task_lock(slug.as_str()).take()
+}
+
+/// Puts a task's branch and worktree under refs, and returns the ref of its newest work too.
+fn save_task(workspace: &Workspace, slug: &Slug) -> Result<(Cleaned, Option<String>)> {
+    workspace.take_over(&slug.branch())?;
+    let (tip, worktree) = (
+        workspace.project.repo.tip(&slug.branch())?,
+        workspace.save()?,
+    );
+    if let Some(inner) = worktree.iter().flat_map(|saved| &saved.left_out).next() {
+        return Err(cannot_save(&workspace.path().join(inner)).into());
+    }
+    let mut saved_as = None;
+    for commit in tip.iter().chain(worktree.iter().map(|saved| &saved.commit)) {
+        saved_as = Some(workspace.keep(commit)?);
+    }
+    let slug = slug.clone();
+    Ok((
+        Cleaned {
+            slug,
+            tip,
+            worktree,
+        },
+        saved_as,
+    ))
+}
+
 /// Removes the worktrees that a killed `swarm test` or `swarm try` left. They hold no work.
 async fn remove_previews(project: &Project, must_all_go: bool) -> Result<()> {
     let folders = optional(fs_err::read_dir(&project.mission()?.worktrees))?;
@@ -159,21 +176,12 @@ async fn remove_previews(project: &Project, must_all_go: bool) -> Result<()> {
     Ok(())
 }
 
-fn refuse_unless_all_is_saved(workspace: &Workspace, left_out: Option<&Vec<String>>) -> Result<()> {
-    let Some(first) = left_out.and_then(|paths| paths.first()) else {
-        return Ok(());
-    };
-    let inner = workspace.path().join(first);
-    let cause = format!(
-        "{} is a git repository of its own, which swarm cannot save",
-        inner.display()
-    );
-    Err(Problem::refused(cause)
-        .hint(format!(
-            "move or delete it, for instance: mv {} ~",
-            quote_path(&inner)
-        ))
-        .into())
+fn cannot_save(repository: &Path) -> Problem {
+    let (shown, quoted) = (repository.display(), quote_path(repository));
+    Problem::refused(format!(
+        "{shown} is a git repository of its own, which swarm cannot save"
+    ))
+    .hint(format!("move or delete it, for instance: mv {quoted} ~"))
 }
 
 /// Makes room for a new mission. Nobody was asked, so ignored files are set aside, not deleted.
@@ -182,7 +190,7 @@ pub async fn retire(project: &Project, command_lock: &Lock) -> Result<Vec<String
     let (mission, survey) = (project.mission()?, survey(project, true)?);
     let kept = mission.kept_dir();
     for removal in &survey.removals {
-        for Leftover { path, .. } in removal.ignored.iter().filter(|leftover| !leftover.is_cache) {
+        for Leftover { path, .. } in &removal.ignored.leftovers {
             let (slug, path) = (removal.slug.as_str(), path.components().as_path());
             let target = kept.join(slug).join(path);
             fs_err::create_dir_all(target.parent().unwrap_or(&kept))?;

@@ -1,12 +1,13 @@
 //! What `clean` would remove. Looking changes no file and no branch.
 
+use std::cmp::Reverse;
 use std::path::PathBuf;
 
 use anyhow::Result;
 
 use crate::git::{Dirt, DirtKind};
 use crate::plan::Slug;
-use crate::state::{Mission, Project, Snapshot};
+use crate::state::{Mission, Project, QUEUE, Snapshot};
 use crate::workspace::{BRIEF_FOLDER, Copies, Site, Workspace, disk_usage};
 
 #[derive(Debug, Default)]
@@ -26,15 +27,22 @@ pub struct Removal {
     /// All of its work is on the base.
     pub is_merged: bool,
     pub uncommitted: usize,
-    /// The ignored paths that neither `copy` nor `setup` made. No ref can hold them.
-    pub ignored: Vec<Leftover>,
+    pub ignored: Ignored,
+}
+
+/// The ignored paths that neither `copy` nor `setup` made. No ref can hold them.
+#[derive(Debug, Default)]
+pub struct Ignored {
+    /// What may be somebody's work, the largest first.
+    pub leftovers: Vec<Leftover>,
+    /// These are not measured, since they can hold very many files.
+    pub caches: Vec<String>,
 }
 
 #[derive(Debug)]
 pub struct Leftover {
     pub path: PathBuf,
     pub bytes: u64,
-    pub is_cache: bool,
 }
 
 impl Survey {
@@ -48,7 +56,7 @@ pub fn survey(project: &Project, all: bool) -> Result<Survey> {
     let snapshot = Snapshot::read(project)?;
     let mission = &snapshot.mission;
     let copies = Copies::find(&project.git, mission)?;
-    let has_queue = snapshot.ledger.owns_staging || mission.worktree(crate::state::QUEUE).exists();
+    let has_queue = snapshot.ledger.owns_staging || mission.worktree(QUEUE).exists();
     let mut survey = Survey {
         ends_queue: all || has_queue && snapshot.is_merged() && !snapshot.is_running(),
         retires: all,
@@ -71,12 +79,17 @@ pub fn survey(project: &Project, all: bool) -> Result<Survey> {
         let site = Site::new(project, slug.as_str(), |_| {})?;
         let workspace = Workspace::new(project, &site)?;
         let mut tips = Vec::from_iter(project.repo.tip(&slug.branch())?);
-        let (mut uncommitted, mut ignored) = (0, Vec::new());
+        let (mut uncommitted, mut ignored) = (0, Ignored::default());
         workspace.reconnect(&slug.branch())?;
         if workspace.exists()? {
             tips.push(workspace.git.head()?);
-            uncommitted = workspace.own_dirt()?.len();
-            ignored = leftovers(&workspace, &copies)?;
+            let (unseen, seen): (Vec<_>, Vec<_>) = (workspace.git.dirt_by_folder()?.into_iter())
+                .partition(|dirt| dirt.kind == DirtKind::Ignored);
+            // That walks the worktree again, which most are spared.
+            if !seen.is_empty() {
+                uncommitted = workspace.own_dirt()?.len();
+            }
+            ignored = sort_ignored(&workspace, &copies, unseen)?;
         }
         let is_merged = uncommitted == 0 && tips.iter().all(|tip| Some(tip) == merged_at);
         if !is_merged && !all {
@@ -98,36 +111,32 @@ pub fn survey(project: &Project, all: bool) -> Result<Survey> {
     Ok(survey)
 }
 
-fn leftovers(workspace: &Workspace, copies: &Copies) -> Result<Vec<Leftover>> {
+fn sort_ignored(workspace: &Workspace, copies: &Copies, ignored: Vec<Dirt>) -> Result<Ignored> {
     let made_by_setup = workspace.made_by_setup()?;
     let is_untouched = workspace.is_untouched_since_setup()?;
-    let is_cache = |path: &str| workspace.is_cache(path) || path.ends_with("__pycache__/");
-    let mut paths = Vec::new();
-    for Dirt {
-        kind,
-        path,
-        exact_path,
-    } in workspace.git.dirt_by_folder()?
-    {
-        let is_setups = made_by_setup.contains(&path);
-        if kind != DirtKind::Ignored || path.starts_with(BRIEF_FOLDER) {
-            continue;
-        } else if !is_setups && !copies.covers(&path) {
-            paths.push(exact_path);
-        } else if !is_cache(&path) {
+    let is_cache = |path: &str| workspace.is_cache(path) || path.contains("__pycache__/");
+    let (mut paths, mut caches) = (Vec::new(), Vec::new());
+    for dirt in ignored {
+        let is_setups = made_by_setup.contains(&dirt.path);
+        match (is_setups || copies.covers(&dirt.path), is_cache(&dirt.path)) {
+            _ if dirt.path.starts_with(BRIEF_FOLDER) => {}
+            (false, false) => paths.push(dirt.exact_path),
+            (false, true) => caches.push(dirt.path),
             // The worker may have put files of its own in such a folder.
-            let files = workspace
-                .git
-                .ignored_files([exact_path].into_iter())?
-                .into_iter();
-            let files = files.filter(|file| !(is_setups && is_untouched(file)));
-            paths.extend(files.filter(|file| !copies.covers(&file.to_string_lossy())));
+            (true, false) => {
+                let files = workspace.git.ignored_files([dirt.exact_path].into_iter())?;
+                paths.extend(files.into_iter().filter(|file| {
+                    let name = file.to_string_lossy();
+                    !(is_setups && is_untouched(file) || copies.covers(&name) || is_cache(&name))
+                }));
+            }
+            (true, true) => {}
         }
     }
-    let leftovers = paths.into_iter().map(|path| Leftover {
+    let mut leftovers = Vec::from_iter(paths.into_iter().map(|path| Leftover {
         bytes: disk_usage(&workspace.path().join(&path)),
-        is_cache: is_cache(&path.to_string_lossy()),
         path,
-    });
-    Ok(leftovers.collect())
+    }));
+    leftovers.sort_by_key(|leftover| Reverse(leftover.bytes));
+    Ok(Ignored { leftovers, caches })
 }

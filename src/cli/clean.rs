@@ -5,15 +5,16 @@ use bytesize::ByteSize;
 
 use super::Context;
 use super::context::confirm;
-use crate::cleanup::{self, Removal};
+use crate::cleanup::{self, Ignored, Removal};
 use crate::coordinator::stop::{end_session, stop};
 use crate::state::Snapshot;
 use crate::text;
 use crate::view::say;
-use crate::view::style::{BOLD, WARN, paint};
+use crate::view::style::{BOLD, DIM, WARN, paint};
 
 /// The most ignored paths that are named for one worktree, the largest first.
 const NAMED: usize = 20;
+const CACHES_NAMED: usize = 5;
 
 /// Remove the worktrees and branches of merged tasks
 ///
@@ -52,7 +53,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     }
     survey.removals.iter().for_each(show);
     let needs_a_look =
-        |removal: &Removal| !removal.is_merged || removal.ignored.iter().any(|left| !left.is_cache);
+        |removal: &Removal| !removal.is_merged || !removal.ignored.leftovers.is_empty();
     let is_running = Snapshot::read(&project)?.is_running();
     let stops = args.all && is_running;
     if stops || survey.removals.iter().any(needs_a_look) {
@@ -61,15 +62,12 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         } else {
             "Remove all this?"
         };
-        if !confirm(
-            question,
-            args.yes,
-            if args.all {
-                "swarm clean --all"
-            } else {
-                "swarm clean"
-            },
-        )? {
+        let command = if args.all {
+            "swarm clean --all"
+        } else {
+            "swarm clean"
+        };
+        if !confirm(question, args.yes, command)? {
             return Ok(ExitCode::FAILURE);
         }
     }
@@ -110,19 +108,22 @@ fn show(removal: &Removal) {
         ),
     };
     say(format!("{}: {state}", paint(BOLD, &removal.slug)));
-    let mut ignored: Vec<_> = removal.ignored.iter().collect();
-    ignored.sort_by_key(|leftover| (leftover.is_cache, std::cmp::Reverse(leftover.bytes)));
-    let named = ignored.iter().map(|left| {
+    let Ignored { leftovers, caches } = &removal.ignored;
+    let named = leftovers.iter().map(|left| {
         format!(
             "{} ({})",
             text::plain(&left.path.to_string_lossy()),
             ByteSize(left.bytes).display().si()
         )
     });
-    if !ignored.is_empty() {
+    if !leftovers.is_empty() {
         say(format!(
             "  ignored, and deleted for good: {}",
             text::list(named, NAMED)
         ));
+    }
+    if !caches.is_empty() {
+        let named = text::plain(&text::list(caches, CACHES_NAMED));
+        say(paint(DIM, format!("  caches, deleted too: {named}")));
     }
 }

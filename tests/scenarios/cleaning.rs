@@ -103,3 +103,26 @@ fn after_setting_a_mission_aside_the_same_plan_starts_afresh() {
         sb.lands_everything();
     });
 }
+
+#[test]
+fn caches_are_named_apart_and_need_no_yes() {
+    let sb = Sandbox::with_tasks(&["a"]);
+    sb.commit(&[(".gitignore", "target\n")]);
+    sb.agent("a", &["put target/CACHEDIR.TAG; finish"]);
+    sb.lands_everything();
+    let said = sb.swarm(&["clean"]).ok();
+    said.says("caches, deleted too: target/")
+        .never_says("for good");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_new_mission_sets_aside_an_ignored_file_whose_name_is_not_utf8() {
+    let sb = Sandbox::with_tasks(&["a"]);
+    sb.commit(&[(".gitignore", "*.db\n")]);
+    sb.agent("a", &[r#"put "$(printf 'caf\351.db')" precious; finish"#]);
+    sb.lands_everything();
+    sb.plan_with(serde_json::json!({ "mission": "Another" }), [task("b")]);
+    sb.run_to_end();
+    assert_eq!(sb.sh("cat ../repo.worktrees/_kept/*/a/*.db"), "precious");
+}
