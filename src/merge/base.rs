@@ -19,6 +19,9 @@ use crate::workspace::{Copies, fence, guard};
 /// For the first run, which is what measures the check.
 const UNMEASURED_CHECK_TIME: Duration = Duration::from_hours(2);
 
+const RED_BASE_FIX: &str = "if it passes in your checkout, correct `setup`, `copy` or `check` in \
+    .swarm/config.yaml. If not, fix it, or have a first task do so: swarm launch --fix-base";
+
 const PROBE_TIME: Duration = Duration::from_secs(60);
 const PROBE_BRANCH: &str = "worker/_probe";
 
@@ -86,7 +89,7 @@ impl Queue<'_> {
                 true => Problem::refused(format!("setup does not work on {base}: {failure}"))
                     .hint("correct `setup` in .swarm/config.yaml, then: swarm launch"),
                 false => Problem::refused(format!("the check is red on {base}: {failure}"))
-                    .hint("fix that, or have a first task fix it: swarm launch --fix-base"),
+                    .hint(RED_BASE_FIX),
             };
             return Err(problem.into());
         }

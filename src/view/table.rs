@@ -191,7 +191,14 @@ pub fn activity(
         };
         return format!("{repairing}{}", transcript::summary(event));
     }
-    let reason = status.reason.as_deref().and_then(|why| why.lines().next());
+    let reason = status
+        .reason
+        .as_deref()
+        .and_then(|why| match snapshot.trouble() {
+            // That is told once, and not for each task.
+            Some(trouble) if trouble == why => Some("the swarm cannot go on"),
+            _ => why.lines().next(),
+        });
     let stat = || Some(status.record.verdict()?.stat.to_string());
     let labels = labels(snapshot, task, status).map(String::from);
     let parts: Vec<_> = labels.chain(reason.map(Into::into).or_else(stat)).collect();
@@ -281,7 +288,16 @@ pub fn next_steps(snapshot: &Snapshot, session: Option<&str>) -> Vec<(String, St
         }
         step("swarm wait", "return when nothing is left to run");
     }
-    if let left @ 1.. = if is_running { dead } else { unfinished } {
+    let has_output = |task: &&TaskStatus| matches!(task.state, State::Failed | State::Conflict);
+    if let Some(task) = snapshot.tasks.iter().find(has_output) {
+        step(
+            &format!("swarm logs {}", task.slug),
+            "read all that went wrong",
+        );
+    }
+    if snapshot.trouble().is_some() {
+        step("swarm launch", "try again, once that is fixed");
+    } else if let left @ 1.. = if is_running { dead } else { unfinished } {
         let what = format!("resume {} with fresh limits", tasks(left));
         step("swarm launch", &what);
     }

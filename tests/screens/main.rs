@@ -13,3 +13,4 @@ mod reference;
 mod report;
 mod sending;
 mod terminal;
+mod trouble;
