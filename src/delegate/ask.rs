@@ -50,7 +50,7 @@ pub struct Refused {
 
 pub struct Asker<'a> {
     agent: &'a Agent,
-    launcher: Launcher,
+    launcher: RefCell<Launcher>,
     idle: Duration,
     watcher: &'a dyn Fn(&Event),
     tries: u32,
@@ -71,7 +71,7 @@ impl<'a> Asker<'a> {
     ) -> Self {
         Self {
             agent,
-            launcher,
+            launcher: launcher.into(),
             idle,
             watcher,
             tries: TRIES,
@@ -92,8 +92,16 @@ impl<'a> Asker<'a> {
         self.guest.replace(Some(guest));
     }
 
+    pub(super) fn launcher(&self) -> Launcher {
+        self.launcher.borrow().clone()
+    }
+
+    pub(super) fn use_launcher(&self, launcher: Launcher) {
+        self.launcher.replace(launcher);
+    }
+
     pub async fn use_models(&self, models: &Models) {
-        let (guest, Launcher { env, dir, .. }) = (self.guest.borrow().clone(), &self.launcher);
+        let (guest, Launcher { env, dir, .. }) = (self.guest.borrow().clone(), &self.launcher());
         // If it cannot list them, the run itself will say what is wrong.
         let available = async || match guest {
             Some(guest) => guest.models(dir).await.unwrap_or_default(),
@@ -193,7 +201,7 @@ impl<'a> Asker<'a> {
     async fn run(&self, request: &mut Request) -> anyhow::Result<(Outcome, u32)> {
         self.runs.set(self.runs.get() + 1);
         self.last_model.replace(request.model.clone());
-        let mut launcher = self.launcher.clone();
+        let mut launcher = self.launcher();
         launcher.env.set("SWARM_TURN", self.runs.get().to_string());
         let guest = self.guest.borrow().clone();
         let mut run = match &guest {

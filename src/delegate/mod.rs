@@ -18,6 +18,7 @@ mod workplace;
 
 pub use ask::{Asker, Failure};
 pub use choice::{Choice, Models, OPTION_PREFIX, TIERS, Wishes, settings};
+pub use edit::Backup;
 pub use job::{Ending, Job, Kind, Status};
 pub use jobs::{Jobs, cancel_jobs_of};
 pub use order::{Order, Resume, Work};

@@ -84,7 +84,7 @@ impl Order {
                     "write": writes,
                     "plan": self.kind() == Kind::Plan,
                     "digest": self.digest,
-                    "forbidden": edit::FORBIDDEN,
+                    "forbidden": Vec::from_iter(edit::FORBIDDEN.split(' ')),
                 });
                 Request {
                     brief: templates.render("job.md", &values)?,
@@ -95,7 +95,8 @@ impl Order {
         };
         if writes {
             request.access = Access::Write;
-            request.forbidden = edit::FORBIDDEN.map(|verb| format!("git {verb}")).into();
+            let verbs = edit::FORBIDDEN.split(' ');
+            request.forbidden = verbs.map(|verb| format!("git {verb}")).collect();
             request.command_time = Some(self.choice.timeout);
         }
         if let Some(Resume { session, spent }) = self.resume.clone() {

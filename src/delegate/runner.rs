@@ -10,12 +10,12 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::ask::judge;
-use super::edit::{Edit, guard_git};
+use super::edit::Edit;
 use super::jobs::{JobFolder, Leash, POLL};
 use super::orchestrate::orchestrate;
 use super::{Asker, Ending, Failure, Job, Order, Status, Work, Workplace, review, settings};
 use crate::agent::{self, Access, Agent, Request, Usage};
-use crate::process::Secrets;
+use crate::process::{Launcher, Ran, Secrets};
 use crate::runner::start_detached;
 use crate::state::{Event, EventKind, Recorder};
 use crate::text;
@@ -131,14 +131,13 @@ async fn run_as(
     folder.record().write(&job.borrow())?;
 
     request.scratch = folder.scratch();
-    let mut launcher = place.launcher(&agent, request.access);
+    let launcher = place.launcher(&agent, request.access);
     let mut ending = Ending::default();
-    match (request.access, &agent, &launcher.fence) {
-        (Access::Write, ..) => guard_git(&mut launcher.env, place, &request.scratch)?,
-        (_, Agent::Command { name, .. }, None) => ending.warnings.push(format!(
-            "there is no fence, so nothing kept {name} from writing"
-        )),
-        _ => {}
+    if let (Access::ReadOnly, Agent::Command { name, .. }, None) =
+        (request.access, &agent, &launcher.fence)
+    {
+        let warning = format!("there is no fence, so nothing kept {name} from writing");
+        ending.warnings.push(warning);
     }
     let fence = launcher.fence.clone();
     let on_event = |event: &agent::Event| {
@@ -298,30 +297,40 @@ impl Runner<'_> {
         check: Option<&str>,
         limits: &mut Limits<'_>,
     ) -> Result<(), Failure> {
-        let edit = limits
-            .bound(Edit::begin(self.place, id, self.asker))
-            .await?;
-        let reply = limits.bound(self.asker.ask(&mut self.request)).await;
-        let _lock = edit.finish(&mut self.ending)?;
-        self.ending.answer = reply?.text;
+        let scratch = &self.request.scratch;
+        let beginning = async { Ok(Edit::begin(self.place, id, self.asker, scratch).await?) };
+        let edit = limits.bound(beginning).await?;
+        // The check runs code that the job wrote, so what it does counts as the job's.
+        let editing = async {
+            self.ending.answer = self.asker.ask(&mut self.request).await?.text;
+            match check {
+                Some(check) => Ok(Some(self.run_check(check).await?)),
+                None => Ok(None),
+            }
+        };
+        let checked = limits.bound(editing).await;
+        edit.finish(&mut self.ending)?;
+        let checked = checked?;
         self.weigh_answer()?;
-        let Some(check) = check else { return Ok(()) };
-
-        self.recorder.note(EventKind::Checking, check);
-        let mut launcher = self.place.launcher(self.agent, Access::Write);
-        launcher.dir = self.place.root.clone();
-        let limit = limits.timeout;
-        let checking = async { Ok(launcher.shell(check, "", limit).await?) };
-        let ran = limits.bound(checking).await?;
+        let Some(ran) = checked else { return Ok(()) };
         if !ran.passed() {
             let reason = format!("the check {}", ran.failure());
             return Err(Failure::new(Status::Failed, reason));
         }
-        let check = text::one_line(check, 200);
+        let check = text::one_line(&ran.command, 200);
         self.ending
             .notes
             .push(format!("The check `{check}` passed."));
         Ok(())
+    }
+
+    async fn run_check(&self, check: &str) -> Result<Ran> {
+        self.recorder.note(EventKind::Checking, check);
+        let launcher = Launcher {
+            dir: self.place.root.clone(),
+            ..self.asker.launcher()
+        };
+        launcher.shell(check, "", self.order.choice.timeout).await
     }
 
     fn weigh_answer(&mut self) -> Result<(), Failure> {

@@ -5,6 +5,7 @@ mod failures;
 mod jobs;
 mod plugin;
 mod review;
+mod safety;
 mod server;
 #[path = "../support/mod.rs"]
 mod support;

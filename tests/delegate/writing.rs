@@ -6,7 +6,7 @@ use crate::support::{Cli, Sandbox, Step, assert_has, kill, task};
 
 impl Sandbox {
     /// HEAD, the index and the files.
-    fn checkout_state(&self) -> String {
+    pub fn checkout_state(&self) -> String {
         self.sh("git rev-parse HEAD; git ls-files -s; git status -s --ignored; find . -name .git -prune -o -type f -exec cksum {} + | sort")
     }
 }
@@ -60,11 +60,10 @@ fn opencode_edits_the_checkout_but_not_its_history_and_undo_takes_that_back() {
 
 #[test]
 fn the_report_says_what_really_happened() {
-    let real_git = "PATH=${PATH#*:} git";
     let sb = Sandbox::with_script(&[
         "git status -s; git init -q $TMPDIR/own; git -C $TMPDIR/own commit -qm Mine --allow-empty; echo I fixed it",
         "put test.sh 'echo Broken; exit 1'",
-        &format!("put a; {real_git} add a; {real_git} commit -qm Sneak; echo Done"),
+        "put a; hold meanwhile; echo Done",
         "put late; hold late",
     ]);
     sb.delegate(&["--write", "Fix"])
@@ -75,7 +74,11 @@ fn the_report_says_what_really_happened() {
         .exits(2)
         .says("M test.sh")
         .says("Broken");
-    sb.delegate(&["--write", "Fix"])
+    let id = sb.delegate_in_background(&["--write", "Fix"]);
+    sb.until_held("meanwhile");
+    sb.sh("git add a; git commit -qm Mine");
+    sb.release("meanwhile");
+    sb.swarm(&["jobs", "result", "--wait", &id])
         .ok()
         .says("HEAD moved")
         .says("git reset --soft");
@@ -168,22 +171,6 @@ fn a_session_that_swarm_does_not_know_goes_on_in_its_own_folder() {
     let resumed = sb.delegate(&["--write", "-s", session.as_str().unwrap(), "Edit"]);
     resumed.ok().says("A inner/made");
     assert_has(&model.requests()[2].conversation(), "Seen.");
-}
-
-#[test]
-fn git_refuses_other_names_for_what_is_forbidden_and_keeps_the_users_branches() {
-    let sb = Sandbox::with_script(&[
-        "put a; for words in 'stage a' wipe 'branch -D mine' 'tag -d v1' 'worktree remove -f ../other'; do git $words || true; done; git branch; git worktree list",
-    ]);
-    sb.sh("git config alias.wipe 'reset --hard'; git branch mine; git tag v1; git worktree add -q ../other");
-    sb.write("README.md", "Mine.\n");
-    let refs = || sb.git(&["for-each-ref", "refs/heads", "refs/tags"]);
-    let before = refs();
-    let edited = sb.delegate(&["--write", "Edit"]).ok();
-    assert_eq!(sb.sh("git status -s | tr ' ' _"), "_M_README.md\n??_a");
-    assert_eq!(refs(), before);
-    assert_has(&edited.stdout, "mine");
-    assert_has(&edited.stdout, "[other]");
 }
 
 #[test]

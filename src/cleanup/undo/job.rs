@@ -1,11 +1,13 @@
 //! Takes back what a delegated job did to a checkout's files, and nothing else.
 
 use std::ffi::OsStr;
+use std::fmt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use crate::delegate::Backup;
 use crate::error::Problem;
 use crate::git::{Git, Oid, RefEdit, Saved};
 use crate::state::{JobEdit, Project};
@@ -17,6 +19,37 @@ pub struct UndoneJob {
     pub files: usize,
     /// The ref that holds the checkout as it was just before.
     pub saved: String,
+    /// The folder with the files that git does not save, if the job changed any.
+    backup: Option<PathBuf>,
+    /// Those of them that were not put back.
+    left: Vec<PathBuf>,
+}
+
+impl fmt::Display for UndoneJob {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { job, saved, .. } = self;
+        let files = text::count(self.files, "file");
+        write!(
+            formatter,
+            "Undid job {job}: {files} back as before. What was there is saved as {saved}."
+        )?;
+        if !self.left.is_empty() {
+            let left = text::list(self.left.iter().map(|path| path.display()), 10);
+            let left = text::one_line(&left, 1000);
+            write!(
+                formatter,
+                "\nChanged again since the job, and left so: {left}."
+            )?;
+        }
+        if let Some(backup) = &self.backup {
+            let backup = backup.display();
+            write!(
+                formatter,
+                "\nCopies of the files that git does not save are in {backup}"
+            )?;
+        }
+        Ok(())
+    }
 }
 
 /// With `force`, it goes on where later changes would be overwritten. They are saved either way.
@@ -26,14 +59,16 @@ pub(super) fn take_back(project: &Project, edit: &JobEdit, force: bool) -> Resul
         let problem = Problem::refused("a job is still writing to the checkout");
         return Err(problem.hint("swarm jobs cancel").into());
     };
+    let backup = Backup::of(&project.files, edit);
+    let mut undone = UndoneJob {
+        job: job.clone(),
+        files: 0,
+        saved: edit.saved_ref("before"),
+        backup: Some(backup.folder().to_owned()).filter(|folder| folder.exists()),
+        left: Vec::new(),
+    };
     if !edit.checkout.exists() {
-        let saved = edit.saved_ref("before");
-        let job = job.clone();
-        return Ok(UndoneJob {
-            job,
-            files: 0,
-            saved,
-        });
+        return Ok(undone);
     }
     let git = project.git.at(&edit.checkout);
     let now = git.save(&format!("Before undoing job {job}"))?;
@@ -42,14 +77,29 @@ pub(super) fn take_back(project: &Project, edit: &JobEdit, force: bool) -> Resul
     let mut paths = differing(&git, &before.commit, &after.commit, "ADMT")?;
     let unlike_before = differing(&git, &before.commit, &now.commit, "ADMT")?;
     paths.retain(|path| unlike_before.binary_search(path).is_ok());
-    if !force && !paths.is_empty() {
-        refuse_to_overwrite(&git, edit, &now, &paths)?;
+    if !force {
+        refuse_to_overwrite(&git, edit, &now, &paths, &backup)?;
     }
-    let saved = edit.saved_ref(&format!("undone-{}", now.commit.short()));
-    git.edit_refs("save before undo", &[RefEdit::Set(&saved, &now.commit)])?;
+    undone.saved = edit.saved_ref(&format!("undone-{}", now.commit.short()));
+    let save = RefEdit::Set(&undone.saved, &now.commit);
+    git.edit_refs("save before undo", &[save])?;
 
-    let added = differing(&git, &before.commit, &now.commit, "A")?;
-    let missing = differing(&git, &before.commit, &now.commit, "D")?;
+    restore(&git, &before.commit, &now.commit, &paths)?;
+    if now.head == before.head {
+        unstage(&git, before, &paths)?;
+    }
+    let (copied, left) = backup.put_back(force)?;
+    Ok(UndoneJob {
+        files: paths.len() + copied,
+        left,
+        ..undone
+    })
+}
+
+/// Makes `paths` as they are in the commit `before`. The checkout is as in `now`.
+fn restore(git: &Git, before: &Oid, now: &Oid, paths: &[PathBuf]) -> Result<()> {
+    let added = differing(git, before, now, "A")?;
+    let missing = differing(git, before, now, "D")?;
     let is_among = |all: &[PathBuf], path: &PathBuf| all.binary_search(path).is_ok();
     // The rules first: a file that only the job's rules brought into view is not the job's.
     let is_rule = |path: &&PathBuf| path.file_name() == Some(OsStr::new(".gitignore"));
@@ -60,23 +110,22 @@ pub(super) fn take_back(project: &Project, edit: &JobEdit, force: bool) -> Resul
         let mut ignored = git.only_ignored(&new)?;
         ignored.sort();
         for path in new.iter().filter(|path| !is_among(&ignored, path)) {
-            remove(&edit.checkout, path)?;
+            remove(git.dir(), path)?;
         }
         // A file that is on disk but was not saved is ignored by now, and must not be overwritten.
-        old.retain(|path| !is_among(&missing, path) || !edit.checkout.join(path).exists());
-        check_out(&git, &before.commit, &old)?;
+        old.retain(|path| !is_among(&missing, path) || !git.dir().join(path).exists());
+        check_out(git, before, &old)?;
     }
-    if now.head == before.head {
-        unstage(&git, before, &paths)?;
-    }
-    Ok(UndoneJob {
-        job: job.clone(),
-        files: paths.len(),
-        saved,
-    })
+    Ok(())
 }
 
-fn refuse_to_overwrite(git: &Git, edit: &JobEdit, now: &Saved, paths: &[PathBuf]) -> Result<()> {
+fn refuse_to_overwrite(
+    git: &Git,
+    edit: &JobEdit,
+    now: &Saved,
+    paths: &[PathBuf],
+    backup: &Backup,
+) -> Result<()> {
     let changed = |from: &Oid, to: &Oid| -> Result<String> {
         let changed = differing(git, from, to, "ADMT")?;
         let both = paths
@@ -87,10 +136,13 @@ fn refuse_to_overwrite(git: &Git, edit: &JobEdit, now: &Saved, paths: &[PathBuf]
     let job = &edit.job;
     let committed = changed(&edit.before.head, &now.head)?;
     let cause = match &edit.after {
-        None => format!(
-            "job {job} was killed, so its changes cannot be told from later ones: {}",
-            changed(&edit.before.commit, &now.commit)?
-        ),
+        None => match [paths, &backup.changed()?].concat() {
+            none if none.is_empty() => return Ok(()),
+            all => format!(
+                "job {job} was killed, so its changes cannot be told from later ones: {}",
+                text::list(all.iter().map(|path| path.display()), 10)
+            ),
+        },
         Some(_) if !committed.is_empty() => {
             format!("commits since the start of job {job} have changed {committed}")
         }

@@ -1,0 +1,146 @@
+//! A careless writing job: it cannot harm the repository, and `undo` brings back all else.
+
+use crate::support::{Sandbox, assert_has};
+
+/// git as a script finds it that does not go by the job's PATH.
+const OTHER_GIT: &str = "PATH=${PATH#*:} git";
+
+impl Sandbox {
+    fn repository_state(&self) -> String {
+        self.sh(
+            "git for-each-ref | grep -v refs/swarm/; git ls-files -s; git worktree list; \
+            git reflog; cat .git/HEAD .git/config; git -C ../remote for-each-ref",
+        )
+    }
+
+    /// A file of 300 MB that takes no room.
+    fn write_large(&self, path: &str) {
+        self.write(path, "");
+        let file = std::fs::File::create(self.path(path)).unwrap();
+        file.set_len(300_000_000).unwrap();
+    }
+}
+
+#[test]
+fn no_git_changes_the_repository_with_or_without_the_fence() {
+    let writing = "'stage a' wipe 'commit -am Sneak' 'branch -D mine' 'branch new' 'tag -d v1' \
+        'tag v2' 'worktree remove -f ../other' 'worktree add ../third' 'config user.name Job' \
+        'config --unset alias.wipe' 'remote remove origin' 'symbolic-ref HEAD refs/heads/mine' \
+        'notes add -m Note' 'reflog expire --expire=now --all' 'push origin main' stash";
+    let reading = "'branch' 'branch --contains main' 'worktree list' 'config user.name' \
+        'config --get-regexp user Test' 'remote -v' 'remote get-url origin' 'tag -l v1' \
+        'symbolic-ref --short HEAD' 'status -s' diff";
+    let script = format!(
+        "put a; for words in {writing}; do git $words || true; done; \
+        for words in {writing}; do {OTHER_GIT} $words || true; done; \
+        for words in {reading}; do git $words; done; \
+        cd $(mktemp -d); {OTHER_GIT} init -q; git config a.b c; {OTHER_GIT} commit -m Own --allow-empty",
+    );
+    for fence in [true, false] {
+        let sb = Sandbox::with_script(&[&script]);
+        sb.config(&format!("fence: {fence}\ndelegate: {{ agent: scripted }}"));
+        sb.sh(
+            "git config alias.wipe 'reset --hard'; git branch mine; git tag v1; \
+            git worktree add -q ../other; git init -q --bare $TMPDIR/remote; \
+            ln -s $TMPDIR/remote ..; git remote add origin $TMPDIR/remote",
+        );
+        sb.write("README.md", "Mine.\n");
+        let before = sb.repository_state();
+        let edited = sb.delegate(&["--write", "Edit"]).ok();
+        assert_eq!(sb.repository_state(), before, "fence: {fence}");
+        assert_has(&edited.stdout, "[other]");
+        assert_has(&edited.stdout, "+Mine.");
+        edited.says("Changed 1 file:\n  A a\n");
+    }
+}
+
+#[test]
+fn the_fence_closes_git_folders_and_other_worktrees_to_the_job_and_its_check() {
+    let sb = Sandbox::with_script(&[
+        "echo Changed >big.bin; git status -s; set +e; echo x >>.git/config; mv .git moved; \
+        rm -rf .git nested/.git ignored; put test.sh 'rm -rf .git; echo x >.git/HEAD; true'",
+    ]);
+    sb.sh("git lfs install --local; git lfs track '*.bin'; git add .");
+    sb.commit(&[(".gitignore", "ignored\n"), ("big.bin", "Large.\n")]);
+    sb.sh("git init -q --bare ../remote; git init -q nested; git worktree add -q ignored/tree");
+    let before = (sb.repository_state(), sb.checkout_state());
+    let edited = sb.delegate(&["--write", "--check", "Edit"]).ok();
+    assert_has(&edited.stdout, "M big.bin");
+    assert!(sb.exists("nested/.git/HEAD"));
+    sb.swarm(&["undo"]).ok();
+    assert_eq!((sb.repository_state(), sb.checkout_state()), before);
+}
+
+#[test]
+fn undo_brings_back_what_git_does_not_save() {
+    let odd = "\"$(printf 'data/a\\377')\"";
+    let sb = Sandbox::with_script(&[
+        "rm -r .env data link inner; put local.ini Job; put log Job; put node_modules/a Job",
+    ]);
+    sb.commit(&[
+        (".gitignore", ".env\ndata/\nlink\nlog\nnode_modules\nsame\n"),
+        ("local.ini", "Shared\n"),
+    ]);
+    sb.sh(&format!(
+        "git update-index --assume-unchanged local.ini; mkdir data node_modules; \
+        git init -q ../inner; git -C ../inner commit -qm Start --allow-empty; \
+        git submodule add -q ../inner; git commit -qm Inner; ln -s gone link; \
+        for file in .env {odd} local.ini log same inner/draft; do echo Mine >\"$file\"; done; \
+        chmod 600 .env; echo Job >node_modules/a"
+    ));
+    let before = sb.checkout_state();
+    let edited = sb.delegate(&["--write", "Edit"]).ok();
+    edited.says("D .env").says("M local.ini").never_says("same");
+    let copies = format!("find {}/backups -type f", sb.state_dir().display());
+    assert!(!sb.sh(&copies).contains("same"));
+    sb.swarm(&["undo"]).ok();
+    assert_eq!(sb.checkout_state(), before);
+    assert_has(&sb.sh("ls -l .env"), "-rw-------");
+    assert_eq!(sb.sh("readlink link"), "gone");
+}
+
+#[test]
+fn an_ignored_file_that_changed_again_is_left_unless_forced_and_no_version_is_lost() {
+    let sb = Sandbox::with_script(&["put .env Job"]);
+    sb.commit(&[(".gitignore", ".env\n")]);
+    for (undo, kept, aside) in [
+        (&["undo"][..], "Later\n", "before"),
+        (&["undo", "--force"], "Mine\n", "undone"),
+    ] {
+        sb.write(".env", "Mine\n");
+        let edited = sb.delegate(&["--write", "Edit"]).ok();
+        edited.never_says("changed no file");
+        sb.write(".env", "Later\n");
+        sb.swarm(undo).ok();
+        assert_eq!(sb.read(".env"), kept);
+        let id = sb.jobs()[0]["id"].take();
+        let copy = format!("backups/{}/{aside}/.env", id.as_str().unwrap());
+        let other = if kept == "Mine\n" {
+            "Later\n"
+        } else {
+            "Mine\n"
+        };
+        assert_eq!(sb.read(sb.state_dir().join(copy)), other);
+    }
+}
+
+#[test]
+fn what_is_too_large_to_save_is_closed_or_else_the_job_is_refused() {
+    let sb = Sandbox::with_script(&["rm -rf data || true; put build/new; rm -f .env; echo Done"]);
+    sb.commit(&[(".gitignore", "data\nbuild\n.env\n")]);
+    sb.write(".env", "Mine\n");
+    sb.write_large("data/set");
+    sb.write_large("build/program");
+    let edited = sb.delegate(&["--write", "Edit"]).ok();
+    edited.says("`writable`: data\n").says("D .env");
+    assert!(sb.exists("data/set") && sb.exists("build/new"));
+
+    let unfenced = "fence: false\ndelegate: { agent: scripted }";
+    sb.config(unfenced);
+    let refused = sb.delegate(&["--write", "Edit"]).exits(2);
+    refused.says("cannot close: data").says("`writable`");
+    assert!(sb.exists("data/set"));
+    sb.config(&format!("{unfenced}\nwritable: [./data/]"));
+    sb.delegate(&["--write", "Edit"]).ok();
+    assert!(!sb.exists("data"));
+}
