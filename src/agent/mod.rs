@@ -32,6 +32,7 @@ pub use run::Run;
 
 use crate::error::Problem;
 use crate::process::{self, Env, Launcher};
+use crate::store::make_private_dir;
 use crate::text;
 use run::{Launch, Setup};
 
@@ -239,14 +240,10 @@ fn folder(env: &Env, variable: &str, usual: &str) -> Option<PathBuf> {
 
 /// Those of `folders`, now created, and of `files` that exist below `root`.
 fn existing(root: Option<PathBuf>, folders: &[&str], files: &[&str]) -> Vec<PathBuf> {
-    use std::os::unix::fs::DirBuilderExt;
-
     let Some(root) = root else { return Vec::new() };
-    let mut builder = std::fs::DirBuilder::new();
-    builder.recursive(true).mode(0o700);
     for folder in folders {
         // If the agent needs a folder that cannot be made, its own error will say so.
-        let _ = builder.create(root.join(folder));
+        let _ = make_private_dir(&root.join(folder));
     }
     let paths = folders.iter().chain(files).map(|name| root.join(name));
     paths.filter(|path| path.exists()).collect()

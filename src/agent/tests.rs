@@ -7,10 +7,26 @@ use serde_json::{Value, json};
 use super::run::{Reader, Report};
 use super::*;
 
+/// Every kind of event stream. A `command` agent has none: all that it prints is its reply.
+#[derive(Debug, Clone, Copy)]
+enum Format {
+    Claude,
+    OpenCodeRun,
+    OpenCodeServer,
+    Codex,
+}
+
+const FORMATS: [Format; 4] = [
+    Format::Claude,
+    Format::OpenCodeRun,
+    Format::OpenCodeServer,
+    Format::Codex,
+];
+
 /// A reader, and a good turn in its format. Its reply is "Done.", for 100 tokens in.
-fn good_turn(agent: &Agent, request: &Request) -> (Box<dyn Reader>, Vec<Value>) {
-    let (reader, events): (Box<dyn Reader>, _) = match agent {
-        Agent::Claude => (
+fn good_turn(format: Format, request: &Request) -> (Box<dyn Reader>, Vec<Value>) {
+    let (reader, events): (Box<dyn Reader>, _) = match format {
+        Format::Claude => (
             Box::new(claude::events::Events::new(request)),
             json!([
                 { "type": "system", "subtype": "init", "session_id": "s", "mcp_servers": [{}] },
@@ -22,7 +38,7 @@ fn good_turn(agent: &Agent, request: &Request) -> (Box<dyn Reader>, Vec<Value>) 
                   "modelUsage": { "m": { "inputTokens": 40, "cacheReadInputTokens": 60 } } },
             ]),
         ),
-        Agent::OpenCode => (
+        Format::OpenCodeRun => (
             Box::new(opencode::events::Events::default()),
             json!([
                 { "type": "error", "error": { "name": "ContextOverflowError",
@@ -34,7 +50,24 @@ fn good_turn(agent: &Agent, request: &Request) -> (Box<dyn Reader>, Vec<Value>) 
                   "tokens": { "input": 40, "cache": { "read": 60 } } } },
             ]),
         ),
-        _ => (
+        Format::OpenCodeServer => (
+            Box::new(opencode::feed::Feed::new(request)),
+            json!([
+                { "type": "session.status", "properties": { "status": { "type": "busy" } } },
+                { "type": "session.status", "properties": { "status":
+                  { "type": "retry", "attempt": 1, "message": "", "next": 1, "action": { "reason": "new" } } } },
+                { "type": "session.error", "properties": { "error": { "name": "ContextOverflowError" } } },
+                { "type": "message.updated", "properties": { "info": { "role": "assistant", "modelID": "m" } } },
+                { "type": "message.part.updated", "properties": { "part":
+                  { "type": "tool", "state": { "status": "error", "input": {} } } } },
+                { "type": "message.part.updated", "properties": { "part":
+                  { "type": "text", "text": "Done.", "time": { "end": 1 } } } },
+                { "type": "message.part.updated", "properties": { "part": { "type": "step-finish",
+                  "reason": "stop", "cost": 0.5, "tokens": { "input": 100 } } } },
+                { "type": "session.status", "properties": { "status": { "type": "idle" } } },
+            ]),
+        ),
+        Format::Codex => (
             Box::new(codex::events::Events::new(json!({}), None, request)),
             json!([
                 { "id": "initialize", "result": {} },
@@ -53,8 +86,8 @@ fn good_turn(agent: &Agent, request: &Request) -> (Box<dyn Reader>, Vec<Value>) 
 }
 
 /// The outcome and the usage, if the process exits with 0 after these lines.
-fn read(agent: &Agent, request: &Request, lines: &[impl ToString]) -> (Outcome, Usage) {
-    let (mut reader, _) = good_turn(agent, request);
+fn read(format: Format, request: &Request, lines: &[impl ToString]) -> (Outcome, Usage) {
+    let (mut reader, _) = good_turn(format, request);
     let mut report = Report::new(Path::new("/tree"));
     for line in lines {
         reader.stdout(&line.to_string(), &mut report);
@@ -88,19 +121,19 @@ fn unknown_and_broken_lines_change_nothing() {
         &deep,
     ];
     let request = Request::default();
-    for agent in BUILT_IN {
-        let events = good_turn(&agent, &request).1;
+    for format in FORMATS {
+        let events = good_turn(format, &request).1;
         let lines = events.iter().flat_map(|event| {
             noise
                 .map(String::from)
                 .into_iter()
                 .chain([event.to_string()])
         });
-        let (outcome, used) = read(&agent, &request, &lines.collect::<Vec<_>>());
+        let (outcome, used) = read(format, &request, &lines.collect::<Vec<_>>());
         assert_eq!(
             (outcome, used.input_tokens),
             (replied("Done."), 100),
-            "{agent:?}"
+            "{format:?}"
         );
     }
 }
@@ -108,20 +141,75 @@ fn unknown_and_broken_lines_change_nothing() {
 #[test]
 fn a_stream_that_is_cut_anywhere_is_a_crash() {
     let request = Request::default();
-    for agent in BUILT_IN {
-        let events: Vec<_> = good_turn(&agent, &request)
+    for format in FORMATS {
+        let events: Vec<_> = good_turn(format, &request)
             .1
             .iter()
             .map(Value::to_string)
             .collect();
         let stream = events.join("\n");
         for end in 0..stream.len() {
-            let (outcome, _) = read(&agent, &request, &stream[..end].lines().collect::<Vec<_>>());
+            let (outcome, _) = read(format, &request, &stream[..end].lines().collect::<Vec<_>>());
             assert!(
                 matches!(outcome, Outcome::Crashed { .. }),
-                "{agent:?} at {end}"
+                "{format:?} at {end}"
             );
         }
+    }
+}
+
+#[test]
+fn a_log_line_that_is_cut_or_unknown_does_not_spoil_a_turn() {
+    let log = [
+        r#"timestamp=1 level=INFO message=created id=ses_1 title="é""#,
+        r#"timestamp=1 level=ERROR message="stream error" small=false error.error="AI_APICallError: é""#,
+        r#"timestamp=1 level=ERROR message=new error="NewError: é" = =="#,
+        "\x1b[31mError: \x1b[0msomething new",
+    ];
+    let request = Request::default();
+    for format in FORMATS {
+        for line in log {
+            for (end, _) in line.char_indices() {
+                let (mut reader, events) = good_turn(format, &request);
+                let mut report = Report::new(Path::new("/tree"));
+                reader.stderr(&line[..end], &mut report);
+                for event in events {
+                    reader.stdout(&event.to_string(), &mut report);
+                }
+                let outcome = report.outcome.unwrap_or_else(|| reader.exit(0));
+                assert_eq!(outcome, replied("Done."), "{format:?} {}", &line[..end]);
+            }
+        }
+    }
+}
+
+#[test]
+fn opencodes_last_error_gives_the_reset_time_in_every_form_of_the_header() {
+    let now = jiff::Timestamp::now().as_second();
+    for (header, value, wanted) in [
+        ("retry-after", "7200", Some(now + 7200)),
+        ("retry-after", "7200.5", Some(now + 7200)),
+        ("retry-after-ms", "7200000", Some(now + 7200)),
+        (
+            "retry-after",
+            "Fri, 01 Jan 2100 00:00:00 GMT",
+            Some(4_102_444_800),
+        ),
+        ("retry-after", "0", None),
+        ("retry-after", "-inf", None),
+    ] {
+        let data =
+            json!({ "statusCode": 429, "message": "No", "responseHeaders": { header: value } });
+        let error = json!({ "type": "error", "error": { "name": "APIError", "data": data } });
+        let (outcome, _) = read(Format::OpenCodeRun, &Request::default(), &[error]);
+        let Outcome::RateLimited { until, .. } = outcome else {
+            panic!("{value}: {outcome:?}")
+        };
+        let late = until
+            .zip(wanted)
+            .map(|(until, wanted)| until.as_second() - wanted);
+        assert_eq!(until.is_some(), wanted.is_some(), "{value}");
+        assert!(late.is_none_or(|late| (0..600).contains(&late)), "{value}");
     }
 }
 
@@ -157,16 +245,16 @@ fn no_value_in_any_field_panics_or_gives_a_refund() {
         {}
     ]);
     let request = Request::default();
-    for agent in BUILT_IN {
-        let good = Value::from(good_turn(&agent, &request).1);
+    for format in FORMATS {
+        let good = Value::from(good_turn(format, &request).1);
         for place in places(&good, "").iter().filter(|place| !place.is_empty()) {
             for value in hostile.as_array().unwrap() {
                 let mut events = good.clone();
                 *events.pointer_mut(place).unwrap() = value.clone();
-                let (_, used) = read(&agent, &request, events.as_array().unwrap());
+                let (_, used) = read(format, &request, events.as_array().unwrap());
                 assert!(
                     used.cost_usd.is_none_or(|cost| cost > 0.0),
-                    "{agent:?} {place}"
+                    "{format:?} {place}"
                 );
             }
         }
@@ -180,13 +268,13 @@ fn the_models_words_are_never_a_failure() {
         session: Some("s".into()),
         ..Request::default()
     };
-    for agent in BUILT_IN {
-        let events = good_turn(&agent, &request).1;
+    for format in FORMATS {
+        let events = good_turn(format, &request).1;
         let lines: Vec<_> = events
             .iter()
             .map(|e| e.to_string().replace("Done.", words))
             .collect();
-        assert_eq!(read(&agent, &request, &lines).0, replied(words));
+        assert_eq!(read(format, &request, &lines).0, replied(words));
     }
 
     let mut report = Report::new(Path::new("/tree"));
@@ -209,13 +297,13 @@ fn claude_without_a_baseline_counts_on_from_what_was_spent() {
         spent,
         ..Request::default()
     };
-    let mut events = good_turn(&Agent::Claude, &request).1;
+    let mut events = good_turn(Format::Claude, &request).1;
     let refused = json!({ "subtype": "error", "request_id": "baseline" });
     events.insert(
         0,
         json!({ "type": "control_response", "response": refused }),
     );
-    let (_, used) = read(&Agent::Claude, &request, &events);
+    let (_, used) = read(Format::Claude, &request, &events);
     assert_eq!((used.input_tokens, used.cost_usd), (70, Some(0.375)));
 }
 

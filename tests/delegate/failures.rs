@@ -1,12 +1,16 @@
 //! Every exit code, and what is tried before a job gives up.
 
+use serde_json::json;
+
 use crate::support::{Cli, SWARM, Sandbox, Step, assert_has};
 
 #[test]
 fn each_failure_has_its_exit_code() {
     let (sb, model) = Sandbox::with_cli(Cli::OpenCode);
     let lasting = Step::fail(429, "Slow down").header("retry-after", 3600);
+    let free = json!({ "type": "FreeUsageLimitError", "message": "Enough for today" });
     for (marker, step, code, status) in [
+        ("J-FREE", Step::fail_with(429, free), 10, "QUOTA_EXHAUSTED"),
         ("J-EMPTY", Step::say(""), 3, "EMPTY_ANSWER"),
         ("J-LIMIT", lasting, 10, "QUOTA_EXHAUSTED"),
         ("J-CREDIT", Step::fail(402, "Pay up"), 10, "QUOTA_EXHAUSTED"),
@@ -22,6 +26,10 @@ fn each_failure_has_its_exit_code() {
         sb.delegate(&[marker]).signals(code, status);
         assert_eq!(model.requests_for(marker).len(), 1, "{marker}");
     }
+    sb.delegate(&["J-LIMIT"])
+        .exits(10)
+        .says("rate-limited until");
+    sb.delegate(&["J-FREE"]).exits(10).never_says("until");
     for name in ["mock/nope", "nope"] {
         sb.delegate(&["-m", name, "Hello"])
             .signals(14, "MODEL_UNAVAILABLE");

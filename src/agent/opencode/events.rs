@@ -83,6 +83,11 @@ impl Events {
         }
     }
 
+    /// Its own delay starts at 2 seconds and doubles. One much longer was asked for by the provider.
+    pub(super) fn longest_own_wait(&self) -> Duration {
+        Duration::from_secs(1 << self.attempts.min(5)) + SHORT_WAIT
+    }
+
     fn log(&mut self, line: &str, report: &mut Report) {
         let words = shlex::split(line).unwrap_or_default();
         let field = |name: &str| {
@@ -153,11 +158,9 @@ impl Reader for Events {
         }
     }
 
-    /// Its own delay starts at 2 seconds and doubles. A longer one was asked for by the provider.
     fn patience(&self) -> Option<(Duration, Outcome)> {
         let cause = self.waiting.as_ref()?;
-        let own_delay = Duration::from_secs(1 << self.attempts.min(5));
-        Some((own_delay + SHORT_WAIT, failure::rate_limited(cause, None)))
+        Some((self.longest_own_wait(), failure::rate_limited(cause, None)))
     }
 
     fn exit(&mut self, code: i32) -> Outcome {

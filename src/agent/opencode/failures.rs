@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
+use jiff::fmt::rfc2822::DateTimeParser;
 use serde_json::Value;
 
 use crate::agent::json::Loose;
@@ -11,8 +13,7 @@ use crate::agent::{Agent, Fault, Outcome, failure};
 pub(super) fn classify(error: &Value) -> Outcome {
     let (name, data) = (error["name"].text(), &error["data"]);
     let cause = data["message"].as_str().unwrap_or(name);
-    let wait = data["responseHeaders"]["retry-after"].text().parse().ok();
-    let until = wait.map(Duration::from_secs).and_then(failure::after);
+    let until = reset_time(&data["responseHeaders"]);
     match name {
         "ProviderAuthError" => Agent::OpenCode.fault(Fault::Auth, cause),
         "ProviderModelNotFoundError" => Agent::OpenCode.fault(Fault::Model, cause),
@@ -29,7 +30,20 @@ pub(super) fn classify(error: &Value) -> Outcome {
     }
 }
 
-/// While OpenCode retries, it shows the provider's message but not the HTTP status.
+/// The time that a provider's headers name, in any of the forms that OpenCode goes by.
+fn reset_time(headers: &Value) -> Option<Timestamp> {
+    let after = |header: &str, per_second: f64| {
+        let amount: f64 = headers[header].text().parse().ok()?;
+        failure::after(Duration::try_from_secs_f64(amount / per_second).ok()?)
+    };
+    let date = || DateTimeParser::new().parse_timestamp(headers["retry-after"].text());
+    let time = after("retry-after-ms", 1000.0).or_else(|| after("retry-after", 1.0));
+    // OpenCode has already waited out several short ones in vain, so one more tells nothing.
+    (time.or_else(|| date().ok())).filter(|&time| Some(time) > failure::after(failure::SHORT_WAIT))
+}
+
+/// OpenCode shows the HTTP status only once it gives up, after a minute of retries. Until then
+/// there is just the provider's message, which can cut that minute short.
 pub(super) fn sounds_like_a_limit(provider_message: &str) -> bool {
     let message = provider_message.to_lowercase().replace(['_', '-'], " ");
     let words = [

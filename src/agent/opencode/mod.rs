@@ -3,6 +3,7 @@
 mod config;
 pub(super) mod events;
 mod failures;
+pub(super) mod feed;
 pub(super) mod import;
 pub mod server;
 pub(super) mod warm;

@@ -5,15 +5,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use jiff::Timestamp;
 use minreq::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
-use super::events::Events;
 use super::failures::classify;
+use super::feed::Feed;
 use crate::agent::json::Loose;
 use crate::agent::run::{Reader, Report};
 use crate::agent::{Outcome, Request, failure};
@@ -139,10 +138,7 @@ pub(in crate::agent) struct Turn {
     /// Tells the host what to end, should this process be killed.
     note: JsonFile<Place>,
     incoming: mpsc::UnboundedReceiver<Value>,
-    events: Events,
-    /// An earlier turn of the session may still be reporting its end.
-    has_begun: bool,
-    is_over: bool,
+    feed: Feed,
     pub heard: Instant,
 }
 
@@ -170,9 +166,7 @@ impl Turn {
         }
         let turn = Self {
             incoming: address.listen(&place).map_err(gone)?,
-            events: Events::new(request),
-            has_begun: false,
-            is_over: false,
+            feed: Feed::new(request),
             heard: Instant::now(),
             address,
             place,
@@ -190,61 +184,17 @@ impl Turn {
     /// Takes in one event, and returns the outcome if that ended the turn. Safe to cancel.
     pub async fn step(&mut self, report: &mut Report) -> Option<Outcome> {
         let Some(event) = self.incoming.recv().await else {
-            return Some(gone("it closed the connection"));
+            return Some(self.feed.exit(1));
         };
         self.heard = Instant::now();
-        let about = &event["properties"];
-        match (event["type"].text(), about["status"]["type"].text()) {
-            ("message.updated", _) if about["info"]["role"] == "assistant" => {
-                let name = ["providerID", "modelID"].map(|key| about["info"][key].text());
-                report.model = Some(name.join("/"));
-            }
-            ("message.part.updated", _) if self.has_begun && is_finished(&about["part"]) => {
-                let part = &about["part"];
-                self.events.part(part["type"].text(), part, report);
-            }
-            ("session.error", _) if about["error"]["name"] != "MessageAbortedError" => {
-                self.events.error(&about["error"]);
-                // No end is reported of a turn that could not begin.
-                return (!self.has_begun).then(|| self.events.exit(1));
-            }
-            ("session.status", "busy") => self.has_begun = true,
-            ("session.status", "retry") => self.retry(&about["status"], report),
-            ("session.status", "idle") if self.has_begun => {
-                self.is_over = true;
-                return Some(self.events.exit(0));
-            }
-            _ => {}
-        }
+        self.feed.take(&event, report);
         report.outcome.take()
-    }
-
-    fn retry(&mut self, status: &Value, report: &mut Report) {
-        let attempts = status.sum(&["attempt"]).try_into().unwrap_or(u32::MAX);
-        let cause = status["message"].text();
-        self.events.attempt_failed(attempts, cause, report);
-        let next = status["next"].as_i64();
-        let next = next.and_then(|millis| Timestamp::from_millisecond(millis).ok());
-        if let Some((patience, _)) = self.events.patience()
-            && next > failure::after(patience)
-        {
-            report.outcome = Some(failure::rate_limited(cause, next));
-        }
-    }
-}
-
-/// The server also sends parts while they are being made, and those of the user's message.
-fn is_finished(part: &Value) -> bool {
-    match part["type"].text() {
-        "text" => !part["time"]["end"].is_null(),
-        "tool" => matches!(part["state"]["status"].text(), "completed" | "error"),
-        _ => true,
     }
 }
 
 impl Drop for Turn {
     fn drop(&mut self) {
-        if !self.is_over {
+        if !self.feed.is_over {
             self.address.abort(&self.place);
         }
         let _ = self.note.remove();
