@@ -153,6 +153,14 @@ fn an_approval_in_or_before_a_broken_answer_does_not_count() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_change_to_a_file_whose_name_is_not_utf8_is_not_passed_over() {
+    let sb = Sandbox::with_script(&[&echo_review("approve")]);
+    sb.sh(r#"f=$(printf 'a\377'); echo 1 >$f; git add .; git commit -qm Odd; echo 2 >$f"#);
+    sb.swarm(&["review"]).ok().says("its name is not UTF-8");
+}
+
+#[test]
 fn keys_stay_out_of_every_diff_and_no_file_is_dropped_in_silence() {
     let sb = Sandbox::with_script(&[&echo_review("approve")]);
     sb.write("prod.env", "KEY=hunter2\n");

@@ -68,7 +68,7 @@ pub fn invalid(mistake: &str) -> Failure {
     Failure::new(Status::Failed, reason)
 }
 
-/// In the strict form that Codex needs: every field is required, and no other is allowed.
+/// Every field is required, and no other is allowed.
 fn schema() -> Value {
     let object = |properties: Value| {
         let names = properties.as_object().map(|all| Vec::from_iter(all.keys()));

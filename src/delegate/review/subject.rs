@@ -113,6 +113,10 @@ impl Subject {
             match lines {
                 None if has_changed(path) => subject.leave_out(path, "binary"),
                 None => {}
+                // git would find no file of that name, and print an empty diff.
+                Some(_) if paths.concat().contains(char::REPLACEMENT_CHARACTER) => {
+                    subject.leave_out(path, "its name is not UTF-8");
+                }
                 Some(lines @ FILE_LINES..) => {
                     subject.leave_out(path, &text::count(lines, "changed line"));
                 }
