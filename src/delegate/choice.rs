@@ -20,7 +20,7 @@ const TIMEOUT: Duration = Duration::from_secs(570);
 pub const OPTION_PREFIX: &str = "SWARM_OPTION_";
 
 /// Each tier's name, and its model for those who have that one and name no other.
-pub const TIERS: [(Tier, &str, &str); 3] = [
+pub(super) const TIERS: [(Tier, &str, &str); 3] = [
     (Tier::Flash, "flash", "opencode-go/deepseek-v4-flash"),
     (Tier::Code, "code", "opencode-go/kimi-k2.7-code"),
     (Tier::Pro, "pro", "opencode-go/glm-5.2"),

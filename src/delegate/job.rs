@@ -1,13 +1,13 @@
 //! The record of one job: what was asked, who did it, and how it ended.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::review::Review;
-use crate::agent::Usage;
+use crate::agent::{Agent, Usage};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Job {
@@ -74,6 +74,24 @@ pub enum Status {
 }
 
 impl Job {
+    /// One that starts now.
+    pub(super) fn new(id: String, kind: Kind, title: String, dir: &Path, agent: &Agent) -> Self {
+        Self {
+            id,
+            kind,
+            title,
+            dir: dir.into(),
+            agent: agent.name().into(),
+            model: None,
+            session: None,
+            usage: Usage::default(),
+            spent: Usage::default(),
+            started: Timestamp::now(),
+            parent: None,
+            ending: None,
+        }
+    }
+
     /// `None` while it runs.
     pub fn status(&self) -> Option<Status> {
         self.ending.as_ref().map(|ending| ending.status)

@@ -99,13 +99,6 @@ impl Jobs {
         }
     }
 
-    /// Records a job that is over already, under a new id.
-    pub fn add(&self, mut job: Job) -> Result<Job> {
-        job.id = self.create()?;
-        self.folder(&job.id).record().write(&job)?;
-        Ok(job)
-    }
-
     pub fn ids(&self) -> Result<Vec<String>> {
         let entries = optional(fs_err::read_dir(&self.0))?.into_iter().flatten();
         entries

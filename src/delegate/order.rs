@@ -8,6 +8,7 @@ use super::review::Subject;
 use super::{Choice, Job, Kind, Workplace, edit};
 use crate::agent::{Access, Request, Usage};
 use crate::error::Problem;
+use crate::git::Repo;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Order {
@@ -28,6 +29,23 @@ pub enum Work {
     Orchestrate,
     Write { check: Option<String> },
     Review { subject: Subject, adversarial: bool },
+}
+
+impl Work {
+    /// A job that writes, followed by the project's check if `is_checked`.
+    pub fn write(place: &Workplace, is_checked: bool) -> Result<Self> {
+        if Repo::open(place.git()?.dir())?.resolve("HEAD")?.is_none() {
+            let cause = "a writing job needs a first commit, to save the checkout";
+            let fix = "git add -A && git commit --allow-empty -m Start";
+            return Err(Problem::invalid(cause).hint(fix).into());
+        }
+        let check = place.config.check.clone().filter(|_| is_checked);
+        if is_checked && check.is_none() {
+            let problem = Problem::invalid("the project has no check");
+            return Err(problem.hint("set `check` in .swarm/config.yaml").into());
+        }
+        Ok(Self::Write { check })
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::ask::Refused;
+use super::workplace::agent_env;
 use super::{Asker, Models, reading_fence};
 use crate::agent::{Agent, Event, Request};
 use crate::error::Problem;
@@ -64,9 +65,7 @@ impl Planner<'_> {
 
     fn launcher(&self, agent: &Agent) -> Result<Launcher> {
         let (project, root) = (self.project, self.project.checkout()?);
-        let mut env = project.env.clone();
-        crate::git::forget_repository(&mut env);
-        env.set("SWARM_TASK", "_planner");
+        let env = agent_env(&project.env, "_planner");
         Ok(Launcher {
             keeper: project.exe.clone(),
             owner: project.owner("_planner"),

@@ -2,19 +2,17 @@
 
 use std::cell::RefCell;
 use std::ffi::OsString;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use jiff::Timestamp;
-use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio::time::{Instant, sleep, sleep_until};
 
 use super::ask::judge;
 use super::edit::Edit;
-use super::jobs::{JobFolder, Leash, POLL};
+use super::jobs::{Leash, POLL};
+use super::limits::Limits;
 use super::orchestrate::orchestrate;
 use super::{Asker, Ending, Failure, Job, Order, Status, Work, Workplace, review, settings};
-use crate::agent::{self, Access, Agent, Request, Usage};
+use crate::agent::{self, Access, Agent, Request};
 use crate::process::{Launcher, Ran, Secrets};
 use crate::runner::start_detached;
 use crate::state::{Event, EventKind, Recorder};
@@ -96,37 +94,20 @@ async fn run_as(
     mut request: Request,
     watcher: impl Fn(&Event) + 'static,
 ) -> Result<Job> {
-    let (folder, started) = (place.jobs().folder(&id), Instant::now());
+    let folder = place.jobs().folder(&id);
     let agent = order.choice.agent(&place.config)?;
     let _lock = folder.lock().take()?;
     // Without one, the job still ends at its time limit.
     let leash = |session: &String| Leash::new(&place.env, session, &id, &folder.0).ok();
     let _leash = order.parent.as_ref().and_then(leash);
     let recorder = Recorder::for_log(folder.log(), Secrets::within(&place.env, &[]), watcher);
-    let kinds = [
-        SignalKind::interrupt(),
-        SignalKind::terminate(),
-        SignalKind::hangup(),
-    ];
-    let mut limits = Limits {
-        folder: &folder,
-        timeout: order.choice.timeout,
-        started,
-        signals: kinds.into_iter().map(signal).collect::<Result<_, _>>()?,
-    };
+    let mut limits = Limits::start(&folder, order.choice.timeout)?;
+    let title = text::one_line(&recorder.clean(order.title()), 200);
     let job = RefCell::new(Job {
-        id,
-        kind: order.kind(),
-        title: text::one_line(&recorder.clean(order.title()), 200),
-        dir: place.dir.clone(),
-        agent: agent.name().into(),
-        model: None,
         session: request.session.clone(),
-        usage: Usage::default(),
         spent: request.spent,
-        started: Timestamp::now(),
         parent: order.parent.clone(),
-        ending: None,
+        ..Job::new(id.clone(), order.kind(), title, &place.dir, &agent)
     });
     folder.record().write(&job.borrow())?;
 
@@ -155,7 +136,6 @@ async fn run_as(
         // The ending is written later, and will say so if the disk is full.
         let _ = folder.record().write(&job);
     };
-    let id = job.borrow().id.clone();
     let mut runner = Runner {
         asker: &Asker::new(&agent, launcher, place.config.limits.idle, &on_event),
         recorder: &recorder,
@@ -174,7 +154,7 @@ async fn run_as(
     let mut job = job.borrow().clone();
     (job.model, job.spent) = (runner.asker.model(), runner.request.spent);
     job.ending = Some(Ending {
-        took: Some(started.elapsed()),
+        took: Some(limits.started.elapsed()),
         status,
         reason,
         ..runner.ending
@@ -182,52 +162,6 @@ async fn run_as(
     folder.record().write(&job)?;
     let _ = fs_err::remove_dir_all(folder.scratch());
     Ok(job)
-}
-
-/// All that can cut a job short.
-struct Limits<'a> {
-    folder: &'a JobFolder,
-    timeout: Duration,
-    started: Instant,
-    signals: Vec<Signal>,
-}
-
-impl Limits<'_> {
-    /// Dropping `work` ends its agent or check, with all that it started.
-    async fn bound<T>(
-        &mut self,
-        work: impl Future<Output = Result<T, Failure>>,
-    ) -> Result<T, Failure> {
-        let cancelled = async {
-            loop {
-                match self.folder.reason_to_stop() {
-                    Some(reason) => break reason,
-                    None => sleep(POLL * 2).await,
-                }
-            }
-        };
-        let interrupted = std::future::poll_fn(|context| {
-            let mut polls = self
-                .signals
-                .iter_mut()
-                .map(|signal| signal.poll_recv(context));
-            polls
-                .find(|poll| poll.is_ready())
-                .unwrap_or(std::task::Poll::Pending)
-        });
-        let (status, reason) = tokio::select! {
-            biased;
-            reason = cancelled => (Status::Cancelled, reason),
-            _ = interrupted => (Status::Cancelled, "the job was interrupted".into()),
-            result = work => return result,
-            () = sleep_until(self.started + self.timeout) => {
-                let limit = text::duration(self.timeout);
-                let fix = "give it a longer --timeout, with --background past 10m, or a smaller task";
-                (Status::Timeout, format!("not done after {limit}\n{fix}"))
-            }
-        };
-        Err(Failure { status, reason })
-    }
 }
 
 struct Runner<'a> {

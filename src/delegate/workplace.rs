@@ -80,18 +80,11 @@ impl Workplace {
     }
 
     pub(super) fn launcher(&self, agent: &Agent, access: Access) -> Launcher {
-        let (config, root) = (&self.config, &self.root);
-        let mut env = self.env.clone();
-        forget_repository(&mut env);
-        env.remove_where(|name| name == "TMUX" || name == "TMUX_PANE");
-        // Among other things, that keeps the plugin's hooks quiet inside the job.
-        env.set("SWARM_TASK", "_job");
-        let fence = reading_fence(config, agent, &env, root).map(|mut fence| {
-            fence
-                .writable
-                .extend((access == Access::Write).then(|| root.clone()));
-            fence
-        });
+        let env = agent_env(&self.env, "_job");
+        let mut fence = reading_fence(&self.config, agent, &env, &self.root);
+        if let (Some(fence), Access::Write) = (&mut fence, access) {
+            fence.writable.push(self.root.clone());
+        }
         Launcher {
             keeper: self.exe.clone(),
             owner: Owner::new("_job"),
@@ -121,6 +114,16 @@ impl Jobs {
     pub fn within(files: &Files) -> Self {
         Self(files.root().join("jobs"))
     }
+}
+
+/// The environment of an agent that works in the user's checkout as `role`.
+pub(super) fn agent_env(users: &Env, role: &str) -> Env {
+    let mut env = users.clone();
+    forget_repository(&mut env);
+    env.remove_where(|name| name == "TMUX" || name == "TMUX_PANE");
+    // Among other things, that keeps the plugin's hooks quiet inside the agent.
+    env.set("SWARM_TASK", role);
+    env
 }
 
 /// It opens nothing inside the checkout but the agent's own state.

@@ -73,7 +73,12 @@ fn the_fence_closes_git_folders_and_other_worktrees_to_the_job_and_its_check() {
 
 #[test]
 fn undo_brings_back_what_git_does_not_save() {
-    let odd = "\"$(printf 'data/a\\377')\"";
+    // macOS allows no name that is not UTF-8.
+    let odd = if cfg!(target_os = "linux") {
+        r"$(printf 'data/a\377')"
+    } else {
+        "data/a"
+    };
     let sb = Sandbox::with_script(&[
         "rm -r .env data link inner; put local.ini Job; put log Job; put node_modules/a Job",
     ]);

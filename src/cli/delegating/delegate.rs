@@ -7,7 +7,6 @@ use anyhow::Result;
 use super::{Context, Taker, outcome};
 use crate::delegate::{self, Choice, Job, Order, Resume, Work, Workplace};
 use crate::error::{Kind, Problem};
-use crate::git::Repo;
 use crate::process::block_on;
 use crate::text;
 use crate::view::{complain, say, tell};
@@ -152,22 +151,7 @@ fn work(place: &Workplace, args: &Args) -> Result<Work> {
         (Wanted::Ask, false) => Ok(Work::Ask),
         (Wanted::Plan, false) => Ok(Work::Plan),
         (Wanted::Orchestrate, false) => Ok(Work::Orchestrate),
-        (Wanted::Ask, true) if args.mode != Some(Mode::Plan) => {
-            let check = place.config.check.clone().filter(|_| args.check);
-            if Repo::open(place.git()?.dir())?.resolve("HEAD")?.is_none() {
-                usage(
-                    "a writing job needs a first commit, to save the checkout",
-                    "git add -A && git commit --allow-empty -m Start",
-                )
-            } else if args.check && check.is_none() {
-                usage(
-                    "the project has no check",
-                    "set `check` in .swarm/config.yaml",
-                )
-            } else {
-                Ok(Work::Write { check })
-            }
-        }
+        (Wanted::Ask, true) if args.mode != Some(Mode::Plan) => Work::write(place, args.check),
         (_, true) => usage(
             "--mode plan, --kind plan and --kind orchestrate only read",
             "leave out either that or --write",

@@ -2,7 +2,7 @@ use anyhow::Result;
 use serde_json::{Map, Value, json};
 
 use super::Context;
-use crate::delegate::{Choice, TIERS, Wishes};
+use crate::delegate::Survey;
 use crate::process::block_on;
 use crate::text;
 use crate::view::style::{BOLD, DIM, paint};
@@ -19,64 +19,26 @@ pub struct Args {
     json: bool,
 }
 
-/// What an agent has, and what each tier makes of that.
-pub struct Survey {
-    agent: String,
-    /// `None` if the agent cannot list them.
-    pub available: Option<Vec<String>>,
-    /// The models of each tier, and then of a job that names none.
-    uses: Vec<(&'static str, Vec<String>)>,
-}
-
-impl Survey {
-    pub fn take(context: &Context, agent: Option<&String>) -> Result<Self> {
-        let place = context.workplace()?;
-        let choose = |tier| {
-            let wishes = Wishes {
-                agent: agent.cloned(),
-                tier,
-                ..Wishes::default()
-            };
-            Choice::new(&wishes, &place.config, &place.env)
+pub fn show_tiers(survey: &Survey) {
+    for (name, models) in &survey.uses {
+        let label = |model: &String| match &survey.available {
+            Some(available) if !available.contains(model) => format!("{model} (not available)"),
+            _ => model.clone(),
         };
-        let agent = choose(None)?.agent(&place.config)?;
-        agent.locate(&place.env, &place.dir)?;
-        let available = agent.models(&place.env, &place.dir)?;
-        let tiers = TIERS.map(|(tier, name, _)| (name, Some(tier)));
-        let mut uses = Vec::new();
-        for (name, tier) in tiers.into_iter().chain([("default", None)]) {
-            let models = choose(tier)?.models;
-            let listed = async || available.clone().unwrap_or_default();
-            uses.push((name, block_on(async { Ok(models.settle(listed).await) })?));
-        }
-        Ok(Self {
-            agent: agent.name().into(),
-            available,
-            uses,
-        })
-    }
-
-    pub fn show_tiers(&self) {
-        for (name, models) in &self.uses {
-            let label = |model: &String| match &self.available {
-                Some(available) if !available.contains(model) => format!("{model} (not available)"),
-                _ => model.clone(),
-            };
-            let models = match models.as_slice() {
-                [] => format!("{}'s own default model", self.agent),
-                models => Vec::from_iter(models.iter().map(label)).join(", then "),
-            };
-            say(format!(
-                "{} {}",
-                paint(BOLD, format!("{name:8}")),
-                text::plain(&models)
-            ));
-        }
+        let models = match models.as_slice() {
+            [] => format!("{}'s own default model", survey.agent),
+            models => Vec::from_iter(models.iter().map(label)).join(", then "),
+        };
+        say(format!(
+            "{} {}",
+            paint(BOLD, format!("{name:8}")),
+            text::plain(&models)
+        ));
     }
 }
 
 pub fn run(context: &Context, args: &Args) -> Result<()> {
-    let survey = Survey::take(context, args.agent.as_ref())?;
+    let survey = block_on(Survey::take(&context.workplace()?, args.agent.as_deref()))?;
     let Survey { agent, uses, .. } = &survey;
     if args.json {
         let tiers = uses
@@ -87,7 +49,7 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
         say(format!("{all:#}"));
         return Ok(());
     }
-    survey.show_tiers();
+    show_tiers(&survey);
     match survey.available.as_deref() {
         None => tell(format!("\n{agent} cannot list its models.")),
         Some([]) => tell(format!(

@@ -3,8 +3,9 @@
 use anyhow::Result;
 
 use super::Context;
-use super::models::Survey;
-use crate::delegate::turn_gate;
+use super::models::show_tiers;
+use crate::delegate::{Survey, turn_gate};
+use crate::process::block_on;
 use crate::runner::Tmux;
 use crate::store::digest;
 use crate::text;
@@ -35,13 +36,13 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
             "The review gate is off in this repository. To turn it on: /swarm-setup --enable-review-gate"
         }
     });
-    match Survey::take(context, None) {
+    match block_on(Survey::take(&place, None)) {
         Ok(survey) if survey.available.as_ref().is_some_and(Vec::is_empty) => {
             say("Delegation is not ready: opencode has no model. Run: opencode auth login");
         }
         Ok(survey) => {
             say("Delegation is ready, with these models:");
-            survey.show_tiers();
+            show_tiers(&survey);
         }
         Err(error) => complain(&error.context("delegation is not ready")),
     }

@@ -1,0 +1,68 @@
+//! All that can cut a job short: its time limit, `swarm jobs cancel`, and signals.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::time::{Instant, sleep};
+
+use super::jobs::{JobFolder, POLL};
+use super::{Failure, Status};
+use crate::text;
+
+pub(super) struct Limits<'a> {
+    folder: &'a JobFolder,
+    timeout: Duration,
+    pub started: Instant,
+    signals: [Signal; 3],
+}
+
+impl<'a> Limits<'a> {
+    pub fn start(folder: &'a JobFolder, timeout: Duration) -> Result<Self> {
+        Ok(Self {
+            folder,
+            timeout,
+            started: Instant::now(),
+            signals: [
+                signal(SignalKind::interrupt())?,
+                signal(SignalKind::terminate())?,
+                signal(SignalKind::hangup())?,
+            ],
+        })
+    }
+
+    /// Dropping `work` ends its agent or check, with all that it started.
+    pub async fn bound<T>(
+        &mut self,
+        work: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
+        let cancelled = async {
+            loop {
+                match self.folder.reason_to_stop() {
+                    Some(reason) => break reason,
+                    None => sleep(POLL * 2).await,
+                }
+            }
+        };
+        let [interrupt, terminate, hangup] = &mut self.signals;
+        let signalled = async {
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+                _ = hangup.recv() => {}
+            }
+        };
+        let (status, reason) = tokio::select! {
+            biased;
+            reason = cancelled => (Status::Cancelled, reason),
+            () = signalled => (Status::Cancelled, "the job was interrupted".into()),
+            result = work => return result,
+            () = sleep(self.timeout.saturating_sub(self.started.elapsed())) => {
+                let limit = text::duration(self.timeout);
+                let fix = "give it a longer --timeout, with --background past 10m, or a smaller task";
+                (Status::Timeout, format!("not done after {limit}\n{fix}"))
+            }
+        };
+        Err(Failure { status, reason })
+    }
+}

@@ -1,0 +1,42 @@
+//! The models that an agent has, and what each tier makes of them.
+
+use anyhow::Result;
+
+use super::choice::TIERS;
+use super::{Choice, Wishes, Workplace};
+
+pub struct Survey {
+    pub agent: String,
+    /// `None` if the agent cannot list them.
+    pub available: Option<Vec<String>>,
+    /// The models of each tier, and then of a job that names none.
+    pub uses: Vec<(&'static str, Vec<String>)>,
+}
+
+impl Survey {
+    /// Of `agent`, or else of the one that takes jobs.
+    pub async fn take(place: &Workplace, agent: Option<&str>) -> Result<Self> {
+        let choose = |tier| {
+            let wishes = Wishes {
+                agent: agent.map(Into::into),
+                tier,
+                ..Wishes::default()
+            };
+            Choice::new(&wishes, &place.config, &place.env)
+        };
+        let agent = choose(None)?.agent(&place.config)?;
+        agent.locate(&place.env, &place.dir)?;
+        let available = agent.models(&place.env, &place.dir)?;
+        let tiers = TIERS.map(|(tier, name, _)| (name, Some(tier)));
+        let mut uses = Vec::new();
+        for (name, tier) in tiers.into_iter().chain([("default", None)]) {
+            let listed = async || available.clone().unwrap_or_default();
+            uses.push((name, choose(tier)?.models.settle(listed).await));
+        }
+        Ok(Self {
+            agent: agent.name().into(),
+            available,
+            uses,
+        })
+    }
+}

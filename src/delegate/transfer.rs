@@ -1,0 +1,86 @@
+//! Turns a Claude Code conversation into an OpenCode session, and records that as a job.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::{Ending, Job, Jobs, Kind, Status};
+use crate::agent::{Agent, import_session, transcript};
+use crate::error::Problem;
+use crate::process::{Env, Secrets};
+use crate::text;
+
+pub struct Transfer<'a> {
+    pub env: &'a Env,
+    pub dir: &'a Path,
+    /// A transcript or a session's id. Without one it is `parent`, or else the newest in `dir`.
+    pub source: Option<&'a str>,
+    pub model: Option<String>,
+    /// The Claude Code session that asks for it.
+    pub parent: Option<String>,
+}
+
+pub struct Transferred {
+    pub job: String,
+    pub session: String,
+    pub messages: usize,
+    /// How many messages were too old to go along.
+    pub left_out: usize,
+}
+
+impl Transfer<'_> {
+    pub fn run(self, jobs: &Jobs) -> Result<Transferred> {
+        let file = self.transcript()?;
+        let transcript::Transcript {
+            mut messages,
+            left_out,
+        } = transcript::read(&file)?;
+        // The conversation is on its way to another provider.
+        let secrets = Secrets::within(self.env, &[]);
+        for message in &mut messages {
+            message.text = secrets.hide(&message.text);
+        }
+        let Some(first) = messages.first() else {
+            let cause = format!("{} holds no Claude Code conversation", file.display());
+            return Err(Problem::invalid(cause).into());
+        };
+        let title = format!("From Claude Code: {}", text::one_line(&first.text, 60));
+        let (session, model) = import_session(self.env, self.dir, &title, &messages, self.model)?;
+        let job = Job {
+            model: Some(model),
+            session: Some(session.clone()),
+            parent: self.parent,
+            ending: Some(Ending {
+                status: Status::Done,
+                answer: session.clone(),
+                ..Ending::default()
+            }),
+            ..Job::new(
+                jobs.create()?,
+                Kind::Transfer,
+                title,
+                self.dir,
+                &Agent::OpenCode,
+            )
+        };
+        jobs.folder(&job.id).record().write(&job)?;
+        Ok(Transferred {
+            job: job.id,
+            messages: messages.len(),
+            session,
+            left_out,
+        })
+    }
+
+    fn transcript(&self) -> Result<PathBuf, Problem> {
+        let named = self.source.or(self.parent.as_deref());
+        let file = named.map(|name| self.dir.join(name));
+        let file = file.filter(|file| file.is_file());
+        let file = file.or_else(|| transcript::find(self.env, self.dir, named));
+        file.ok_or_else(|| {
+            let what = named.map_or("this folder".into(), |name| format!("{name:?}"));
+            Problem::invalid(format!("there is no Claude Code transcript for {what}"))
+                .hint("name a .jsonl file below ~/.claude/projects: swarm transfer FILE")
+        })
+    }
+}
