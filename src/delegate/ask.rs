@@ -59,6 +59,8 @@ pub struct Asker<'a> {
     models: RefCell<Vec<String>>,
     last_model: RefCell<Option<String>>,
     runs: Cell<u32>,
+    /// Whether the agent turned out not to have the session that it was asked to resume.
+    pub(super) lost_session: Cell<bool>,
 }
 
 impl<'a> Asker<'a> {
@@ -79,6 +81,7 @@ impl<'a> Asker<'a> {
             models: RefCell::default(),
             last_model: RefCell::default(),
             runs: Cell::new(0),
+            lost_session: Cell::new(false),
         }
     }
 
@@ -129,6 +132,7 @@ impl<'a> Asker<'a> {
             request.model = self.models.borrow().first().cloned();
             let (session, spent) = (request.session.clone(), request.spent);
             let (outcome, attempts) = self.run(request).await?;
+            self.lost_session.set(outcome == Outcome::SessionLost);
             let is_passing = self.may_pass(&outcome);
             let failure = match judge(outcome, request) {
                 Ok(reply) => return Ok(reply),

@@ -153,6 +153,8 @@ async fn run_as(
     };
     let mut job = job.borrow().clone();
     (job.model, job.spent) = (runner.asker.model(), runner.request.spent);
+    // Otherwise one mistyped id would be what `--continue` goes on with.
+    job.session.take_if(|_| runner.asker.lost_session.get());
     job.ending = Some(Ending {
         took: Some(limits.started.elapsed()),
         status,

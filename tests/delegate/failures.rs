@@ -50,6 +50,11 @@ fn each_failure_has_its_exit_code() {
     failed.never_says("OC_SIGNAL");
 
     let session = sb.jobs()[0]["id"].take();
+    sb.delegate(&["-s", "ses_typo", "Hello"])
+        .exits(2)
+        .says("cannot resume");
+    model.on("J-AGAIN", [Step::say("Fine.")]);
+    sb.delegate(&["-c", "J-AGAIN"]).ok();
     sb.delegate(&["-s", session.as_str().unwrap(), "--agent", "codex", "Hello"])
         .exits(1)
         .says("belongs to opencode");
@@ -109,7 +114,7 @@ fn bad_usage_is_1_and_starts_no_job() {
         (&[][..], "there is no task"),
         (&[" "], "there is no task"),
         (&["--nope", "x"], "--nope"),
-        (&["-t", "huge", "x"], "no tier"),
+        (&["-t", "huge", "x"], "flash"),
         (&["--timeout", "soon", "x"], "not a duration"),
         (&["--timeout", "0", "x"], "no time"),
         (&["-d", "README.md", "x"], "not a folder"),

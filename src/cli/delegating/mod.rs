@@ -20,6 +20,7 @@ use anyhow::Result;
 use super::Context;
 use crate::agent::server;
 use crate::delegate::{self as job, Job, Jobs, Order, Wishes, Workplace};
+use crate::error::describe;
 use crate::plan::{Tier, parse_duration};
 use crate::process::block_on;
 use crate::state::{Event, EventKind};
@@ -76,7 +77,7 @@ struct Taker {
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
     /// The models to try: flash, code or pro
-    #[arg(short, long)]
+    #[arg(short, long, value_parser = parse_tier)]
     tier: Option<Tier>,
     /// One model, in place of a tier's
     #[arg(short, long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
@@ -90,6 +91,12 @@ struct Taker {
     /// Print the job's id and return. `swarm jobs result` has the answer
     #[arg(long)]
     background: bool,
+}
+
+/// clap would drop the hint, which lists the tiers.
+fn parse_tier(name: &str) -> Result<Tier, String> {
+    let tier = name.parse::<Tier>();
+    tier.map_err(|problem| describe(&problem.into()))
 }
 
 impl Taker {
