@@ -30,6 +30,11 @@ fn each_failure_has_its_exit_code() {
         .exits(10)
         .says("rate-limited until");
     sb.delegate(&["J-FREE"]).exits(10).never_says("until");
+    model.on("J-FINE", [Step::say("Fine.").forever()]);
+    sb.delegate(&["J-FINE"]).ok();
+    let mistyped = sb.delegate(&["-s", "ses_typo", "More"]);
+    mistyped.exits(2).says("cannot resume");
+    sb.delegate(&["-c", "More"]).ok();
     for name in ["mock/nope", "nope"] {
         sb.delegate(&["-m", name, "Hello"])
             .signals(14, "MODEL_UNAVAILABLE");
@@ -50,11 +55,6 @@ fn each_failure_has_its_exit_code() {
     failed.never_says("OC_SIGNAL");
 
     let session = sb.jobs()[0]["id"].take();
-    sb.delegate(&["-s", "ses_typo", "Hello"])
-        .exits(2)
-        .says("cannot resume");
-    model.on("J-AGAIN", [Step::say("Fine.")]);
-    sb.delegate(&["-c", "J-AGAIN"]).ok();
     sb.delegate(&["-s", session.as_str().unwrap(), "--agent", "codex", "Hello"])
         .exits(1)
         .says("belongs to opencode");

@@ -13,11 +13,11 @@ impl Sandbox {
         )
     }
 
-    /// A file of 300 MB that takes no room.
+    /// A file of 5 GB that takes no room.
     fn write_large(&self, path: &str) {
         self.write(path, "");
         let file = std::fs::File::create(self.path(path)).unwrap();
-        file.set_len(300_000_000).unwrap();
+        file.set_len(5_000_000_000).unwrap();
     }
 }
 
@@ -148,4 +148,66 @@ fn what_is_too_large_to_save_is_closed_or_else_the_job_is_refused() {
     sb.config(&format!("{unfenced}\nwritable: [./data/]"));
     sb.delegate(&["--write", "Edit"]).ok();
     assert!(!sb.exists("data"));
+}
+
+/// As in Docker, or on Ubuntu since 24.04: there is a fence, but no mount namespace.
+#[cfg(target_os = "linux")]
+mod without_namespaces {
+    use super::*;
+    use crate::support::{Output, SWARM};
+
+    /// No process inside a fence may mount, even if that fence is around everything.
+    fn write(sb: &Sandbox) -> Output {
+        let parent = std::process::id().to_string();
+        let fenced = ["__keep", &parent, "OUTER=1", "--fence", "/", "--", SWARM];
+        sb.swarm(&[&fenced[..], &["delegate", "--write", "Edit"]].concat())
+    }
+
+    #[test]
+    fn a_job_works_and_a_repository_that_it_wrecks_comes_back() {
+        let script = [
+            &format!("put a; git status -s; {OTHER_GIT} add a 2>&1 || true; ! touch ~/escaped"),
+            "rm -rf .git .env nested; git init -q; put a",
+            "grep -rl README . | grep -v nested | xargs sed -i s/README/MANUAL/; echo Renamed",
+        ];
+        let sb = Sandbox::with_script(&script);
+        sb.commit(&[(".gitignore", ".env\n")]);
+        sb.sh(
+            "git init -q --bare ../remote; git clone -q . nested; git branch mine; git config a.b c",
+        );
+        sb.sh("echo Mine >.env; echo Staged >README.md; git add README.md; echo Mine >README.md");
+        let before = (sb.repository_state(), sb.checkout_state());
+
+        let careful = write(&sb).ok().never_says("wrecked");
+        assert_has(&careful.stdout, "use-the-git-on-your-PATH");
+        assert_eq!(sb.sh("ls ~/.local/state/swarm/spares"), "");
+        sb.swarm(&["undo"]).ok();
+        write(&sb).ok().says("wrecked .git").says("D .env");
+        sb.swarm(&["undo"]).ok();
+        write(&sb).ok().says("wrecked .git");
+        assert_eq!((sb.repository_state(), sb.checkout_state()), before);
+        assert!(sb.exists("nested/.git/HEAD"));
+        sb.git(&["fsck"]);
+    }
+
+    #[test]
+    fn what_the_user_may_have_done_stays_and_the_old_settings_are_kept() {
+        let sb =
+            Sandbox::with_script(&["echo '[new]' >>.git/config; rm .git/refs/heads/mine; put a"]);
+        sb.git(&["branch", "mine"]);
+        let config = sb.read(".git/config");
+        write(&sb)
+            .ok()
+            .says(".git/config, .git/refs/heads/mine changed");
+        let kept = sb.sh("cat ~/.local/state/swarm/spares/*/before/.git/config");
+        assert_eq!(kept, config.trim());
+    }
+
+    #[test]
+    fn more_is_saved_since_nothing_can_be_closed() {
+        let sb = Sandbox::with_script(&["rm data"]);
+        sb.commit(&[(".gitignore", "data\n")]);
+        sb.sh("truncate -s 260000000 data");
+        write(&sb).ok().says("D data");
+    }
 }

@@ -4,14 +4,14 @@
 //! the copies of files that it changed are kept.
 
 use std::collections::BTreeSet;
-use std::io::{ErrorKind, Read};
+use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use git2::{ObjectType, Oid};
 use walkdir::WalkDir;
 
-use super::unsaved::MOST_BYTES;
 use crate::state::{Files, JobEdit};
 use crate::store::{JsonFile, digest, make_private_dir, optional};
 
@@ -22,10 +22,12 @@ pub struct Backup {
 
 impl Backup {
     pub fn of(files: &Files, edit: &JobEdit) -> Self {
-        Self {
-            checkout: edit.checkout.clone(),
-            folder: files.root().join("backups").join(&edit.job),
-        }
+        Self::new(&edit.checkout, files.root().join("backups").join(&edit.job))
+    }
+
+    pub(super) fn new(checkout: &Path, folder: PathBuf) -> Self {
+        let checkout = checkout.into();
+        Self { checkout, folder }
     }
 
     /// Holds the files as they were before the job in `before/`, and what `undo` replaced in `undone/`.
@@ -33,7 +35,7 @@ impl Backup {
         &self.folder
     }
 
-    fn before(&self) -> PathBuf {
+    pub(super) fn before(&self) -> PathBuf {
         self.folder.join("before")
     }
 
@@ -56,28 +58,37 @@ impl Backup {
     /// Notes how the job left the files, and returns those that it changed.
     pub(super) fn finish(&self) -> Result<Vec<PathBuf>> {
         let changed = self.changed()?;
-        if changed.is_empty() {
-            optional(fs_err::remove_dir_all(&self.folder))?;
-            return Ok(changed);
-        }
         let fingerprints = changed.iter().map(|path| self.fingerprint(path));
         self.left_by_job()
             .write(&fingerprints.collect::<Result<_>>()?)?;
+        self.keep_only(&changed)?;
+        Ok(changed)
+    }
+
+    /// Removes the copies of all but the sorted `paths`.
+    pub(super) fn keep_only(&self, paths: &[PathBuf]) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(fs_err::remove_dir_all(&self.folder)?);
+        }
         for entry in WalkDir::new(self.before()).contents_first(true) {
             let entry = entry?;
             let path = entry.path().strip_prefix(self.before())?;
             if entry.file_type().is_dir() {
                 // It stays if it still holds a copy.
                 let _ = fs_err::remove_dir(entry.path());
-            } else if changed.binary_search(&path.into()).is_err() {
+            } else if paths.binary_search(&path.into()).is_err() {
                 fs_err::remove_file(entry.path())?;
             }
         }
-        Ok(changed)
+        Ok(())
     }
 
     /// The sorted files that are not like their copies.
     pub fn changed(&self) -> Result<Vec<PathBuf>> {
+        self.changed_where(|_| true)
+    }
+
+    pub(super) fn changed_where(&self, matters: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
         let (before, mut changed) = (self.before(), Vec::new());
         if !before.exists() {
             return Ok(changed);
@@ -85,8 +96,11 @@ impl Backup {
         for entry in WalkDir::new(&before).sort_by_file_name() {
             let entry = entry?;
             let path = entry.path().strip_prefix(&before)?;
-            let is_changed = || contents(entry.path()) != contents(&self.checkout.join(path));
-            if !entry.file_type().is_dir() && is_changed() {
+            let is_changed = || {
+                let now = summary(&self.checkout.join(path));
+                now.is_none() || now != summary(entry.path())
+            };
+            if !entry.file_type().is_dir() && matters(path) && is_changed() {
                 changed.push(path.into());
             }
         }
@@ -101,25 +115,33 @@ impl Backup {
         let left_by_job = self.left_by_job().read_or_default()?;
         let (mut restored, mut left) = (0, Vec::new());
         for path in self.changed()? {
-            let file = self.checkout.join(&path);
-            let is_there = file.symlink_metadata().is_ok();
-            let may_go = force || !is_there || left_by_job.contains(&self.fingerprint(&path)?);
-            if !may_go || self.is_blocked(&path) {
+            let is_gone = self.checkout.join(&path).symlink_metadata().is_err();
+            let may_go = force || is_gone || left_by_job.contains(&self.fingerprint(&path)?);
+            if may_go && self.restore(&path)? {
+                restored += 1;
+            } else {
                 left.push(path);
-                continue;
             }
-            if is_there {
-                copy(&file, &self.folder.join("undone").join(&path))?;
-            }
-            let folder = file.parent().unwrap_or(&self.checkout);
-            make_private_dir(folder)?;
-            let beside = tempfile::tempdir_in(folder)?;
-            let whole = beside.path().join("file");
-            copy(&self.before().join(&path), &whole)?;
-            fs_err::rename(whole, file)?;
-            restored += 1;
         }
         Ok((restored, left))
+    }
+
+    /// Puts one copy back, and sets aside what was there. False if something else is in the way.
+    pub(super) fn restore(&self, path: &Path) -> Result<bool> {
+        if self.is_blocked(path) {
+            return Ok(false);
+        }
+        let file = self.checkout.join(path);
+        if file.symlink_metadata().is_ok() {
+            copy(&file, &self.folder.join("undone").join(path))?;
+        }
+        let folder = file.parent().unwrap_or(&self.checkout);
+        make_private_dir(folder)?;
+        let beside = tempfile::tempdir_in(folder)?;
+        let whole = beside.path().join("file");
+        copy(&self.before().join(path), &whole)?;
+        fs_err::rename(whole, file)?;
+        Ok(true)
     }
 
     /// Whether the file has become a folder, or one of its folders has become something else.
@@ -138,29 +160,25 @@ impl Backup {
     }
 
     fn fingerprint(&self, path: &Path) -> Result<String> {
-        let mut bytes = contents(&self.checkout.join(path)).unwrap_or_default();
-        bytes.extend(path.as_os_str().as_encoded_bytes());
-        digest(bytes)
+        let summary = summary(&self.checkout.join(path)).unwrap_or_default();
+        digest([summary.as_bytes(), path.as_os_str().as_encoded_bytes()].concat())
     }
 }
 
-/// A file's kind and permissions, and then its bytes or where it links to. `None` if it is gone
-/// or cannot be read.
-fn contents(file: &Path) -> Option<Vec<u8>> {
+/// A file's kind and permissions, and a hash of its bytes or of where it links to. `None` if it is
+/// gone, unreadable or no file.
+fn summary(file: &Path) -> Option<String> {
     let about = file.symlink_metadata().ok()?;
-    let mut bytes = about.mode().to_le_bytes().to_vec();
-    if about.is_symlink() {
-        bytes.extend(file.read_link().ok()?.as_os_str().as_encoded_bytes());
-    } else if about.is_file() {
-        // No copy is longer, so that is enough to tell the two apart.
-        let mut start = fs_err::File::open(file).ok()?.take(MOST_BYTES + 1);
-        start.read_to_end(&mut bytes).ok()?;
-    }
-    Some(bytes)
+    let hash = match file.read_link() {
+        Ok(target) => digest(target.as_os_str().as_encoded_bytes()).ok()?,
+        Err(_) if about.is_file() => Oid::hash_file(ObjectType::Blob, file).ok()?.to_string(),
+        Err(_) => return None,
+    };
+    Some(format!("{:o} {hash}", about.mode()))
 }
 
 /// Copies a file with its permissions, or a link as a link.
-fn copy(source: &Path, target: &Path) -> std::io::Result<()> {
+pub(super) fn copy(source: &Path, target: &Path) -> std::io::Result<()> {
     make_private_dir(target.parent().ok_or(ErrorKind::InvalidInput)?)?;
     optional(fs_err::remove_file(target))?;
     match source.is_symlink() {

@@ -4,7 +4,7 @@
 //! there, and says why. Where the fence cannot close the folder, no other git works in it.
 
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -27,13 +27,14 @@ const BAR: (&str, &str) = ("use-the-git-on-your-PATH", "[");
 
 const TRIAL_TIME: Duration = Duration::from_secs(60);
 
-/// Makes `paths` read-only for all that `launcher` starts. False if this system cannot.
-pub fn close(launcher: &mut Launcher, paths: Vec<PathBuf>) -> Result<bool> {
+/// Makes the git folder read-only for all that `launcher` starts. False if this system cannot.
+pub fn close_git(launcher: &mut Launcher, checkout: &Path) -> Result<bool> {
     let mut closed = launcher.clone();
     let Some(fence) = &mut closed.fence else {
         return Ok(false);
     };
-    fence.closed.extend(paths);
+    fence.closed = vec![checkout.join(".git"), Repo::open(checkout)?.common_dir()?];
+    fence.closed.dedup();
     let (trial, _) = closed.command(&["/bin/sh", "-c", ""]);
     let works = process::run(trial, b"", TRIAL_TIME)?.status.success();
     if works {

@@ -3,6 +3,7 @@
 
 mod backup;
 mod guard;
+mod spare;
 mod unsaved;
 
 use std::path::{Path, PathBuf};
@@ -14,13 +15,15 @@ pub use backup::Backup;
 pub(super) use guard::FORBIDDEN;
 
 use super::jobs::POLL;
+use super::workplace::personal_state;
 use super::{Asker, Ending, Workplace};
 use crate::error::Problem;
 use crate::git::{ChangeKind, Git, RefEdit, Repo, Saved};
-use crate::process::Launcher;
+use crate::process::Fence;
 use crate::state::{JobEdit, Operation};
 use crate::store::Lock;
 use crate::text;
+use spare::Spare;
 use unsaved::Unsaved;
 
 /// Each takes a mount, and a place on a command line.
@@ -33,6 +36,7 @@ pub(super) struct Edit<'a> {
     branch: Option<String>,
     /// What was too large to save.
     read_only: Vec<PathBuf>,
+    spare: Option<Spare>,
     _temp: TempDir,
     _lock: Lock,
 }
@@ -57,10 +61,12 @@ impl<'a> Edit<'a> {
             }
         };
         let (git, temp) = (place.git()?, tempfile::tempdir()?);
-        let mut unsaved = Unsaved::find(&git)?;
-        unsaved.too_large.retain(|path| !is_given_up(place, path));
         let mut launcher = asker.launcher();
-        let is_closed = close(&mut launcher, &place.root, &unsaved)?;
+        let is_closed = guard::close_git(&mut launcher, &place.root)?;
+        let mut unsaved = Unsaved::find(&git, is_closed)?;
+        unsaved.too_large.retain(|path| !is_given_up(place, path));
+        let fence = launcher.fence.as_mut().filter(|_| is_closed);
+        close_or_refuse(fence, &place.root, &unsaved)?;
         let env = &mut launcher.env;
         guard::restrain_git(env, &place.root, scratch, temp.path(), is_closed)?;
         asker.use_launcher(launcher);
@@ -72,12 +78,13 @@ impl<'a> Edit<'a> {
             after: None,
         };
         Backup::of(&place.files, &entry).make(&unsaved.files, scratch)?;
-        let edit = Self {
+        let mut edit = Self {
             branch: Repo::open(&place.root)?.current_branch()?,
             read_only: unsaved.too_large,
             place,
             git,
             entry,
+            spare: None,
             _temp: temp,
             _lock: lock,
         };
@@ -86,6 +93,10 @@ impl<'a> Edit<'a> {
         place
             .files
             .change_journal(|journal| journal.push(operation))?;
+        if !is_closed {
+            let folder = personal_state(&place.env)?.join("spares").join(job);
+            edit.spare = Some(Spare::make(&place.root, folder)?);
+        }
         Ok(edit)
     }
 
@@ -96,7 +107,11 @@ impl<'a> Edit<'a> {
     }
 
     /// Puts what really happened into `ending`.
-    pub fn finish(self, ending: &mut Ending) -> Result<()> {
+    pub fn finish(mut self, ending: &mut Ending) -> Result<()> {
+        if let Some(spare) = self.spare.take() {
+            let warning = spare.finish(&self.git, &self.entry.saved_ref("before"))?;
+            ending.warnings.extend(warning);
+        }
         let (git, before, files) = (&self.git, &self.entry.before, &self.place.files);
         let after = git.save(&format!("After job {}", self.entry.job))?;
         self.keep("after", &after)?;
@@ -173,15 +188,15 @@ fn is_given_up(place: &Workplace, path: &Path) -> bool {
     entries.any(|entry| place.root.join(path).starts_with(place.root.join(entry)))
 }
 
-/// Closes the git folder and all that cannot be saved. False if this system cannot close anything.
-fn close(launcher: &mut Launcher, checkout: &Path, unsaved: &Unsaved) -> Result<bool> {
-    let inside = unsaved.apart.iter().chain(&unsaved.too_large);
-    let mut paths = vec![checkout.join(".git"), Repo::open(checkout)?.common_dir()?];
-    paths.dedup();
-    paths.extend(inside.map(|path| checkout.join(path)));
-    let is_closed = unsaved.too_large.len() <= MOST_CLOSED && guard::close(launcher, paths)?;
-    if is_closed || unsaved.too_large.is_empty() {
-        return Ok(is_closed);
+/// Closes all that cannot be saved, if there is a `fence` that can.
+fn close_or_refuse(fence: Option<&mut Fence>, checkout: &Path, unsaved: &Unsaved) -> Result<()> {
+    if let Some(fence) = fence.filter(|_| unsaved.too_large.len() <= MOST_CLOSED) {
+        let paths = unsaved.apart.iter().chain(&unsaved.too_large);
+        fence.closed.extend(paths.map(|path| checkout.join(path)));
+        return Ok(());
+    }
+    if unsaved.too_large.is_empty() {
+        return Ok(());
     }
     let cause = format!(
         "a job could destroy files that are too large to save, and that the fence cannot close: {}",

@@ -12,9 +12,19 @@ use walkdir::WalkDir;
 use crate::git::{Git, Repo};
 use crate::workspace::is_cache;
 
-/// How much is copied before each job.
-pub const MOST_BYTES: u64 = 256_000_000;
-const MOST_FILES: usize = 20_000;
+/// How much is copied before a job, in files and in bytes.
+#[derive(Clone, Copy)]
+struct Budget(usize, u64);
+
+const USUAL: Budget = Budget(20_000, 256_000_000);
+/// For where the rest cannot be closed, and so would keep the job from running.
+const LARGE: Budget = Budget(200_000, 4_000_000_000);
+
+impl Budget {
+    fn covers(self, files: usize, bytes: u64) -> bool {
+        files <= self.0 && bytes <= self.1
+    }
+}
 
 /// What builds and package managers fill. One that is too large to copy can be made again.
 const OUTPUT: &str = "build _build dist out target obj bin vendor deps Pods coverage \
@@ -27,7 +37,7 @@ pub struct Unsaved {
     pub files: Vec<PathBuf>,
     /// Files and folders that cannot, being too large or unreadable.
     pub too_large: Vec<PathBuf>,
-    /// The git folders of other repositories, and other worktrees of this one.
+    /// Other worktrees of this repository, and the git folders of others if they can be closed.
     pub apart: Vec<PathBuf>,
 }
 
@@ -41,22 +51,24 @@ struct Part {
 }
 
 impl Unsaved {
-    pub fn find(git: &Git) -> Result<Self> {
-        let common_dir = Repo::open(git.dir())?.common_dir()?;
+    pub fn find(git: &Git, can_close: bool) -> Result<Self> {
+        let survey = Survey {
+            checkout: git.dir(),
+            common_dir: Repo::open(git.dir())?.common_dir()?,
+            can_close,
+        };
         let parts = hidden_from_git(git)?.into_iter();
-        let mut parts: Vec<_> = parts
-            .map(|path| Part::measure(git.dir(), &common_dir, path))
-            .collect();
+        let mut parts: Vec<_> = parts.map(|path| survey.measure(path)).collect();
         // The smallest first, so that one large folder does not crowd out a `.env`.
         parts.sort_by_key(|part| part.bytes.saturating_add(part.files.len() as u64 * 4096));
         let (mut unsaved, mut bytes) = (Self::default(), 0_u64);
         for part in parts {
             let total = bytes.saturating_add(part.bytes);
-            let is_output = OUTPUT.split(' ').any(|name| part.path.ends_with(name));
-            if fits(unsaved.files.len() + part.files.len(), total) {
+            let files = unsaved.files.len() + part.files.len();
+            if survey.budget(&part.path).covers(files, total) {
                 unsaved.files.extend(part.files);
                 bytes = total;
-            } else if !is_output {
+            } else if !is_output(&part.path) {
                 unsaved.too_large.push(part.path);
             }
             unsaved.apart.extend(part.apart);
@@ -65,24 +77,37 @@ impl Unsaved {
     }
 }
 
-fn fits(files: usize, bytes: u64) -> bool {
-    files <= MOST_FILES && bytes <= MOST_BYTES
+fn is_output(path: &Path) -> bool {
+    OUTPUT.split(' ').any(|name| path.ends_with(name))
 }
 
-impl Part {
+struct Survey<'a> {
+    checkout: &'a Path,
+    common_dir: PathBuf,
+    can_close: bool,
+}
+
+impl Survey<'_> {
+    fn budget(&self, path: &Path) -> Budget {
+        if self.can_close || is_output(path) {
+            USUAL
+        } else {
+            LARGE
+        }
+    }
+
     /// It stops as soon as the part is too large.
-    fn measure(checkout: &Path, common_dir: &Path, path: PathBuf) -> Self {
-        let is_our_worktree = |folder: &Path| {
-            let theirs = || Repo::open(folder).and_then(|repo| repo.common_dir());
-            folder.join(".git").is_file() && theirs().is_ok_and(|theirs| theirs == common_dir)
-        };
+    fn measure(&self, path: PathBuf) -> Part {
+        let (checkout, budget) = (self.checkout, self.budget(&path));
         let walk = WalkDir::new(checkout.join(&path)).follow_root_links(false);
         let mut walk = walk.into_iter();
-        let mut part = Self {
+        let mut part = Part {
             path,
-            ..Self::default()
+            ..Part::default()
         };
-        while let Some(entry) = walk.next().filter(|_| fits(part.files.len(), part.bytes)) {
+        while budget.covers(part.files.len(), part.bytes)
+            && let Some(entry) = walk.next()
+        {
             // What is gone, or in a folder that cannot be entered, is out of a job's reach too.
             let Ok(entry) = entry else { continue };
             let (kind, name) = (entry.file_type(), entry.file_name());
@@ -95,7 +120,7 @@ impl Part {
                 part.files.push(path.into());
             } else if !kind.is_dir() {
                 continue;
-            } else if name == ".git" || is_our_worktree(entry.path()) {
+            } else if name == ".git" && self.can_close || self.is_our_worktree(entry.path()) {
                 part.apart.push(path.into());
                 walk.skip_current_dir();
             } else if name == "__pycache__" || is_cache(checkout, &path.to_string_lossy()) {
@@ -103,6 +128,12 @@ impl Part {
             }
         }
         part
+    }
+
+    /// Someone else may be at work in one, and `undo` must not take that back.
+    fn is_our_worktree(&self, folder: &Path) -> bool {
+        let theirs = || Repo::open(folder).and_then(|repo| repo.common_dir());
+        folder.join(".git").is_file() && theirs().is_ok_and(|theirs| theirs == self.common_dir)
     }
 }
 
