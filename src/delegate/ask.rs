@@ -167,20 +167,20 @@ impl<'a> Asker<'a> {
         }
     }
 
-    /// Asks up to `attempts` times for a reply whose JSON `validate` accepts.
+    /// Asks up to `attempts` times for a reply that `validate` accepts, given its JSON and its text.
     pub async fn insist<T>(
         &self,
         request: &mut Request,
         noun: &str,
         attempts: u32,
-        validate: impl Fn(Value) -> anyhow::Result<T>,
+        validate: impl Fn(Value, &str) -> anyhow::Result<T>,
     ) -> Result<Result<T, Refused>, Failure> {
         let (question, mut attempt) = (request.prompt.clone(), 1);
         loop {
             let Reply { text, structured } = self.ask(request).await?;
             let said = structured.as_ref().filter(|_| text.trim().is_empty());
             let text = said.map_or(text, Value::to_string);
-            let mistake = match structured.map(&validate) {
+            let mistake = match structured.map(|answer| validate(answer, &text)) {
                 Some(Ok(accepted)) => return Ok(Ok(accepted)),
                 Some(Err(error)) => describe(&error),
                 None => format!("the reply held no {noun} in the JSON form that was asked for"),

@@ -38,7 +38,7 @@ pub(super) async fn orchestrate(
         "additionalProperties": false,
     }));
     let split = asker
-        .insist(request, "split", SPLIT_ATTEMPTS, parts)
+        .insist(request, "split", SPLIT_ATTEMPTS, |split, _| parts(split))
         .await?;
     request.schema = None;
     let Ok(parts) = split else {

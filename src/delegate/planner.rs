@@ -51,7 +51,9 @@ impl Planner<'_> {
             scratch: scratch.path().into(),
             ..Request::default()
         };
-        let proposing = asker.insist(&mut request, "plan", ATTEMPTS, |plan| self.validate(plan));
+        let proposing = asker.insist(&mut request, "plan", ATTEMPTS, |plan, _| {
+            self.validate(plan)
+        });
         let cause = match tokio::time::timeout(TIME_LIMIT, proposing).await {
             Ok(Ok(Ok(accepted))) => return Ok(accepted),
             Ok(Ok(Err(Refused { mistake, .. }))) => {

@@ -6,6 +6,7 @@ mod support;
 mod branches;
 mod copies;
 mod litter;
+mod review;
 
 use support::*;
 

@@ -59,7 +59,29 @@ pub async fn ask(
     asker: &Asker<'_>,
     request: &mut Request,
 ) -> Result<Result<Review, Refused>, Failure> {
-    asker.insist(request, "review", ATTEMPTS, validate).await
+    let accept = |answer: Value, reply: &str| {
+        let is_followed = has_words_after(&answer, reply);
+        let review = validate(answer)?;
+        // They may take the approval back, and only the reviewer can say whether they do.
+        ensure!(
+            !(review.approves() && is_followed),
+            "the reply goes on after its approval. Put all that you have to say into the JSON, \
+             and end with it"
+        );
+        Ok(review)
+    };
+    asker.insist(request, "review", ATTEMPTS, accept).await
+}
+
+/// Whether `reply` spells out `answer`, and has more than the end of a code block after it.
+fn has_words_after(answer: &Value, reply: &str) -> bool {
+    let after = reply.rmatch_indices('{').find_map(|(start, _)| {
+        let rest = reply.get(start..)?;
+        let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
+        let is_answer = values.next()?.ok()? == *answer;
+        rest.get(values.byte_offset()..).filter(|_| is_answer)
+    });
+    after.is_some_and(|after| after.contains(char::is_alphanumeric))
 }
 
 /// The failure of a reviewer whose every answer was refused.
