@@ -1,5 +1,6 @@
 //! The one list of places that agents and checks may write to.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -140,6 +141,7 @@ pub fn git_paths(common_dir: &Path, worktree: &Path, commits: bool) -> Result<Ve
     Ok(paths)
 }
 
+/// git takes no file whose name starts with a dot for a ref.
 const KEEP: &str = ".keep";
 
 fn branch_folders(common_dir: &Path) -> [PathBuf; 2] {
@@ -179,17 +181,27 @@ pub fn hint(output: &str, fence: &Fence) -> Option<String> {
     let is_folder = ["mkdir", "makedirs", "directory"]
         .iter()
         .any(|word| nearby.iter().any(|line| line.contains(word)));
-    let entry = match path.ancestors().take_while(|above| !above.exists()).last() {
-        None => path,
-        Some(missing) if is_folder || missing != path => missing,
+    let (entry, advice) = match path.ancestors().take_while(|above| !above.exists()).last() {
+        None => (path, ""),
+        Some(missing) if is_folder || missing != path => (missing, ""),
+        Some(_) if is_in_a_home(path) => (path, " If it is to be a file, create it first."),
         // A new file cannot be allowed alone.
-        Some(_) => path.parent()?,
+        Some(_) => (path.parent()?, ""),
     };
     Some(format!(
-        "The fence may have refused a write to {}. If that write is wanted, add {} to `writable` in .swarm/config.yaml.",
+        "The fence may have refused a write to {}. If that write is wanted, add {} to `writable` \
+         in .swarm/config.yaml.{advice}",
         path.display(),
         entry.display()
     ))
+}
+
+/// Whether the folder above `path` may be someone's home, or as broad. No hint opens one of those.
+fn is_in_a_home(path: &Path) -> bool {
+    let is_hidden = |name: &OsStr| name.as_encoded_bytes().starts_with(b".");
+    let third = path.ancestors().nth(2).and_then(Path::to_str);
+    path.file_name().is_some_and(is_hidden)
+        || matches!(third, None | Some("/" | "/home" | "/Users"))
 }
 
 /// The last absolute path in a line of an error message. It may hold spaces.
@@ -226,6 +238,7 @@ mod tests {
                 "/bin/sh: 1: cannot create ~/history: Permission denied",
                 "history",
             ),
+            ("PermissionError: Permission denied: '~/.tool'", ".tool"),
             ("Error: EACCES: permission denied, mkdir '~/a b'", "a b"),
             (
                 "error: failed to create `~/new/x/y`\n\nCaused by:\n  Permission denied (os error 13)",
@@ -243,6 +256,8 @@ mod tests {
             let hint = hint(&output.replace('~', home), &fence).unwrap();
             assert!(hint.contains(&format!("add {home}/{entry} to")), "{hint}");
         }
+        let shallow = hint("open /usr/no-such-file: Permission denied", &fence);
+        assert!(shallow.unwrap().contains("add /usr/no-such-file to"));
         for output in [
             "using /etc/tool.conf\nopen /tree/locked: Permission denied",
             "error: Unable to create '/repo/.git/packed-refs.lock': Permission denied",
