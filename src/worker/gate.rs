@@ -89,13 +89,9 @@ impl Supervisor<'_> {
             Some(Ran { code: None, .. }) => record.budget.check_timeouts + 1,
             _ => 0,
         };
-        Ok(checked.failure.map(|failure| {
-            format!(
-                "the check {}\n\
-                 Find the cause and fix it. Do not weaken, skip or delete a test to get past it.",
-                failure.failure()
-            )
-        }))
+        Ok(checked
+            .failure
+            .map(|ran| format!("the check {}", ran.failure())))
     }
 
     pub(super) fn unfinished_git_work(&self, workspace: &Workspace) -> Result<Option<String>> {

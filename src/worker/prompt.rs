@@ -28,7 +28,11 @@ pub fn brief(task: &Task, brief: &Brief, record: &Record) -> Result<String> {
 pub fn turn(task: &Task, record: &Record) -> Result<String> {
     let mut text = String::new();
     if let Some(feedback) = &record.feedback {
-        write!(text, "You are not done: {feedback}\n\n")?;
+        write!(
+            text,
+            "You are not done: {feedback}\n\n\
+             Find the cause and fix it. Never weaken, skip or delete a test to get done.\n\n"
+        )?;
     }
     if let Some(clash) = &record.repair {
         write!(
