@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::rules::{Breach, Rules};
 use super::weakening;
 use crate::git::{Change, ChangeKind, Git, Oid, RefEdit};
-use crate::plan::Slug;
+use crate::plan::{Slug, Task};
 use crate::state::{Project, Snapshot, Verdict};
 use crate::text::{self, quote};
 
@@ -63,14 +63,14 @@ pub fn origin(project: &Project, snapshot: &Snapshot, slug: &Slug, commit: &Oid)
         history.contains(&step.merge) && needs.get(&step.slug) == Some(&step.commit)
     });
     // Unless that was built on a commit which the base has lost since.
-    let has_held_base = snapshot
+    let is_built_on_the_base = snapshot
         .ledger
         .staging
         .as_ref()
         .is_some_and(|chain| !history.contains(&chain.base));
     let staged = held_steps
         .last()
-        .filter(|_| has_held_base)
+        .filter(|_| is_built_on_the_base)
         .map(|step| &step.merge);
     let mut from = fork.clone();
     for tip in repo.independent(
@@ -99,8 +99,8 @@ pub fn inspect(
         .plan
         .task(slug)
         .context("the task is no longer in the plan")?;
-    let Origin { fork, needs, from } = origin(project, snapshot, slug, commit)?;
-    let changes = git.changes(&from, commit)?;
+    let origin = origin(project, snapshot, slug, commit)?;
+    let changes = git.changes(&origin.from, commit)?;
     if changes.is_empty() {
         return Ok(Err(format!(
             "{} has no commits that change anything\n\
@@ -111,24 +111,8 @@ pub fn inspect(
     }
 
     let base = project.base_tip(&mission.base)?;
-    let rules = Rules::new(project, mission, task)?;
-    let breach = |change: &Change| {
-        // Litter that some task is meant to commit cannot be ignored, so others may sweep it up.
-        let is_litter =
-            change.kind == ChangeKind::Added && snapshot.ledger.litter.contains(&change.path);
-        let breach = rules
-            .breach(&change.path)
-            .filter(|breach| !(is_litter && *breach == Breach::Outside));
-        Some((breach?, change.path.clone()))
-    };
-    let mut breaches: BTreeSet<_> = changes.iter().filter_map(breach).collect();
-    if !breaches.is_empty() {
-        // After the base was amended or squashed, its own work can look like the task's.
-        let unlike_base = changed_paths(git, &base, commit)?;
-        // But a file that is as on the base may also be a need's work, undone.
-        let needs_work = changed_paths(git, &fork, &from)?;
-        breaches.retain(|(_, path)| unlike_base.contains(path) || needs_work.contains(path));
-    }
+    let breaches = breaches(project, snapshot, task, &origin, commit, &changes)?;
+    let Origin { fork, needs, from } = origin;
     if !breaches.is_empty() {
         return Ok(Err(scope_refusal(&breaches, &from)?));
     }
@@ -171,6 +155,34 @@ pub fn inspect(
         needs,
         from,
     }))
+}
+
+/// Those of the task's own `changes` that are closed to it.
+fn breaches(
+    project: &Project,
+    snapshot: &Snapshot,
+    task: &Task,
+    origin: &Origin,
+    commit: &Oid,
+    changes: &[Change],
+) -> Result<BTreeSet<(Breach, String)>> {
+    let (git, mission) = (&project.git, &snapshot.mission);
+    let rules = Rules::new(project, mission, task)?;
+    let breach = |Change { kind, path }: &Change| {
+        // Litter that some task is meant to commit cannot be ignored, so others may sweep it up.
+        let is_litter = *kind == ChangeKind::Added && snapshot.ledger.litter.contains(path);
+        let breach = rules.breach(path)?;
+        (!is_litter || breach != Breach::Outside).then(|| (breach, path.clone()))
+    };
+    let mut breaches: BTreeSet<_> = changes.iter().filter_map(breach).collect();
+    if !breaches.is_empty() {
+        // After the base was amended or squashed, its own work can look like the task's.
+        let unlike_base = changed_paths(git, &project.base_tip(&mission.base)?, commit)?;
+        // But a file that is as on the base may also be a need's work, undone.
+        let needs_work = changed_paths(git, &origin.fork, &origin.from)?;
+        breaches.retain(|(_, path)| unlike_base.contains(path) || needs_work.contains(path));
+    }
+    Ok(breaches)
 }
 
 fn changed_paths(git: &Git, from: &Oid, to: &Oid) -> Result<BTreeSet<String>> {
@@ -219,7 +231,16 @@ fn embedded_repository(
         .iter()
         .filter(|change| change.kind == ChangeKind::Added);
     for path in added.map(|change| &change.path).filter(is_pointer) {
-        if !project.git.file_text(commit, ".gitmodules")?.contains(path) {
+        let declared = project
+            .git
+            .call("config -z --blob")
+            .arg(format!("{commit}:.gitmodules"));
+        // It fails if there is no such file.
+        let declared = declared.arg("--list").fields().unwrap_or_default();
+        if !declared
+            .iter()
+            .any(|entry| entry.ends_with(&format!(".path\n{path}")))
+        {
             let word = quote(path);
             return Ok(Some(format!(
                 "{path} is a git repository of its own, so none of its files are committed\n\

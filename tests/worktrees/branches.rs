@@ -78,3 +78,15 @@ fn a_submodule_does_not_get_the_hooks_of_the_project() {
     sb.run_to_end();
     assert_eq!(sb.runs("a"), 1);
 }
+
+#[test]
+fn a_repository_is_no_submodule_for_having_a_part_of_ones_name() {
+    let sb = Sandbox::new();
+    sb.new_repo("library");
+    sb.sh("git submodule add -q ../library library; git commit -qm Library");
+    sb.plan([task("a").create("lib")]);
+    let scaffold = "git init -q lib; (cd lib; work); finish";
+    sb.agent("a", &[scaffold, "rm -rf lib; finish"]);
+    sb.run_to_end();
+    assert_has(&sb.prompt("a", 2), "lib is a git repository of its own");
+}
