@@ -57,6 +57,7 @@ fn invocations_in(mut folder: String, command: &str) -> Vec<Invocation> {
         let mut words = shlex::split(part)
             .into_iter()
             .flatten()
+            .filter(|word| !word.is_empty())
             .skip_while(is_lead_in);
         let Some(program) = words.next() else {
             continue;
@@ -87,16 +88,23 @@ pub fn first_program(command: &str) -> Option<String> {
     (is_plain && !is_syntax).then_some(word)
 }
 
-/// Cuts at the operators that are outside quotes.
+/// Cuts at the operators that are not quoted, escaped or in a comment.
 fn split(command: &str) -> impl Iterator<Item = &str> {
-    let mut open_quote = None;
+    // What ends the quote or the comment that is open.
+    let (mut closer, mut is_escaped, mut last) = (None, false, ' ');
     command.split(move |c| {
-        match (open_quote, c) {
-            (None, '\'' | '"') => open_quote = Some(c),
-            (Some(quote), _) if quote == c => open_quote = None,
+        let starts_a_word = std::mem::replace(&mut last, c).is_whitespace();
+        if std::mem::take(&mut is_escaped) {
+            return false;
+        }
+        match (closer, c) {
+            (None | Some('"'), '\\') => is_escaped = true,
+            (None, '\'' | '"') => closer = Some(c),
+            (None, '#') if starts_a_word => closer = Some('\n'),
+            (Some(end), _) if end == c => closer = None,
             _ => {}
         }
-        open_quote.is_none() && ";&|()\n".contains(c)
+        closer.is_none() && ";&|()\n".contains(c)
     })
 }
 
@@ -135,6 +143,10 @@ mod tests {
                 vec!["ci/lint", "ci/sync"],
             ),
             ("sh -e a.sh; perl -pi -e 1 notes.md", vec!["a.sh"]),
+            (
+                "# Don't skip\nbash \\\n  a.sh; echo \\'; ./b.sh",
+                vec!["a.sh", "b.sh"],
+            ),
             ("python -m pytest tests/a.py && grep 'x; ./y' src/z", vec![]),
         ] {
             let found: Vec<_> = invocations(command)
