@@ -4,9 +4,9 @@ use anyhow::Result;
 
 use super::Context;
 use crate::error::Problem;
+use crate::text;
 use crate::view::say;
 use crate::worker::desk;
-use crate::{shell, text};
 
 /// For a worker: add files to its scope
 ///
@@ -37,25 +37,12 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let (slug, worktree) = worktrees
         .find(|(_, path)| context.dir.starts_with(path))
         .ok_or_else(not_a_worker)?;
-    let mut paths = Vec::new();
-    for given in &args.paths {
-        let whole = context.dir.join(given);
-        let inside = whole
-            .strip_prefix(&worktree)
-            .ok()
-            .and_then(|path| shell::path_from("", path.to_str()?));
-        let inside = inside.filter(|path| !path.is_empty() && !path.contains('*'));
-        let slash = if given.ends_with('/') || whole.is_dir() {
-            "/"
-        } else {
-            ""
-        };
-        let inside = inside.map(|path| path + slash);
-        paths.push(inside.ok_or_else(|| {
-            Problem::invalid(format!("cannot claim {given}"))
-                .hint("name a file or folder inside the worktree, without wildcards")
-        })?);
-    }
+    let claimable = |given: &String| desk::claimable(&worktree, &context.dir, given);
+    let paths = args
+        .paths
+        .iter()
+        .map(claimable)
+        .collect::<Result<Vec<_>, _>>()?;
     let answer = desk::claim(&project.files.task_dir(slug), &paths);
     if let Some(refusal) = answer.map_err(|error| error.context(not_a_worker()))? {
         return Err(Problem::refused(refusal)

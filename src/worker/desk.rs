@@ -15,6 +15,8 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use crate::agent::hook;
+use crate::error::Problem;
+use crate::shell;
 use crate::store::optional;
 
 /// Relative to the task's folder, since a socket's path holds only about 100 bytes.
@@ -85,6 +87,21 @@ async fn receive(mut stream: UnixStream, sender: mpsc::Sender<(Question, Caller)
         None => Question::Claim(serde_json::from_slice(request.strip_prefix(b"claim\n")?).ok()?),
     };
     sender.send((question, Caller(stream))).await.ok()
+}
+
+/// A path that was `given` in the folder `dir`, as it is claimed: from the top of the worktree,
+/// and a folder with `/` at its end.
+pub fn claimable(worktree: &Path, dir: &Path, given: &str) -> Result<String, Problem> {
+    let whole = dir.join(given);
+    let inside = whole.strip_prefix(worktree).ok().and_then(Path::to_str);
+    match inside.and_then(|path| shell::path_from("", path)) {
+        Some(path) if !path.is_empty() && !path.contains('*') => {
+            let is_folder = given.ends_with('/') || whole.is_dir();
+            Ok(if is_folder { path + "/" } else { path })
+        }
+        _ => Err(Problem::invalid(format!("cannot claim {given}"))
+            .hint("name a file or folder inside the worktree, without wildcards")),
+    }
 }
 
 /// Asks the supervisor whose task's folder is `folder`, and returns its refusal, if any.

@@ -116,12 +116,10 @@ impl Supervisor<'_> {
 
     /// Asked after every request, since a letter from the coordinator could come one too late.
     pub(super) fn spend_cap_reached(&self) -> Result<Option<Phase>> {
-        let reason = self.project.mission()?.spend_reason();
-        Ok(self
-            .project
-            .money_left()?
-            .filter(|&left| left <= 0.0)
-            .map(|_| Phase::Stopped(reason)))
+        Ok(match self.project.money_left()? {
+            Some(..=0.0) => Some(Phase::Stopped(self.project.mission()?.spend_reason())),
+            _ => None,
+        })
     }
 }
 
