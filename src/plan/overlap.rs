@@ -7,10 +7,9 @@ use super::needs::Graph;
 use super::pattern::Pattern;
 use super::plan_file::Written;
 use super::reader::Reader;
-use super::shape::Shape;
 use super::slug::Slug;
-use super::source::{MAX_MISTAKES_SHOWN, Mistake, Span, quoted};
-use super::witness::{self, TooIntricate};
+use super::source::{MAX_MISTAKES_SHOWN, Mistake, quoted};
+use super::witness::{self, Effort, TooIntricate};
 
 /// Files that nearly every task has a reason to touch.
 const OFTEN_SHARED: &[&str] = &[
@@ -28,128 +27,91 @@ const OFTEN_SHARED: &[&str] = &[
     ".gitignore",
 ];
 
-/// Only a pair that overlaps but for a wildcard under `shared` or `never` takes a search.
-const MAX_SEARCHES: usize = 1_000;
-
-struct Shaped<'a> {
-    pattern: &'a Pattern,
-    shape: Shape,
-}
-
-fn shaped<'a>(patterns: impl IntoIterator<Item = &'a Pattern>) -> Vec<Shaped<'a>> {
-    patterns
-        .into_iter()
-        .map(|pattern| Shaped {
-            pattern,
-            shape: Shape::of(pattern),
-        })
-        .collect()
-}
-
-struct Owner<'a> {
-    slug: &'a Slug,
-    writable: Vec<(Shaped<'a>, &'a Span)>,
-    never: Vec<Shaped<'a>>,
-}
-
-type Answer = Result<Option<String>, TooIntricate>;
-
 struct Comparer<'a> {
-    shared: Vec<Shaped<'a>>,
-    /// Many tasks may list the same shared folder, and one search settles them all.
-    answers: HashMap<Vec<&'a Pattern>, Answer>,
+    shared: Vec<&'a Pattern>,
+    /// Whether all that a pattern matches is shared. That settles every pair that it is in.
+    all_shared: HashMap<&'a Pattern, bool>,
+    effort: Effort,
 }
 
 pub(super) fn check(reader: &mut Reader, tasks: &[Written], graph: &Graph, config: &Config) {
-    let is_all_shared = |pattern| {
-        config
-            .shared
-            .iter()
-            .any(|shared| shared.path.plainly_covers(pattern))
-    };
-    let owners: Vec<Owner> = tasks
-        .iter()
-        .map(|one| Owner {
-            slug: &one.task.slug,
-            writable: shaped(one.task.scope.writable())
-                .into_iter()
-                .zip(&one.writable_spans)
-                .filter(|(writable, _)| !is_all_shared(writable.pattern))
-                .collect(),
-            never: shaped(&one.task.scope.never),
-        })
-        .collect();
     let mut comparer = Comparer {
-        shared: shaped(config.shared.iter().map(|shared| &shared.path)),
-        answers: HashMap::new(),
+        shared: config.shared.iter().map(|shared| &shared.path).collect(),
+        all_shared: HashMap::new(),
+        effort: Effort::default(),
     };
-    for (later, b) in owners.iter().enumerate() {
-        for (earlier, a) in owners.iter().enumerate().take(later) {
-            if !graph.are_in_sequence(earlier, later) {
-                comparer.compare(reader, a, b);
+    for (later, b) in tasks.iter().enumerate() {
+        for (earlier, a) in tasks.iter().enumerate().take(later) {
+            if reader.mistake_count() > MAX_MISTAKES_SHOWN {
+                return;
+            }
+            if !graph.are_in_sequence(earlier, later)
+                && let Err(too_intricate) = comparer.compare(reader, a, b)
+            {
+                return reader.note(too_intricate);
             }
         }
     }
 }
 
 impl<'a> Comparer<'a> {
-    fn compare(&mut self, reader: &mut Reader, a: &Owner<'a>, b: &Owner<'a>) {
-        for (in_b, b_span) in &b.writable {
-            if reader.mistake_count() > MAX_MISTAKES_SHOWN {
-                return;
-            }
-            for (in_a, a_span) in &a.writable {
-                if !in_a.shape.may_meet(&in_b.shape) {
-                    continue;
+    /// Notes the overlaps of two tasks. After an error, no more can be compared.
+    fn compare(
+        &mut self,
+        reader: &mut Reader,
+        a: &'a Written,
+        b: &'a Written,
+    ) -> Result<(), Mistake> {
+        let (a_slug, b_slug) = (&a.task.slug, &b.task.slug);
+        for (in_b, b_span) in b.writable() {
+            for (in_a, a_span) in a.writable().filter(|(in_a, _)| in_a.may_meet(in_b)) {
+                let both = || {
+                    let [a_text, b_text] = [in_a, in_b].map(|side| quoted(&side.to_string()));
+                    format!("{a_text} and {b_text}")
+                };
+                let too_intricate = |TooIntricate| {
+                    Mistake::new(b_span, format!("{} are too intricate to compare", both()))
+                        .related(a_span)
+                        .hint(
+                            "Leave what is `shared` out of the scopes, \
+                             and use fewer wildcards in them and in `never`.",
+                        )
+                };
+                let never = a.task.scope.never.iter().chain(&b.task.scope.never);
+                if let Some(path) = self.clash(in_a, in_b, never).map_err(too_intricate)? {
+                    let message = format!(
+                        "tasks `{a_slug}` and `{b_slug}` overlap: {} both match {}",
+                        both(),
+                        quoted(&path)
+                    );
+                    let mistake = Mistake::new(b_span, message).related(a_span);
+                    reader.note(mistake.hint(remedy(&path, a_slug, b_slug)));
+                    break;
                 }
-                let Some(found) = self
-                    .common_path(in_a, in_b, [&a.never, &b.never])
-                    .transpose()
-                else {
-                    continue;
-                };
-                let [a_text, b_text] = [in_a, in_b].map(|side| quoted(&side.pattern.to_string()));
-                let mistake = match found {
-                    Ok(path) => {
-                        let message = format!(
-                            "tasks `{}` and `{}` overlap: {a_text} and {b_text} both match {}",
-                            a.slug,
-                            b.slug,
-                            quoted(&path)
-                        );
-                        Mistake::new(b_span, message).hint(remedy(&path, a.slug, b.slug))
-                    }
-                    Err(TooIntricate) => Mistake::new(
-                        b_span,
-                        format!("{a_text} and {b_text} are too intricate to compare"),
-                    )
-                    .hint("Use fewer wildcards in them, and in `never` and `shared`."),
-                };
-                reader.note(mistake.related(a_span));
-                break;
             }
         }
+        Ok(())
     }
 
-    fn common_path(&mut self, a: &Shaped<'a>, b: &Shaped<'a>, never: [&[Shaped<'a>]; 2]) -> Answer {
-        let all = self.shared.iter().chain(never.into_iter().flatten());
-        let relevant =
-            all.filter(|other| other.shape.may_meet(&a.shape) && other.shape.may_meet(&b.shape));
-        let except: Vec<&Pattern> = relevant.map(|other| other.pattern).collect();
-        if except
-            .iter()
-            .any(|other| other.plainly_covers(a.pattern) || other.plainly_covers(b.pattern))
-        {
+    /// A path that both match, and that is neither shared nor under `never`.
+    fn clash(
+        &mut self,
+        a: &'a Pattern,
+        b: &'a Pattern,
+        never: impl Iterator<Item = &'a Pattern>,
+    ) -> Result<Option<String>, TooIntricate> {
+        if self.is_all_shared(a) || self.is_all_shared(b) {
             return Ok(None);
         }
-        let question = [&[a.pattern, b.pattern], except.as_slice()].concat();
-        if self.answers.len() >= MAX_SEARCHES && !self.answers.contains_key(&question) {
-            return Err(TooIntricate);
-        }
-        let answer = self.answers.entry(question);
-        answer
-            .or_insert_with(|| witness::find(a.pattern, b.pattern, &except))
-            .clone()
+        let except: Vec<_> = self.shared.iter().copied().chain(never).collect();
+        witness::find(a, b, &except, &mut self.effort)
+    }
+
+    fn is_all_shared(&mut self, pattern: &'a Pattern) -> bool {
+        *self.all_shared.entry(pattern).or_insert_with(|| {
+            let unshared = witness::find(pattern, pattern, &self.shared, &mut self.effort);
+            matches!(unshared, Ok(None))
+        })
     }
 }
 

@@ -8,8 +8,9 @@ use std::sync::OnceLock;
 use globset::{Glob, GlobBuilder, GlobMatcher};
 use serde::{Deserialize, Serialize};
 
+use super::shape::Shape;
 use super::source::quoted;
-use super::witness;
+use super::witness::{self, Effort};
 use crate::error::Problem;
 
 const MAX_LENGTH: usize = 1024;
@@ -42,6 +43,8 @@ pub struct Pattern {
     forms: Vec<Form>,
     #[serde(skip)]
     matchers: OnceLock<Vec<GlobMatcher>>,
+    #[serde(skip)]
+    shape: OnceLock<Shape>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -93,6 +96,7 @@ impl Pattern {
             text,
             forms,
             matchers: OnceLock::new(),
+            shape: OnceLock::new(),
         }
     }
 
@@ -141,7 +145,22 @@ impl Pattern {
     /// Two patterns too intricate to compare count as overlapping, and the answer is then this
     /// pattern's own text.
     pub fn overlap(&self, other: &Pattern) -> Option<String> {
-        witness::find(self, other, &[]).unwrap_or_else(|_| Some(self.text.clone()))
+        witness::find(self, other, &[], &mut Effort::default())
+            .unwrap_or_else(|_| Some(self.text.clone()))
+    }
+
+    /// A quick test. If it says no, no path matches both.
+    pub(super) fn may_meet(&self, other: &Pattern) -> bool {
+        self.shape().may_meet(other.shape())
+    }
+
+    fn shape(&self) -> &Shape {
+        self.shape.get_or_init(|| Shape::of(self))
+    }
+
+    /// Its bytes, with the alternatives written out.
+    pub(super) fn size(&self) -> usize {
+        self.forms.iter().map(|form| form.text().len()).sum()
     }
 
     /// Whether it is plain, without a search, that this matches all that `other` does.

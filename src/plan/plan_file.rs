@@ -21,7 +21,13 @@ pub(super) struct Written {
     pub slug_span: Span,
     pub needs: Vec<Placed<Slug>>,
     /// In step with [`Scope::writable`].
-    pub writable_spans: Vec<Span>,
+    writable_spans: Vec<Span>,
+}
+
+impl Written {
+    pub fn writable(&self) -> impl Iterator<Item = (&Pattern, &Span)> {
+        self.task.scope.writable().zip(&self.writable_spans)
+    }
 }
 
 impl Plan {
@@ -81,18 +87,23 @@ fn read_tasks(reader: &mut Reader, node: &Node, config: &Config) -> Vec<Task> {
         );
         return Vec::new();
     }
-    let mut written =
-        unplaced(reader.list(Some(node), |reader, node| read_task(reader, node, config)));
-    // Without every slug, a correct need would be reported as unknown.
-    if written.len() < node.items().count() {
-        return Vec::new();
-    }
-    let writable = written.iter().flat_map(|one| one.task.scope.writable());
-    if writable.map(|pattern| pattern.forms().len()).sum::<usize>() > MAX_WRITABLE_PATTERNS {
+    let mut patterns = 0;
+    let mut written = unplaced(reader.list(Some(node), |reader, node| {
+        let one =
+            (patterns <= MAX_WRITABLE_PATTERNS).then(|| read_task(reader, node, config))??;
+        let writable = one.task.scope.writable();
+        patterns += writable.flat_map(Pattern::forms).count();
+        Some(one)
+    }));
+    if patterns > MAX_WRITABLE_PATTERNS {
         let message = format!(
             "the tasks have more than {MAX_WRITABLE_PATTERNS} patterns under `create` and `modify`"
         );
         reader.note(Mistake::new(&node.span, message).hint("Name folders instead of their files."));
+        return Vec::new();
+    }
+    // Without every slug, a correct need would be reported as unknown.
+    if written.len() < node.items().count() {
         return Vec::new();
     }
     let Some(graph) = Graph::resolve(reader, &mut written) else {
@@ -199,8 +210,8 @@ fn read_scope(reader: &mut Reader, node: &Node) -> (Scope, Vec<Span>) {
 
 /// Whether `never` plainly takes back all that `writable` gives.
 fn contradicts(never: &Pattern, writable: &Pattern) -> bool {
-    never.plainly_covers(writable)
-        || writable
-            .literal()
-            .is_some_and(|path| writable.names(path) && never.matches(path))
+    let is_the_file = |path| writable.names(path) && never.matches(path);
+    // The quick test comes first, since a match compiles the pattern.
+    never.may_meet(writable)
+        && (never.plainly_covers(writable) || writable.literal().is_some_and(is_the_file))
 }

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use super::keys::Key;
 use super::pattern::{Pattern, Tree};
-use super::source::{Mistake, Source, Span, quoted};
+use super::source::{MAX_FILE_SIZE, Mistake, Source, Span, quoted};
 use super::yaml::{NO_BREAK_SPACE, Node, QUOTE_IT, Value};
 use crate::error::Problem;
 
@@ -48,6 +48,8 @@ pub(super) struct Reader<'a> {
     source: &'a Source,
     tree: &'a dyn Tree,
     mistakes: Vec<Mistake>,
+    /// Of all the patterns read so far. Aliases and alternatives multiply what a file holds.
+    pattern_bytes: u64,
 }
 
 impl<'a> Reader<'a> {
@@ -56,6 +58,7 @@ impl<'a> Reader<'a> {
             source,
             tree,
             mistakes: Vec::new(),
+            pattern_bytes: 0,
         }
     }
 
@@ -66,7 +69,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn has_enough(&self) -> bool {
-        self.mistakes.len() >= MAX_MISTAKES
+        self.mistakes.len() >= MAX_MISTAKES || self.pattern_bytes > MAX_FILE_SIZE.as_u64()
     }
 
     pub fn mistake_count(&self) -> usize {
@@ -240,10 +243,7 @@ impl<'a> Reader<'a> {
     ) -> Vec<Placed<T>> {
         let Some(node) = node else { return Vec::new() };
         if node.items().count() > MAX_LIST {
-            self.note(Mistake::new(
-                &node.span,
-                format!("this list is longer than the limit of {MAX_LIST} entries"),
-            ));
+            self.note(Mistake::of(&node.span, too_long()));
             return Vec::new();
         }
         let placed = |item: &Node| {
@@ -266,13 +266,16 @@ impl<'a> Reader<'a> {
         node: Option<&Node>,
         parse: impl Fn(&str) -> Result<T, Problem>,
     ) -> Vec<Placed<T>> {
-        let split = |text: &str| -> Result<Vec<T>, Problem> {
-            text.split([',', ' ', '\n'])
-                .filter(|name| !name.is_empty())
-                .map(&parse)
-                .collect()
+        let mut counted = 0;
+        let mut split = |text: &str| -> Result<Vec<T>, Problem> {
+            let names = text.split([',', ' ', '\n']).filter(|name| !name.is_empty());
+            counted += names.clone().count();
+            if counted > MAX_LIST {
+                return Err(too_long());
+            }
+            names.map(&parse).collect()
         };
-        let groups = self.list(node, |reader, item| reader.parsed(item, split));
+        let groups = self.list(node, |reader, item| reader.parsed(item, &mut split));
         let spread = |Placed { value, span }: Placed<Vec<T>>| {
             value.into_iter().map(move |value| Placed {
                 value,
@@ -284,12 +287,28 @@ impl<'a> Reader<'a> {
 
     pub fn pattern(&mut self, node: &Node) -> Option<Pattern> {
         let tree = self.tree;
-        self.parsed(node, |text| Pattern::parse(text, tree))
+        let pattern = self.parsed(node, |text| Pattern::parse(text, tree))?;
+        let bytes = self.pattern_bytes + pattern.size() as u64;
+        if bytes > MAX_FILE_SIZE.as_u64() {
+            let message =
+                format!("written out, the patterns are over the limit of {MAX_FILE_SIZE}");
+            self.note(
+                Mistake::new(&node.span, message).hint("Name folders instead of their files."),
+            );
+        }
+        self.pattern_bytes = bytes;
+        Some(pattern)
     }
 
     pub fn patterns(&mut self, node: Option<&Node>) -> Vec<Placed<Pattern>> {
         self.list(node, Self::pattern)
     }
+}
+
+fn too_long() -> Problem {
+    Problem::invalid(format!(
+        "this list is longer than the limit of {MAX_LIST} entries"
+    ))
 }
 
 fn twice(name: &str, span: &Span, first: &Span) -> Mistake {

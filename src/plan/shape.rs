@@ -7,7 +7,7 @@ use super::pattern::{Form, Pattern};
 
 /// A path is a sequence of names, and a name is a sequence of bytes. Both have a wildcard for any
 /// run of their items, so one test serves both.
-#[derive(Clone)]
+#[derive(Debug, Clone)]
 enum Piece<T> {
     One(T),
     AnyRun,
@@ -16,6 +16,7 @@ enum Piece<T> {
 /// `None` is `?`.
 type Name = Vec<Piece<Option<u8>>>;
 
+#[derive(Debug, Clone)]
 pub(super) struct Shape(Vec<Vec<Piece<Name>>>);
 
 impl Shape {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Problem;
 
-const MAX_FILE_SIZE: ByteSize = ByteSize::mib(2);
+pub(super) const MAX_FILE_SIZE: ByteSize = ByteSize::mib(2);
 /// More than this would bury the first mistake, which is often the cause of the rest.
 pub(super) const MAX_MISTAKES_SHOWN: usize = 20;
 

@@ -12,31 +12,51 @@ use regex_automata::util::{start, syntax};
 use regex_automata::{Anchored, MatchKind};
 
 use super::pattern::{Form, Pattern};
-use super::shape::Shape;
 
+/// Bounds the memory of one search.
 const MAX_STATES: usize = 20_000;
+/// Bounds the time of all the searches for one plan. It allows some thousands of usual ones.
+const MAX_STEPS: usize = 25_000_000;
+/// What it costs to build an automaton, for each byte of its patterns.
+const STEPS_PER_BYTE: usize = 50;
 
 /// The search would take more time or memory than any real pattern needs.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct TooIntricate;
 
+/// The steps taken so far. Unlike a clock, they give the same answer on every machine.
+#[derive(Default)]
+pub(super) struct Effort(usize);
+
+impl Effort {
+    fn spend(&mut self, steps: usize) -> Result<(), TooIntricate> {
+        self.0 = self.0.saturating_add(steps);
+        (self.0 <= MAX_STEPS).then_some(()).ok_or(TooIntricate)
+    }
+}
+
 pub(super) fn find(
     a: &Pattern,
     b: &Pattern,
     except: &[&Pattern],
+    effort: &mut Effort,
 ) -> Result<Option<String>, TooIntricate> {
+    effort.spend(except.len())?;
+    let mut except = except.to_vec();
+    except.retain(|other| other.may_meet(a) && other.may_meet(b));
+    let excuses = |other: &&Pattern| other.plainly_covers(a) || other.plainly_covers(b);
+    if !a.may_meet(b) || except.iter().any(excuses) {
+        return Ok(None);
+    }
     let qualifies = |path: &str| {
         a.matches(path) && b.matches(path) && !except.iter().any(|other| other.matches(path))
     };
-    if !Shape::of(a).may_meet(&Shape::of(b)) {
-        return Ok(None);
-    }
     for side in [a, b] {
         if let [Form::File(path)] = side.forms() {
             return Ok(qualifies(path).then(|| path.clone()));
         }
     }
-    let Some(shortest) = search(a, b, except)? else {
+    let Some(shortest) = search(a, b, &except, effort)? else {
         return Ok(None);
     };
     // The shortest path for `*.rs` is `.rs`, which reads like a slip.
@@ -55,8 +75,16 @@ pub(super) fn find(
     }))
 }
 
-fn search(a: &Pattern, b: &Pattern, except: &[&Pattern]) -> Result<Option<String>, TooIntricate> {
-    let alphabet = alphabet([a, b].iter().chain(except).copied());
+fn search(
+    a: &Pattern,
+    b: &Pattern,
+    except: &[&Pattern],
+    effort: &mut Effort,
+) -> Result<Option<String>, TooIntricate> {
+    let patterns = [&[a, b], except].concat();
+    let bytes: usize = patterns.iter().map(|pattern| pattern.size()).sum();
+    effort.spend(bytes * STEPS_PER_BYTE)?;
+    let alphabet = alphabet(patterns.into_iter());
     let (mut a, mut b, mut except) = (
         Automaton::new(&[a])?,
         Automaton::new(&[b])?,
@@ -69,6 +97,7 @@ fn search(a: &Pattern, b: &Pattern, except: &[&Pattern]) -> Result<Option<String
         if name.is_legal() && a.accepts(in_a)? && b.accepts(in_b)? && !except.accepts(in_except)? {
             return Ok(Some(path));
         }
+        effort.spend(alphabet.len())?;
         for &c in &alphabet {
             let Some(name) = name.after(c) else { continue };
             let (in_a, in_b) = (a.step(in_a, c)?, b.step(in_b, c)?);

@@ -258,6 +258,15 @@ fn input_past_a_limit_is_refused() {
     assert_refused(plan(&"- ".repeat(100_000)), &["nested more than 16"]);
     assert_refused(plan(&tasks(&["a"; 1001])), &["limit of 1000"]);
 
+    let names = format!("needs: {}", "a ".repeat(1001));
+    assert_refused(plan(&one_task(&names)), &["limit of 1000"]);
+    let read = format!("'{}{}', ", "{a,b}".repeat(5), "c".repeat(900)).repeat(100);
+    let reader = format!("a, scope: {{ create: a, read: [{read}] }}");
+    assert_refused(plan(&tasks(&[&reader])), &["written out", "2.0 MiB"]);
+    let create = "'{a,b}{a,b}{a,b}{a,b}{a,b}', ".repeat(313);
+    let writer = format!("a, scope: {{ create: [{create}] }}");
+    assert_refused(plan(&tasks(&[&writer, &writer])), &["10000 patterns"]);
+
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("plan.yaml");
     assert_eq!(Source::read(&path, "plan.yaml").unwrap(), None);
@@ -298,4 +307,26 @@ fn one_overlap_is_found_among_two_thousand_patterns() {
     assert_eq!(plan_with(&config, &text).unwrap().tasks.len(), 200);
     let text = text.replace("lib/t199.py", "lib/t7/mod.rs");
     assert_refused(plan_with(&config, &text), &["`t7` and `t199` overlap"]);
+}
+
+#[test]
+fn every_pair_of_many_tasks_may_overlap_in_what_is_shared() {
+    let mut text = "mission: m\ntasks:\n".to_owned();
+    for n in 0..200 {
+        writeln!(
+            text,
+            "- {{ slug: t{n}, goal: g, scope: {{ never: '**/old{n}*', \
+             create: [src/t{n}/, Cargo.lock, 'docs/**/*t{n}*.md', 'notes/**/t{n}/**'] }} }}"
+        )
+        .unwrap();
+    }
+    let config = config("shared: ['*.lock', 'docs/**/*.md', '**/notes/**']").unwrap();
+    assert_eq!(plan_with(&config, &text).unwrap().tasks.len(), 200);
+    let text = text
+        .replace("src/t7/", "docs/a/")
+        .replace("src/t199/", "docs/*/b");
+    assert_refused(
+        plan_with(&config, &text),
+        &["`t7` and `t199`", "`docs/a/b`"],
+    );
 }
