@@ -21,6 +21,9 @@ const UNATTENDED_WAIT: Duration = Duration::from_mins(8);
 /// Until the first supervisor runs, it is up to `launch` to replace a coordinator.
 const COORDINATOR_DEATHS: u32 = 3;
 
+/// For the progress of the check on the base, which rings no bell.
+const LOOK_AGAIN: Duration = Duration::from_millis(100);
+
 const FIX_BASE: &str = "fix-base";
 
 /// Start the swarm, or resume what is unfinished
@@ -64,7 +67,7 @@ pub async fn start(project: &Project, args: &Args) -> Result<Snapshot> {
     }
     let briefs = spec::render(project, &inputs, None)?.briefs;
     let before = launch::launch(project, inputs, &briefs, &options, show_remarks).await?;
-    let snapshot = await_first_workers(project, &before)?;
+    let snapshot = await_first_workers(project, &before).await?;
     if let Some(failure) = snapshot
         .base_check()
         .and_then(|check| check.failure.as_ref())
@@ -120,7 +123,7 @@ fn add_base_fixer(project: &Project, inputs: &Inputs) -> Result<Inputs> {
 }
 
 /// The coordinator does the work, so leaving early, or Ctrl-C, stops nothing.
-fn await_first_workers(project: &Project, before: &Snapshot) -> Result<Snapshot> {
+async fn await_first_workers(project: &Project, before: &Snapshot) -> Result<Snapshot> {
     let is_due = |task: &&TaskStatus| {
         let is_launched = before.mission.rounds.contains_key(&task.slug);
         task.state == State::Stalled
@@ -141,6 +144,7 @@ fn await_first_workers(project: &Project, before: &Snapshot) -> Result<Snapshot>
             .saturating_sub(running),
     );
     let (progress, started, mut deaths) = (Progress::default(), Instant::now(), 0);
+    let mut bell = project.files.launch_bell().listen();
     loop {
         let snapshot = Snapshot::read(project)?;
         let has_begun = |was: &&&TaskStatus| {
@@ -185,8 +189,6 @@ fn await_first_workers(project: &Project, before: &Snapshot) -> Result<Snapshot>
             progress.line("this takes a while, and goes on in the background");
             return Ok(snapshot);
         }
-        std::thread::sleep(
-            (started.elapsed() / 20).clamp(Duration::from_millis(5), Duration::from_millis(250)),
-        );
+        bell.wait(LOOK_AGAIN).await;
     }
 }

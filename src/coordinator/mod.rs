@@ -74,6 +74,7 @@ pub async fn coordinate(common_dir: &Path, complain: fn(&anyhow::Error)) -> Resu
                 continue;
             }
         };
+        files.launch_bell().ring();
         bell.wait(wait).await;
     }
 }
@@ -114,9 +115,10 @@ impl Coordinator {
         let (actions, wait) = self.governor.decide(&snapshot, &outlook);
         self.notifier.tell_of_failures(&self.project, &snapshot)?;
         let files = &self.project.files;
+        let mut starts = Vec::new();
         for action in actions {
             match action {
-                Action::Start(slug) => self.start(&slug)?,
+                Action::Start(slug) => starts.push(slug),
                 Action::Post(slug, letter) => files.inbox(&slug).post(&letter)?,
                 Action::End(slug, ending) => {
                     if let Some(lock) = files.task_lock(slug.as_str()).try_take()? {
@@ -132,6 +134,9 @@ impl Coordinator {
                 Action::Finish => return self.finish(&snapshot).await,
             }
         }
+        for batch in starts.chunks(runner::STARTS_AT_ONCE) {
+            self.start(batch)?;
+        }
         Ok(Round::Wait(wait))
     }
 
@@ -145,28 +150,24 @@ impl Coordinator {
         }
     }
 
-    fn start(&self, slug: &Slug) -> Result<()> {
+    fn start(&self, slugs: &[Slug]) -> Result<()> {
         let project = &self.project;
-        let argv = project.background_command(&[SUPERVISE, slug.as_str()])?;
-        let label = project
-            .git
-            .dir()
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy();
-        let in_a_pane = project.tmux().map(|tmux| {
-            tmux.start(slug.as_str(), &argv, &label)?;
-            let dashboard = tmux.open_dashboard(&project.dashboard_command()?);
-            dashboard.unwrap_or_else(|error| (self.complain)(&error));
-            Ok(())
-        });
-        match in_a_pane {
-            Some(Ok(())) => return Ok(()),
-            // The work matters more than the pane. Of two supervisors, the second exits.
-            Some(Err(error)) => (self.complain)(&error),
-            None => {}
+        let mut workers = Vec::new();
+        for slug in slugs.iter().map(Slug::as_str) {
+            workers.push((slug, project.background_command(&[SUPERVISE, slug])?));
         }
-        runner::start_detached(&argv, &project.env, &project.files.background_log())
+        if let Some(tmux) = project.tmux() {
+            let folder = project.git.dir().file_name().unwrap_or_default();
+            let dashboard = project.dashboard_command()?;
+            match tmux.start(&workers, &dashboard, &folder.to_string_lossy()) {
+                Ok(()) => return Ok(()),
+                // The work matters more than the pane. Of two supervisors, the second exits.
+                Err(error) => (self.complain)(&error),
+            }
+        }
+        let log = project.files.background_log();
+        let mut commands = workers.iter().map(|(_, argv)| argv);
+        commands.try_for_each(|argv| runner::start_detached(argv, &project.env, &log))
     }
 
     async fn finish(&mut self, snapshot: &Snapshot) -> Result<Round> {
@@ -188,7 +189,7 @@ impl Coordinator {
         if !actions.contains(&Action::Finish) {
             return Ok(Round::Wait(Duration::ZERO));
         }
-        project.files.remove_transient()?;
+        project.remove_transient()?;
         Ok(Round::Exit(Some(command_lock)))
     }
 }

@@ -56,7 +56,8 @@ pub async fn stop(project: &Project, only: &[Slug], _held: &Lock) -> Result<Vec<
             || record.phase == Phase::New
             || was_waiting
             || awaits_repair;
-        if is_unfinished || task.record.phase.is_under_way() && record.verdict().is_none() {
+        let was_cut_short = task.record.phase.is_under_way() && record.verdict().is_none();
+        if (is_unfinished || was_cut_short) && !task.state.is_dead_end() {
             stopped.push(task.slug.clone());
         }
         end_idle_task(
@@ -70,7 +71,7 @@ pub async fn stop(project: &Project, only: &[Slug], _held: &Lock) -> Result<Vec<
 
     if only.is_empty() {
         release_queue(project).await?;
-        files.remove_transient()?;
+        project.remove_transient()?;
         end_session(project)?;
     } else {
         files.coordinator_bell().ring();

@@ -1,17 +1,20 @@
 //! Fills many worktrees from one checkout, so that each file is inflated and filtered only once.
 //!
 //! git itself makes that checkout, the seed, so a copy of it holds exactly what git would have
-//! written. Copies share their blocks where the file system can, and are never hard links.
+//! written. Copies share their blocks where the file system can, and are never hard links. The
+//! last worktree takes the seed's own files.
 
 use std::ffi::OsStr;
-use std::fs::{self, Metadata};
+use std::fs::{self, File, Metadata};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
+use std::thread;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use git2::{Index, IndexEntry, IndexTime};
+use walkdir::WalkDir;
 
 use super::{Git, Oid, Repo};
 use crate::process::platform;
@@ -35,6 +38,9 @@ const SUBMODULE: u32 = 0o160_000;
 /// git reads every file again that is from the same second as the index. Copies are dated this
 /// much earlier, so the first `git status` reads none, and any edit still changes their time.
 const EARLIER: Duration = Duration::from_secs(2);
+
+/// Fewer are copied sooner than a thread pays off.
+const FILES_A_THREAD: usize = 5000;
 
 /// A checkout of one tree that nobody works in.
 pub struct Seed {
@@ -61,6 +67,11 @@ impl Seed {
         let tree = repo.tree_of(commit)?;
         let folder = store.join(digest(serde_json::to_vec(&(&tree, settings, attributes))?)?);
         Ok(Some(Self { folder, tree }))
+    }
+
+    /// For the locks of those who copy it. It goes with the seed.
+    pub fn users_dir(&self) -> PathBuf {
+        self.folder.join("users")
     }
 
     pub fn is_made(&self) -> bool {
@@ -93,67 +104,119 @@ impl Seed {
     }
 
     /// Writes the files and the index of a newly registered worktree.
-    pub fn plant(&self, worktree: &Path) -> Result<()> {
-        let repo = Repo::open(worktree)?;
-        let format = repo.raw().object_format();
-        let seed_index = Index::open_ext(&self.folder.join("index"), format)?;
-        ensure!(!seed_index.is_empty(), "the seed is gone");
-        let mut index = Index::open_ext(&repo.git_dir()?.join("index"), format)?;
-        let earlier = SystemTime::now() - EARLIER;
-        let (files, mut last_folder) = (self.folder.join("files"), worktree.as_os_str().to_owned());
-        for entry in seed_index.iter() {
-            let path = OsStr::from_bytes(&entry.path);
-            let (source, target) = (files.join(path), worktree.join(path));
-            if let Some(folder) = target
-                .parent()
-                .filter(|folder| folder.as_os_str() != last_folder)
-            {
-                fs::create_dir_all(folder)?;
-                last_folder = folder.into();
-            }
-            if entry.mode == SUBMODULE {
-                fs::create_dir(&target)?;
-                index.add(&entry)?;
-                continue;
-            }
-            // With `core.symlinks` off, a link is a plain file.
-            let (original, copy) = if entry.mode == LINK && source.is_symlink() {
-                symlink(fs::read_link(&source)?, &target)?;
-                (source.symlink_metadata()?, target.symlink_metadata()?)
-            } else {
-                let (original, copy) = platform::copy_file(&source, &target)?;
-                copy.set_modified(earlier)?;
-                (original, copy.metadata()?)
-            };
-            // Also true of names that differ only in case, where the file system folds it.
-            ensure!(
-                is_as_indexed(&entry, &original),
-                "the seed's {path:?} has changed"
-            );
-            index.add(&with_stat(entry, &copy))?;
+    pub fn copy_to(&self, worktree: &Path) -> Result<()> {
+        let (repo, files) = (Repo::open(worktree)?, self.folder.join("files"));
+        let mut entries = self.entries(&repo)?;
+        let cores = thread::available_parallelism()?.get();
+        let share = entries.len().div_ceil(cores).max(FILES_A_THREAD);
+        thread::scope(|scope| {
+            let copy = |share| scope.spawn(|| copy_files(share, &files, worktree));
+            let threads: Vec<_> = entries.chunks_mut(share).map(copy).collect();
+            let mut threads = threads.into_iter();
+            threads.try_for_each(|thread| thread.join().ok().context("a copy broke off")?)
+        })?;
+        self.write_index(&repo, &entries)
+    }
+
+    /// Like [`Self::copy_to`], but it uses the seed up. Nobody may be copying it.
+    pub fn move_to(&self, worktree: &Path) -> Result<()> {
+        let (repo, files) = (Repo::open(worktree)?, self.folder.join("files"));
+        let mut entries = self.entries(&repo)?;
+        fs_err::remove_file(self.folder.join("index"))?;
+        // An editor or a file manager may have left something in it.
+        let found = WalkDir::new(&files).into_iter().flatten();
+        let found = found.filter(|found| !found.file_type().is_dir()).count();
+        entries.iter().try_for_each(|entry| match entry.mode {
+            SUBMODULE => Ok(()),
+            _ => ensure_unchanged(entry, &files.join(path_of(entry)).symlink_metadata()?),
+        })?;
+        let tracked = entries.iter().filter(|entry| entry.mode != SUBMODULE);
+        ensure!(found == tracked.count(), "the seed holds other files");
+
+        for found in fs_err::read_dir(&files)? {
+            let found = found?;
+            fs_err::rename(found.path(), worktree.join(found.file_name()))?;
         }
+        let earlier = SystemTime::now() - EARLIER;
+        for entry in entries.iter_mut().filter(|entry| is_file(entry)) {
+            let file = File::open(worktree.join(path_of(entry)))?;
+            backdate(entry, &file, earlier)?;
+        }
+        self.write_index(&repo, &entries)
+    }
+
+    fn entries(&self, repo: &Repo) -> Result<Vec<IndexEntry>> {
+        let index = Index::open_ext(&self.folder.join("index"), repo.raw().object_format())?;
+        ensure!(!index.is_empty(), "the seed is gone");
+        Ok(index.iter().collect())
+    }
+
+    fn write_index(&self, repo: &Repo, entries: &[IndexEntry]) -> Result<()> {
+        let path = repo.git_dir()?.join("index");
+        let mut index = Index::open_ext(&path, repo.raw().object_format())?;
+        entries.iter().try_for_each(|entry| index.add(entry))?;
         // It keeps the entries, and adds the ids of the folders, which spare git a walk of the trees.
         index.read_tree(&repo.raw().find_tree(repo.id(&self.tree)?)?)?;
         Ok(index.write()?)
     }
 }
 
-// The index holds the low 32 bits of each number.
-
-fn is_as_indexed(entry: &IndexEntry, file: &Metadata) -> bool {
-    entry.file_size == file.len() as u32 && entry.mtime == time(file.mtime(), file.mtime_nsec())
+/// Makes each entry describe its copy.
+fn copy_files(entries: &mut [IndexEntry], from: &Path, to: &Path) -> Result<()> {
+    let earlier = SystemTime::now() - EARLIER;
+    let mut last_folder = to.as_os_str().to_owned();
+    for entry in entries {
+        let (source, target) = (from.join(path_of(entry)), to.join(path_of(entry)));
+        let folder = target.parent().unwrap_or(to);
+        if folder.as_os_str() != last_folder {
+            fs::create_dir_all(folder)?;
+            last_folder = folder.into();
+        }
+        if entry.mode == SUBMODULE {
+            fs::create_dir(&target)?;
+        // With `core.symlinks` off, a link is a plain file.
+        } else if entry.mode == LINK && source.is_symlink() {
+            ensure_unchanged(entry, &source.symlink_metadata()?)?;
+            symlink(fs::read_link(&source)?, &target)?;
+            set_stat(entry, &target.symlink_metadata()?);
+        } else {
+            let (original, copy) = platform::copy_file(&source, &target)?;
+            ensure_unchanged(entry, &original)?;
+            backdate(entry, &copy, earlier)?;
+        }
+    }
+    Ok(())
 }
 
-fn with_stat(entry: IndexEntry, file: &Metadata) -> IndexEntry {
-    IndexEntry {
-        ctime: time(file.ctime(), file.ctime_nsec()),
-        mtime: time(file.mtime(), file.mtime_nsec()),
-        dev: file.dev() as u32,
-        ino: file.ino() as u32,
-        uid: file.uid(),
-        gid: file.gid(),
-        ..entry
-    }
+fn path_of(entry: &IndexEntry) -> &Path {
+    OsStr::from_bytes(&entry.path).as_ref()
+}
+
+fn is_file(entry: &IndexEntry) -> bool {
+    entry.mode != LINK && entry.mode != SUBMODULE
+}
+
+fn backdate(entry: &mut IndexEntry, file: &File, to: SystemTime) -> Result<()> {
+    file.set_modified(to)?;
+    set_stat(entry, &file.metadata()?);
+    Ok(())
+}
+
+// The index holds the low 32 bits of each number.
+
+/// It also fails for names that differ only in case, where the file system folds that.
+fn ensure_unchanged(entry: &IndexEntry, file: &Metadata) -> Result<()> {
+    let is_same = entry.file_size == file.len() as u32
+        && entry.mtime == time(file.mtime(), file.mtime_nsec());
+    ensure!(is_same, "the seed's {:?} has changed", path_of(entry));
+    Ok(())
+}
+
+fn set_stat(entry: &mut IndexEntry, file: &Metadata) {
+    entry.ctime = time(file.ctime(), file.ctime_nsec());
+    entry.mtime = time(file.mtime(), file.mtime_nsec());
+    (entry.dev, entry.ino) = (file.dev() as u32, file.ino() as u32);
+    (entry.uid, entry.gid) = (file.uid(), file.gid());
 }
 
 fn time(seconds: i64, nanoseconds: i64) -> IndexTime {

@@ -32,6 +32,15 @@ pub(super) fn ignore_termination() {
     unsafe { libc::signal(libc::SIGTERM, libc::SIG_IGN) };
 }
 
+/// glibc keeps freed memory for later, unless it is asked.
+pub fn release_free_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it only touches memory that is free.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 pub fn make_fifo(path: &Path) -> io::Result<()> {
     let path = CString::new(path.as_os_str().as_encoded_bytes())?;
     // SAFETY: `path` is a C string that outlives the call.

@@ -9,7 +9,7 @@ use anyhow::Result;
 use crate::process::{self, Env};
 use crate::store::make_private_dir;
 
-pub use tmux::Tmux;
+pub use tmux::{STARTS_AT_ONCE, Tmux};
 
 /// Starts `argv` outside this process's tree. What it says on stderr is added to `log`.
 pub fn start_detached(argv: &[String], env: &Env, log: &Path) -> Result<()> {

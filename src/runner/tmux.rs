@@ -21,6 +21,9 @@ const SESSION: &str = "swarm";
 /// As many as can still be read on a laptop.
 const PANES_PER_WINDOW: usize = 4;
 
+/// One command labels them all, and tmux takes none over 16 KB.
+pub const STARTS_AT_ONCE: usize = 16;
+
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 
 const OWNER_OPTION: &str = "@swarm-repository";
@@ -45,6 +48,29 @@ struct Pane {
     session_name: String,
 }
 
+impl Pane {
+    fn format() -> String {
+        format!(
+            "#{{pane_id}} #{{window_id}} #{{session_id}} #{{{OWNER_OPTION}}} #{{{TASK_OPTION}}} \
+             #{{{DASHBOARD_OPTION}}} #{{session_name}}"
+        )
+    }
+
+    fn parse(line: &str) -> Result<Self> {
+        let mut words = line.splitn(7, ' ').map(str::to_owned);
+        let mut next = || words.next().context("tmux names no pane");
+        Ok(Self {
+            id: next()?,
+            window: next()?,
+            session: next()?,
+            repository: next()?,
+            task: next()?,
+            is_dashboard: !next()?.is_empty(),
+            session_name: next()?,
+        })
+    }
+}
+
 impl Tmux {
     /// `None` if tmux is not installed. `repository` is the id that marks the session.
     pub fn find(env: &Env, repository: &str) -> Option<Self> {
@@ -67,51 +93,41 @@ impl Tmux {
         Ok(())
     }
 
-    /// Runs `argv` in the task's pane. `label` goes into the session's
-    /// name if `swarm` is taken. With several words, tmux starts no shell.
-    pub fn start(&self, task: &str, argv: &[String], label: &str) -> Result<()> {
-        let panes = self.own_panes();
-        let Some(last) = panes.last() else {
-            return self.start_session(task, argv, label);
-        };
-        let pane = match panes.iter().find(|pane| pane.task == task) {
-            Some(pane) => {
+    /// Runs each task's command in its pane, and sees to the `dashboard`. `label` goes into the
+    /// session's name if `swarm` is taken. With several words, tmux starts no shell.
+    pub fn start(
+        &self,
+        tasks: &[(&str, Vec<String>)],
+        dashboard: &[String],
+        label: &str,
+    ) -> Result<()> {
+        let mut panes = self.own_panes();
+        let started = tasks.iter().try_for_each(|(task, argv)| {
+            if let Some(pane) = panes.iter().find(|pane| pane.task == *task) {
                 let respawn = RespawnPane::new().kill().target_pane(&pane.id);
-                self.run([running(respawn.build(), argv)])?;
-                pane.id.clone()
+                return self.run([running(respawn.build(), argv)]).map(drop);
             }
-            None => match self.split(&panes, argv) {
-                Some(pane) => pane,
-                None => self.add_window(&last.session, task, argv)?,
-            },
-        };
-        self.label(&pane, task)
+            let pane = match panes.last() {
+                None => self.start_session(task, argv, label)?,
+                Some(last) => match self.split(&panes, argv) {
+                    Some(pane) => pane,
+                    None => self.add_window(&last.session, task, argv)?,
+                },
+            };
+            let task = (*task).into();
+            panes.push(Pane { task, ..pane });
+            Ok(())
+        });
+        let is_started = |pane: &&Pane| tasks.iter().any(|(task, _)| pane.task == *task);
+        let labels = panes.iter().filter(is_started).flat_map(label_commands);
+        let labelled = self.run(labels.chain(dashboard_commands(&panes, dashboard)));
+        started.and(labelled).map(drop)
     }
 
-    /// Runs `argv` in a first window of the session, unless that is open already. The window
-    /// closes when the program ends. The workers stay in front.
+    /// Runs `argv` in a first window of the session, unless that is open already.
     pub fn open_dashboard(&self, argv: &[String]) -> Result<()> {
-        let panes = self.own_panes();
-        let is_open = panes.iter().any(|pane| pane.is_dashboard);
-        let Some(pane) = panes.first().filter(|_| !is_open) else {
-            return Ok(());
-        };
-        let first = format!("{}:{{start}}", pane.session);
-        let window = NewWindow::new().detached().before().target_window(&first);
-        let option = |name, value| {
-            let option = SetOption::new().window().target_pane(&first);
-            option.option(name).value(value).build()
-        };
-        self.run([
-            running(window.window_name("dashboard").build(), argv),
-            option(DASHBOARD_OPTION, "yes"),
-            option("remain-on-exit", "off"),
-            SelectPane::new()
-                .target_pane(&first)
-                .title("dashboard")
-                .build(),
-        ])
-        .map(drop)
+        self.run(dashboard_commands(&self.own_panes(), argv))
+            .map(drop)
     }
 
     /// The command that shows the session in the caller's terminal, if there is a session.
@@ -140,7 +156,7 @@ impl Tmux {
         self.run([mark.value(&self.repository).build()]).map(drop)
     }
 
-    fn start_session(&self, task: &str, argv: &[String], label: &str) -> Result<()> {
+    fn start_session(&self, task: &str, argv: &[String], label: &str) -> Result<Pane> {
         let safe = |c: char| if c.is_ascii_alphanumeric() { c } else { '-' };
         let second = format!("{SESSION}-{}", label.chars().map(safe).collect::<String>());
         let third = format!("{second}-{}", self.repository);
@@ -152,7 +168,7 @@ impl Tmux {
                 .detached()
                 .session_name(&name)
                 .window_name(task);
-            let session = session.width(200).height(50).print().format("#{pane_id}");
+            let session = session.width(200).height(50).print().format(Pane::format());
             let option = |name, value| {
                 SetOption::new()
                     .target_pane(&target)
@@ -166,7 +182,7 @@ impl Tmux {
             ];
             commands.extend(window_options(&target));
             match self.run(commands) {
-                Ok(pane) => return self.label(&pane, task),
+                Ok(pane) => return Pane::parse(&pane),
                 Err(error) => failure = error,
             }
         }
@@ -174,7 +190,7 @@ impl Tmux {
     }
 
     /// A new pane in the last window of workers, if that has room.
-    fn split(&self, panes: &[Pane], argv: &[String]) -> Option<String> {
+    fn split(&self, panes: &[Pane], argv: &[String]) -> Option<Pane> {
         let window = &panes.iter().rfind(|pane| !pane.task.is_empty())?.window;
         let neighbours: Vec<_> = panes.iter().filter(|pane| pane.window == *window).collect();
         if neighbours.len() >= PANES_PER_WINDOW {
@@ -183,55 +199,28 @@ impl Tmux {
         let split = SplitWindow::new()
             .detached()
             .target_pane(&neighbours.last()?.id);
-        let split = running(split.print().format("#{pane_id}").build(), argv);
+        let split = running(split.print().format(Pane::format()).build(), argv);
         let tile = SelectLayout::new().target_pane(window).layout_name("tiled");
         // Such as "auth+3". Four whole slugs a window would soon fill the status line.
         let first = neighbours.iter().find(|pane| !pane.task.is_empty())?;
         let name = format!("{}+{}", first.task, neighbours.len());
         let rename = RenameWindow::new().target_window(window).new_name(name);
-        self.run([split, tile.build(), rename.build()]).ok()
+        Pane::parse(&self.run([split, tile.build(), rename.build()]).ok()?).ok()
     }
 
-    fn add_window(&self, session: &str, task: &str, argv: &[String]) -> Result<String> {
+    fn add_window(&self, session: &str, task: &str, argv: &[String]) -> Result<Pane> {
         let last = format!("{session}:{{end}}");
         let window = NewWindow::new().detached().after().target_window(&last);
-        let window = window.window_name(task).print().format("#{pane_id}");
+        let window = window.window_name(task).print().format(Pane::format());
         let commands = [running(window.build(), argv)];
-        self.run(commands.into_iter().chain(window_options(&last)))
-    }
-
-    fn label(&self, pane: &str, task: &str) -> Result<()> {
-        let option = SetOption::new()
-            .pane()
-            .target_pane(pane)
-            .option(TASK_OPTION);
-        // The supervisor adds the state, and may have been quicker.
-        let title = format!("#{{?#{{m:{task} *,#{{pane_title}}}},#{{pane_title}},{task}}}");
-        let title = SelectPane::new().target_pane(pane).title(title);
-        self.run([option.value(task).build(), title.build()])
-            .map(drop)
+        Pane::parse(&self.run(commands.into_iter().chain(window_options(&last)))?)
     }
 
     /// None if no server is running.
     fn own_panes(&self) -> Vec<Pane> {
-        let format = format!(
-            "#{{pane_id}} #{{window_id}} #{{session_id}} #{{{OWNER_OPTION}}} #{{{TASK_OPTION}}} \
-             #{{{DASHBOARD_OPTION}}} #{{session_name}}"
-        );
-        let listing = self.run([ListPanes::new().all().format(format).build()]);
+        let listing = self.run([ListPanes::new().all().format(Pane::format()).build()]);
         let listing = listing.unwrap_or_default();
-        let panes = listing.lines().filter_map(|line| {
-            let mut words = line.splitn(7, ' ').map(str::to_owned);
-            Some(Pane {
-                id: words.next()?,
-                window: words.next()?,
-                session: words.next()?,
-                repository: words.next()?,
-                task: words.next()?,
-                is_dashboard: !words.next()?.is_empty(),
-                session_name: words.next()?,
-            })
-        });
+        let panes = listing.lines().flat_map(Pane::parse);
         panes
             .filter(|pane| pane.repository == self.repository)
             .collect()
@@ -255,12 +244,46 @@ impl Tmux {
 
     /// Runs the commands in one go, before tmux notices that a new pane's program has ended.
     fn run<'a>(&self, commands: impl IntoIterator<Item = TmuxCommand<'a>>) -> Result<String> {
+        let mut commands = commands.into_iter().peekable();
+        // Given no command, tmux would start a session.
+        if commands.peek().is_none() {
+            return Ok(String::new());
+        }
         let output =
             process::run(self.command(commands), b"", TIME_LIMIT).context("cannot run tmux")?;
         let said = String::from_utf8_lossy(&output.stderr);
         ensure!(output.status.success(), "tmux failed: {}", said.trim());
         Ok(String::from_utf8_lossy(&output.stdout).trim_end().into())
     }
+}
+
+fn label_commands(Pane { id, task, .. }: &Pane) -> [TmuxCommand<'_>; 2] {
+    let option = SetOption::new().pane().target_pane(id).option(TASK_OPTION);
+    // The supervisor adds the state, and may have been quicker.
+    let title = format!("#{{?#{{m:{task} *,#{{pane_title}}}},#{{pane_title}},{task}}}");
+    let title = SelectPane::new().target_pane(id).title(title);
+    [option.value(task).build(), title.build()]
+}
+
+/// None if it is open already. The window closes when the program ends. The workers stay in front.
+fn dashboard_commands<'a>(panes: &[Pane], argv: &'a [String]) -> Vec<TmuxCommand<'a>> {
+    let is_open = panes.iter().any(|pane| pane.is_dashboard);
+    let Some(pane) = panes.first().filter(|_| !is_open) else {
+        return Vec::new();
+    };
+    let first = || format!("{}:{{start}}", pane.session);
+    let window = NewWindow::new().detached().before().target_window(first());
+    let option = |name, value| {
+        let option = SetOption::new().window().target_pane(first());
+        option.option(name).value(value).build()
+    };
+    let title = SelectPane::new().target_pane(first()).title("dashboard");
+    vec![
+        running(window.window_name("dashboard").build(), argv),
+        option(DASHBOARD_OPTION, "yes"),
+        option("remain-on-exit", "off"),
+        title.build(),
+    ]
 }
 
 fn running<'a>(mut command: TmuxCommand<'a>, argv: &'a [String]) -> TmuxCommand<'a> {

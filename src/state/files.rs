@@ -7,7 +7,7 @@ use super::{Brief, Claims, Event, Inbox, Journal, Ledger, Mission, Record};
 use crate::agent::Usage;
 use crate::plan::Slug;
 use crate::process::Env;
-use crate::store::{Bell, JsonFile, LockFile, Log, optional};
+use crate::store::{Bell, JsonFile, LockFile, Log};
 
 /// The merge queue's name wherever a task has its slug. No slug starts with `_`.
 pub const QUEUE: &str = "_queue";
@@ -83,17 +83,6 @@ impl Files {
         JsonFile::new(self.root.join("spent-plan.json"))
     }
 
-    /// The checkout that worktrees are copied from. It is there only while the swarm runs.
-    pub fn seed_dir(&self) -> PathBuf {
-        self.root.join("seed")
-    }
-
-    /// Removes what only a running swarm needs.
-    pub fn remove_transient(&self) -> anyhow::Result<()> {
-        self.env().remove()?;
-        Ok(optional(fs_err::remove_dir_all(self.seed_dir())).map(drop)?)
-    }
-
     /// Copies of swarm's binaries, so that an update does not disturb a running swarm.
     pub fn bin_dir(&self) -> PathBuf {
         self.root.join("bin")
@@ -107,6 +96,11 @@ impl Files {
 
     pub fn coordinator_bell(&self) -> Bell {
         Bell(self.root.join("bells/coordinator"))
+    }
+
+    /// Rung whenever the coordinator has had news, for a `launch` that waits.
+    pub fn launch_bell(&self) -> Bell {
+        Bell(self.root.join("bells/launch"))
     }
 
     /// Errors of the background processes that have nowhere else to go.

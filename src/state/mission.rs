@@ -47,6 +47,12 @@ impl Mission {
         self.worktrees.join(name)
     }
 
+    /// The checkout that worktrees are copied from, on their file system. It is there only while
+    /// the swarm runs.
+    pub fn seed_dir(&self) -> PathBuf {
+        self.worktrees.join(format!("_seed-{}", self.id))
+    }
+
     /// For files that no ref can hold, and that nobody has agreed to delete.
     pub fn kept_dir(&self) -> PathBuf {
         self.worktrees.join("_kept").join(&self.id)

@@ -177,6 +177,13 @@ impl Project {
         Ok(repository.min(free(&self.mission()?.worktrees).unwrap_or(repository)))
     }
 
+    /// Removes what only a running swarm needs.
+    pub fn remove_transient(&self) -> Result<()> {
+        self.files.env().remove()?;
+        optional(fs_err::remove_dir_all(self.mission()?.seed_dir()))?;
+        Ok(())
+    }
+
     /// For the events of a task or of the queue.
     pub fn recorder(&self, name: &str, watcher: impl Fn(&Event) + 'static) -> Result<Recorder> {
         let secrets = Secrets::within(&self.env, &self.mission()?.plan.secrets);

@@ -55,7 +55,7 @@ impl LockFile {
             if lock.is_some() || started.elapsed() >= limit {
                 return Ok(lock);
             }
-            thread::sleep((started.elapsed() / 10).clamp(POLL / 5, POLL * 10));
+            thread::sleep((started.elapsed() / 100).clamp(POLL / 2, POLL * 10));
         }
     }
 

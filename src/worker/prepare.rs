@@ -17,7 +17,11 @@ impl Supervisor<'_> {
         let workspace = self.workspace()?;
         // What an agent's last run kept there, such as its prompt.
         optional(fs_err::remove_dir_all(self.scratch()))?;
-        workspace.take_over(&self.slug.branch())?;
+        // Before there is a branch, nothing has run that could be left.
+        match self.record.borrow().owns_branch {
+            true => workspace.take_over(&self.slug.branch())?,
+            false => workspace.unlock_branch(&self.slug.branch())?,
+        }
         self.restore_worktree(&workspace)?;
         self.merge_needs(&workspace).await?;
         self.write_brief(&workspace)?;

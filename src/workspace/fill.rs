@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::Workspace;
 use crate::git::{Oid, Seed};
-
-/// A seed costs one checkout and makes each further one less than half as dear.
-const FEWEST_WORKTREES: usize = 3;
+use crate::process::platform;
+use crate::store::{Lock, LockFile, optional};
 
 /// The index of about 100 files. Below that, starting git is most of a checkout.
 const SMALLEST_INDEX: u64 = 8000;
@@ -18,7 +17,10 @@ const SEED_TIME: Duration = Duration::from_mins(30);
 impl Workspace<'_> {
     pub(super) fn fill(&self, commit: &Oid) -> Result<()> {
         // git's own checkout overwrites whatever a failed copy has left.
-        match self.fill_from_seed(commit) {
+        let seeded = self.fill_from_seed(commit);
+        // The index of a large repository took many times what a supervisor needs from now on.
+        platform::release_free_memory();
+        match seeded {
             Ok(true) => Ok(()),
             Ok(false) | Err(_) => self.git.fill_worktree(),
         }
@@ -31,28 +33,45 @@ impl Workspace<'_> {
         if is_small || files.coordinator_lock().holder()?.is_none() {
             return Ok(false);
         }
-        let Some(seed) = Seed::of(&self.git, commit, &files.seed_dir())? else {
+        let Some(seed) = Seed::of(&self.git, commit, &mission.seed_dir())? else {
             return Ok(false);
         };
-        if !seed.is_made() {
-            // Only tasks that have yet to start are sure to want the same commit.
-            let is_base = self.project.base_tip(&mission.base)? == *commit;
-            let lacks_files =
-                |name: &str| !mission.worktree(name).join(super::BRIEF_FOLDER).exists();
-            let to_come = mission
-                .rounds
-                .keys()
-                .filter(|slug| lacks_files(slug.as_str()));
-            if !is_base || to_come.take(FEWEST_WORKTREES).count() < FEWEST_WORKTREES {
-                return Ok(false);
-            }
-            let Some(_lock) = files.lock("seed").take_within(SEED_TIME)? else {
-                return Ok(false);
-            };
-            if !seed.is_made() {
-                seed.make(&self.git)?;
-            }
+        let user = |name: &str| LockFile(seed.users_dir().join(name));
+        let is_wanted_by_others = || {
+            let mut others = mission.rounds.keys().map(|slug| slug.as_str());
+            others.any(|other| {
+                let has_files = mission.worktree(other).join(super::BRIEF_FOLDER).exists();
+                other != self.name && !has_files && !user(other).0.exists()
+            })
+        };
+        // Only tasks that have yet to start are sure to want the same commit.
+        let is_base = self.project.base_tip(&mission.base)? == *commit;
+        let is_useful = || seed.is_made() || is_base && is_wanted_by_others();
+        if !is_useful() {
+            return Ok(false);
         }
-        seed.plant(self.path()).map(|()| true)
+        let turn = await_lock(&files.lock("seed"))?;
+        if !is_useful() {
+            return Ok(false);
+        }
+        if !seed.is_made() {
+            seed.make(&self.git)?;
+        }
+        if is_wanted_by_others() {
+            let _copying = user(self.name).take()?;
+            drop(turn);
+            seed.copy_to(self.path())?;
+        } else {
+            let users = optional(fs_err::read_dir(seed.users_dir()))?;
+            for user in users.into_iter().flatten() {
+                await_lock(&LockFile(user?.path()))?;
+            }
+            seed.move_to(self.path())?;
+        }
+        Ok(true)
     }
+}
+
+fn await_lock(file: &LockFile) -> Result<Lock> {
+    file.take_within(SEED_TIME)?.context("the seed stays busy")
 }

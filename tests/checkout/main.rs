@@ -48,20 +48,24 @@ fn contents(top: &Path) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
     entries.map(Result::unwrap).map(describe).collect()
 }
 
-/// Returns whether a seed was used.
-fn matches_gits_checkout(sb: &Sandbox, prepare: &str) -> bool {
+const SLUGS: [&str; 3] = ["one", "two", "three"];
+
+fn launch(sb: &Sandbox, prepare: &str, config: &str) {
     sb.sh(TRICKY_FILES);
     sb.sh(prepare);
-    let slugs = ["one", "two", "three"];
-    slugs
-        .iter()
-        .for_each(|slug| sb.agent(slug, &["hold agent"]));
-    sb.config("");
-    sb.plan(slugs.map(task));
+    for slug in SLUGS {
+        sb.agent(slug, &[&format!("hold {slug}; give_up Enough")]);
+    }
+    sb.config(config);
+    sb.plan(SLUGS.map(task));
     sb.launch();
+}
+
+fn assert_is_gits_checkout(sb: &Sandbox, slug: &str) {
     // What a checkout gives may depend on the name of its folder.
-    sb.git(&["worktree", "add", "-q", "--detach", "../by-git/two"]);
-    let (ours, gits) = (sb.worktree("two"), sb.at("../by-git/two"));
+    let by_git = format!("../by-git/{slug}");
+    sb.git(&["worktree", "add", "-q", "--detach", &by_git]);
+    let (ours, gits) = (sb.worktree(slug), sb.at(by_git));
     assert_eq!(contents(&ours.dir), contents(&gits.dir));
     assert_eq!(
         ours.git(&["ls-files", "--stage", "-t"]),
@@ -73,14 +77,51 @@ fn matches_gits_checkout(sb: &Sandbox, prepare: &str) -> bool {
     // At once and with the same size, which is the hardest edit for git to see.
     ours.write("many/1/1.txt", "2\n");
     assert_eq!(ours.git(&["status", "--porcelain"]), " M many/1/1.txt");
-    assert_eq!(sb.worktree("one").read("many/1/1.txt").trim(), "1");
     ours.git(&["commit", "-qam", "Edit"]);
+}
 
-    let seed = sb.state_dir().join("seed");
-    let was_seeded = seed.exists();
+/// The folder of the seed's files, if a seed was made.
+fn seed(sb: &Sandbox) -> Option<PathBuf> {
+    let found = sb.try_sh("ls -d ../repo.worktrees/_seed-*/*/files").stdout;
+    found.lines().next().map(|folder| sb.path(folder))
+}
+
+/// Returns whether a seed was used: copied twice, and then moved.
+fn matches_gits_checkout(sb: &Sandbox, prepare: &str) -> bool {
+    launch(sb, prepare, "");
+    for slug in SLUGS {
+        assert_is_gits_checkout(sb, slug);
+    }
+    let left = seed(sb).map(|folder| contents(&folder));
+    assert!(left.as_ref().is_none_or(BTreeMap::is_empty), "{left:?}");
     sb.swarm(&["stop"]).ok();
-    assert!(!seed.exists());
-    was_seeded
+    assert_eq!(seed(sb), None);
+    left.is_some()
+}
+
+#[test]
+fn a_seed_that_something_has_touched_is_not_used() {
+    for touch in [
+        "echo junk >many/2/.DS_Store",
+        "echo more >>plain.c",
+        "rm tool",
+    ] {
+        let sb = Sandbox::new();
+        launch(&sb, "", "limits: { parallel: 1 }");
+        sb.until_held("one");
+        sb.at(seed(&sb).unwrap()).sh(touch);
+        for (ends, starts) in [("one", "two"), ("two", "three")] {
+            sb.release(ends);
+            sb.until_held(starts);
+            assert_is_gits_checkout(&sb, starts);
+        }
+    }
+}
+
+#[test]
+fn a_repository_of_many_files_is_copied_in_parts() {
+    let many = "mkdir more; (cd more; seq 5100 | xargs touch); git add more; git commit -qm More";
+    assert!(matches_gits_checkout(&Sandbox::new(), many));
 }
 
 #[test]

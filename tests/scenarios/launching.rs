@@ -134,6 +134,7 @@ fn a_red_base_starts_no_agent_until_it_is_fixed() {
     refusal.says("2 tests failed").says("--fix-base");
     sb.wait().exits(1);
     assert_eq!(sb.runs("a"), 0);
+    sb.swarm(&["stop"]).ok().says("No worker was running");
     sb.commit_check("true");
     sb.lands_everything();
 }
