@@ -114,6 +114,30 @@ mod system {
     /// Whether every descendant stays below a process that called [`adopt_orphans`].
     pub const ADOPTS_ORPHANS: bool = true;
 
+    /// Has this process and all that descend from it carry `number`, whatever they do to their
+    /// environment. It is the soft limit on file locks, which Linux has not enforced since 2.4.
+    pub fn brand(number: u64) {
+        use rustix::process::{Resource, getrlimit, setrlimit};
+        let mut limit = getrlimit(Resource::Locks);
+        limit.current = Some(number);
+        // Under a lower hard limit there is no brand.
+        let _ = setrlimit(Resource::Locks, limit);
+    }
+
+    pub fn brand_of(pid: u32) -> Option<u64> {
+        let mut limit = libc::rlimit64 {
+            rlim_cur: 0,
+            rlim_max: 0,
+        };
+        let (pid, unchanged) = (pid.try_into().ok()?, std::ptr::null());
+        // SAFETY: `limit` outlives the call, and with no new limit it only reads.
+        checked(unsafe { libc::prlimit64(pid, libc::RLIMIT_LOCKS, unchanged, &mut limit) }).ok()?;
+        Some(limit.rlim_cur)
+    }
+
+    /// Whether a process inside a fence can raise a narrower one.
+    pub const FENCES_NEST: bool = true;
+
     pub fn has_fence() -> bool {
         empty_fence().is_ok()
     }
@@ -229,6 +253,14 @@ mod system {
     }
 
     pub const ADOPTS_ORPHANS: bool = false;
+
+    pub fn brand(_number: u64) {}
+
+    pub fn brand_of(_pid: u32) -> Option<u64> {
+        None
+    }
+
+    pub const FENCES_NEST: bool = false;
 
     pub fn has_fence() -> bool {
         Path::new(SANDBOX).exists()
