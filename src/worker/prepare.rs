@@ -9,7 +9,7 @@ use crate::git::{RefEdit, branch_ref};
 use crate::state::{EventKind, Phase, Snapshot};
 use crate::store::optional;
 use crate::text;
-use crate::workspace::{BRIEF_FOLDER, Combined, Copies, Workspace};
+use crate::workspace::{BRIEF_FOLDER, Combined, Workspace};
 
 impl Supervisor<'_> {
     /// Returns an ending if no agent could work here.
@@ -26,8 +26,7 @@ impl Supervisor<'_> {
         self.merge_needs(&workspace).await?;
         self.write_brief(&workspace)?;
 
-        let copies = Copies::find(&workspace.git, &workspace.mission)?;
-        if let Some(failure) = workspace.set_up(&copies).await? {
+        if let Some(failure) = workspace.set_up(workspace.copies()?).await? {
             let failure = format!("setup {}", failure.failure());
             let is_agents_to_fix =
                 self.record.borrow().turns > 0 || self.task(&workspace.mission)?.fixes_base;
