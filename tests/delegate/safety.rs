@@ -1,6 +1,6 @@
 //! A careless writing job: it cannot harm the repository, and `undo` brings back all else.
 
-use crate::support::{Sandbox, assert_has};
+use crate::support::{Sandbox, assert_has, kill};
 
 /// git as a script finds it that does not go by the job's PATH.
 const OTHER_GIT: &str = "PATH=${PATH#*:} git";
@@ -127,6 +127,20 @@ fn an_ignored_file_that_changed_again_is_left_unless_forced_and_no_version_is_lo
         };
         assert_eq!(sb.read(sb.state_dir().join(copy)), other);
     }
+}
+
+#[test]
+fn a_job_that_was_killed_after_it_removed_an_ignored_file_can_be_undone() {
+    let sb = Sandbox::with_script(&["rm .env; hold killed"]);
+    sb.commit(&[(".gitignore", ".env\n")]);
+    sb.write(".env", "Mine\n");
+    let id = sb.delegate_in_background(&["--write", "Edit"]);
+    sb.until_held("killed");
+    kill(&[sb.holder(&format!("jobs/{id}/lock")).unwrap()]);
+    sb.until_job(&id, "died");
+    sb.swarm(&["undo"]).exits(1).says("later ones: .env");
+    sb.swarm(&["undo", "--force"]).ok();
+    assert_eq!(sb.read(".env"), "Mine\n");
 }
 
 #[test]
