@@ -211,9 +211,6 @@ fn configure_library() {
         // git does not hash each object that it reads either.
         // SAFETY: as below.
         unsafe { git2::opts::strict_hash_verification(false) };
-        // It would look up each entry that is added to an index, though git wrote them all.
-        // SAFETY: as below.
-        unsafe { git2::opts::strict_object_creation(false) };
         // It refuses these by default. Neither changes how refs and commits are read.
         // SAFETY: no repository is opened before this has run.
         let _ = unsafe { git2::opts::set_extensions(&["partialclone", "compatobjectformat"]) };
