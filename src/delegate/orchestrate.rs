@@ -1,8 +1,7 @@
 //! Splits a question into parts, asks them side by side, and has the answers joined.
 
-use std::task::Poll;
-
 use anyhow::ensure;
+use futures_util::future::join_all;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -68,7 +67,7 @@ pub(super) async fn orchestrate(
             }
         }
     });
-    let answers = side_by_side(asking).await;
+    let answers = join_all(asking).await;
     if let (false, Some(Err(failure))) = (answers.iter().any(Result::is_ok), answers.first()) {
         return Err(failure.clone());
     }
@@ -92,21 +91,4 @@ fn parts(answer: Value) -> anyhow::Result<Vec<String>> {
         "there must be 1 to {MOST_PARTS} parts"
     );
     Ok(parts)
-}
-
-/// The results, in the order of `work`.
-async fn side_by_side<T>(work: impl Iterator<Item = impl Future<Output = T>>) -> Vec<T> {
-    let mut slots: Vec<_> = work.map(|work| (Box::pin(work), None)).collect();
-    std::future::poll_fn(|context| {
-        for (work, result) in slots.iter_mut().filter(|(_, result)| result.is_none()) {
-            if let Poll::Ready(ready) = work.as_mut().poll(context) {
-                *result = Some(ready);
-            }
-        }
-        match slots.iter().all(|(_, result)| result.is_some()) {
-            true => Poll::Ready(slots.drain(..).filter_map(|(_, result)| result).collect()),
-            false => Poll::Pending,
-        }
-    })
-    .await
 }

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use anyhow::Result;
-use regex_automata::meta::Regex;
 use serde_json::{Map, Value, json};
 
 use crate::agent::json::Loose;
@@ -16,7 +15,8 @@ pub(super) fn extend(
     brief: Option<&Path>,
     request: &Request,
 ) -> Result<Value> {
-    let mut config: Map<String, Value> = serde_json::from_str(&strict_json(users)?)?;
+    let mut config: Map<String, Value> =
+        jsonc_parser::parse_to_serde_value(users, &Default::default())?;
     for section in ["agent", "mcp"] {
         if !config.get(section).is_some_and(Value::is_object) {
             config.insert(section.into(), json!({}));
@@ -56,26 +56,6 @@ pub(super) fn permissions(request: &Request) -> Value {
     rules
 }
 
-/// `jsonc` without its comments and trailing commas.
-fn strict_json(jsonc: &str) -> Result<String> {
-    let mut text = jsonc.to_owned();
-    for extra in [r"//[^\n]*|/\*(?s:.*?)\*/", r",\s*[}\]]"] {
-        let string_or_extra = Regex::new(&format!(r#""(?:\\.|[^"\\])*"|{extra}"#))?;
-        let found: Vec<_> = string_or_extra
-            .find_iter(&text)
-            .map(|found| found.range())
-            .collect();
-        for range in found.into_iter().rev() {
-            match text.as_bytes().get(range.start) {
-                Some(b'/') => text.replace_range(range, " "),
-                Some(b',') => text.replace_range(range.start..=range.start, " "),
-                _ => {}
-            }
-        }
-    }
-    Ok(text)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -83,7 +63,8 @@ mod tests {
     #[test]
     fn the_users_settings_survive_with_their_comments_removed() {
         let users = r#"{ // "a comment
-            "url": "http://x/*,}\"", /* more */ "instructions": ["mine.md", /**/ ], "agent": 5, }"#;
+            "url": "http://x/*,}\"", /* more */ "instructions": ["mine.md", /**/ ], "agent": 5,
+            "permission": { "edit": "deny", "*": "allow" }, }"#;
         let config = extend(
             users,
             "ours",
@@ -93,6 +74,10 @@ mod tests {
         .unwrap();
         assert_eq!(config["url"], "http://x/*,}\"");
         assert_eq!(config["instructions"], json!(["mine.md", "/brief.md"]));
+        assert_eq!(
+            config["permission"].to_string(),
+            r#"{"edit":"deny","*":"allow"}"#
+        );
         let rules = config["agent"]["ours"]["permission"].as_object().unwrap();
         assert_eq!(rules.keys().next().unwrap(), "*");
     }

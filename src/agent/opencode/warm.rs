@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use minreq::Method;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
@@ -120,11 +121,7 @@ impl Address {
 
 /// `text` as a part of a URL.
 fn escape(text: &str) -> String {
-    let escaped = |byte: u8| match byte.is_ascii_alphanumeric() || byte == b'_' {
-        true => char::from(byte).to_string(),
-        false => format!("%{byte:02X}"),
-    };
-    text.bytes().map(escaped).collect()
+    utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
 }
 
 fn gone(cause: impl std::fmt::Display) -> Outcome {
