@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use jiff::civil::Time;
 use jiff::{Timestamp, ZonedDateTime};
 
@@ -38,6 +38,9 @@ pub async fn launch(
 ) -> Result<Snapshot> {
     let files = &project.files;
     let command_lock = files.command_lock().take()?;
+    // This takes as long as all that follows.
+    let git = project.git.clone();
+    let dirt = std::thread::Builder::new().spawn(move || git.dirt())?;
     let earlier = project
         .mission_if_any()?
         .map(|_| Snapshot::read(project))
@@ -67,7 +70,8 @@ pub async fn launch(
         end_session(project)?;
     }
     check_names(project, &mission, &tasks)?;
-    remark_on_plan(project, &mission, &tasks, &mut remarks)?;
+    let dirt = dirt.join().ok().context("cannot look at the checkout")??;
+    remark_on_plan(project, &mission, &tasks, &dirt, &mut remarks);
     say(&remarks);
 
     mission.exe = pin_binaries(

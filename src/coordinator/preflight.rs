@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::agent::Agent;
 use crate::error::Problem;
-use crate::git::Git;
+use crate::git::{Dirt, Git};
 use crate::plan::Task;
 use crate::process::platform;
 use crate::state::{Mission, Project, QUEUE};
@@ -123,14 +123,14 @@ pub fn check_names(project: &Project, mission: &Mission, tasks: &[&Task]) -> Res
     Ok(())
 }
 
-/// Says what the plan counts on, and the workers will not have.
+/// Says what the plan counts on, and the workers will not have. `dirt` is the checkout's.
 pub fn remark_on_plan(
     project: &Project,
     mission: &Mission,
     tasks: &[&Task],
+    dirt: &[Dirt],
     remarks: &mut Remarks,
-) -> Result<()> {
-    let dirt = project.git.dirt()?;
+) {
     let is_named = |path: &str| {
         let names_it = |task: &&Task| {
             task.scope
@@ -177,7 +177,6 @@ pub fn remark_on_plan(
             "no check covers {unverified}: that work will be labelled unverified"
         ));
     }
-    Ok(())
 }
 
 pub fn remark_on_secrets(project: &Project, mission: &Mission, remarks: &mut Remarks) {

@@ -17,7 +17,7 @@ use git2::{Index, IndexEntry, IndexTime};
 use walkdir::WalkDir;
 
 use super::{Git, Oid, Repo};
-use crate::process::platform;
+use crate::process::platform::Copier;
 use crate::store::{digest, optional};
 
 /// The settings that shape a checkout.
@@ -118,29 +118,36 @@ impl Seed {
         self.write_index(&repo, &entries)
     }
 
-    /// Like [`Self::copy_to`], but it uses the seed up. Nobody may be copying it.
-    pub fn move_to(&self, worktree: &Path) -> Result<()> {
+    /// Like [`Self::copy_to`], but it uses the seed up, once `await_copies` has returned.
+    pub fn move_to(&self, worktree: &Path, await_copies: impl Fn() -> Result<()>) -> Result<()> {
         let (repo, files) = (Repo::open(worktree)?, self.folder.join("files"));
         let mut entries = self.entries(&repo)?;
-        fs_err::remove_file(self.folder.join("index"))?;
         // An editor or a file manager may have left something in it.
         let found = WalkDir::new(&files).into_iter().flatten();
         let found = found.filter(|found| !found.file_type().is_dir()).count();
-        entries.iter().try_for_each(|entry| match entry.mode {
-            SUBMODULE => Ok(()),
-            _ => ensure_unchanged(entry, &files.join(path_of(entry)).symlink_metadata()?),
-        })?;
         let tracked = entries.iter().filter(|entry| entry.mode != SUBMODULE);
         ensure!(found == tracked.count(), "the seed holds other files");
+        let earlier = SystemTime::now() - EARLIER;
+        for entry in entries.iter_mut().filter(|entry| entry.mode != SUBMODULE) {
+            let path = files.join(path_of(entry));
+            let about = path.symlink_metadata()?;
+            ensure_unchanged(entry, &about)?;
+            if about.is_file() && about.modified()? > earlier {
+                backdate(entry, &File::open(path)?, earlier)?;
+            } else {
+                set_stat(entry, &about);
+            }
+        }
 
+        await_copies()?;
+        fs_err::remove_file(self.folder.join("index"))?;
         for found in fs_err::read_dir(&files)? {
             let found = found?;
             fs_err::rename(found.path(), worktree.join(found.file_name()))?;
         }
-        let earlier = SystemTime::now() - EARLIER;
-        for entry in entries.iter_mut().filter(|entry| is_file(entry)) {
-            let file = File::open(worktree.join(path_of(entry)))?;
-            backdate(entry, &file, earlier)?;
+        // A rename changes the ctime of what it names.
+        for entry in entries.iter_mut().filter(|e| !e.path.contains(&b'/')) {
+            set_stat(entry, &worktree.join(path_of(entry)).symlink_metadata()?);
         }
         self.write_index(&repo, &entries)
     }
@@ -164,36 +171,38 @@ impl Seed {
 /// Makes each entry describe its copy.
 fn copy_files(entries: &mut [IndexEntry], from: &Path, to: &Path) -> Result<()> {
     let earlier = SystemTime::now() - EARLIER;
-    let mut last_folder = to.as_os_str().to_owned();
-    for entry in entries {
-        let (source, target) = (from.join(path_of(entry)), to.join(path_of(entry)));
-        let folder = target.parent().unwrap_or(to);
-        if folder.as_os_str() != last_folder {
-            fs::create_dir_all(folder)?;
-            last_folder = folder.into();
-        }
-        if entry.mode == SUBMODULE {
-            fs::create_dir(&target)?;
-        // With `core.symlinks` off, a link is a plain file.
-        } else if entry.mode == LINK && source.is_symlink() {
-            ensure_unchanged(entry, &source.symlink_metadata()?)?;
-            symlink(fs::read_link(&source)?, &target)?;
-            set_stat(entry, &target.symlink_metadata()?);
-        } else {
-            let (original, copy) = platform::copy_file(&source, &target)?;
-            ensure_unchanged(entry, &original)?;
-            backdate(entry, &copy, earlier)?;
+    for neighbours in entries.chunk_by_mut(|one, next| folder_of(one) == folder_of(next)) {
+        let folder = neighbours.first().map(folder_of).unwrap_or_default();
+        let (from, to) = (from.join(folder), to.join(folder));
+        fs::create_dir_all(&to)?;
+        let copier = Copier::between(&from, &to)?;
+        for entry in neighbours {
+            let name = path_of(entry).file_name().unwrap_or_default();
+            if entry.mode == SUBMODULE {
+                fs::create_dir(to.join(name))?;
+            // With `core.symlinks` off, a link is a plain file.
+            } else if entry.mode == LINK && from.join(name).is_symlink() {
+                let (source, target) = (from.join(name), to.join(name));
+                ensure_unchanged(entry, &source.symlink_metadata()?)?;
+                symlink(fs::read_link(&source)?, &target)?;
+                set_stat(entry, &target.symlink_metadata()?);
+            } else {
+                let (original, copy) = copier.copy(name)?;
+                ensure_unchanged(entry, &original)?;
+                backdate(entry, &copy, earlier)?;
+            }
         }
     }
     Ok(())
 }
 
-fn path_of(entry: &IndexEntry) -> &Path {
-    OsStr::from_bytes(&entry.path).as_ref()
+fn folder_of(entry: &IndexEntry) -> &OsStr {
+    let end = entry.path.iter().rposition(|&byte| byte == b'/');
+    OsStr::from_bytes(&entry.path[..end.unwrap_or(0)])
 }
 
-fn is_file(entry: &IndexEntry) -> bool {
-    entry.mode != LINK && entry.mode != SUBMODULE
+fn path_of(entry: &IndexEntry) -> &Path {
+    OsStr::from_bytes(&entry.path).as_ref()
 }
 
 fn backdate(entry: &mut IndexEntry, file: &File, to: SystemTime) -> Result<()> {
@@ -204,10 +213,14 @@ fn backdate(entry: &mut IndexEntry, file: &File, to: SystemTime) -> Result<()> {
 
 // The index holds the low 32 bits of each number.
 
-/// It also fails for names that differ only in case, where the file system folds that.
+/// An edit makes a file newer. [`Seed::move_to`] makes it older, while others still copy it.
 fn ensure_unchanged(entry: &IndexEntry, file: &Metadata) -> Result<()> {
-    let is_same = entry.file_size == file.len() as u32
-        && entry.mtime == time(file.mtime(), file.mtime_nsec());
+    let indexed = (
+        entry.mtime.seconds().into(),
+        entry.mtime.nanoseconds().into(),
+    );
+    let is_same =
+        entry.file_size == file.len() as u32 && (file.mtime(), file.mtime_nsec()) <= indexed;
     ensure!(is_same, "the seed's {:?} has changed", path_of(entry));
     Ok(())
 }

@@ -52,10 +52,10 @@ pub fn make_fifo(path: &Path) -> io::Result<()> {
 
 #[cfg(target_os = "linux")]
 mod system {
-    use std::ffi::{CStr, CString, OsString};
+    use std::ffi::{CStr, CString, OsStr, OsString};
     use std::fs::{File, Metadata};
     use std::io;
-    use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+    use std::os::unix::fs::MetadataExt;
     use std::path::{Path, PathBuf};
 
     use anyhow::Result;
@@ -63,6 +63,7 @@ mod system {
         ABI, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated,
         RulesetCreatedAttr, path_beneath_rules,
     };
+    use rustix::fs::{Mode, OFlags, openat};
 
     use crate::process::Fence;
 
@@ -83,25 +84,30 @@ mod system {
     /// The first version that can stop truncation: Linux 6.2.
     const LANDLOCK: ABI = ABI::V3;
 
-    /// Copies a file to a new one, sharing its blocks where the file system can. Returns the
-    /// source's metadata and the open copy. It takes half the system calls of `fs::copy`.
-    pub fn copy_file(source: &Path, target: &Path) -> io::Result<(Metadata, File)> {
-        let source = File::open(source)?;
-        let about = source.metadata()?;
-        let mut options = File::options();
-        let copy = options
-            .write(true)
-            .create_new(true)
-            .mode(about.mode())
-            .open(target)?;
-        let mut left = about.len() as usize;
-        while left > 0 {
-            match rustix::fs::copy_file_range(&source, None, &copy, None, left)? {
-                0 => return Err(io::ErrorKind::UnexpectedEof.into()),
-                copied => left -= copied,
-            }
+    /// Copies files from one folder to another, sharing their blocks where the file system can.
+    /// It takes half the system calls of `fs::copy`, and walks no path.
+    pub struct Copier(File, File);
+
+    impl Copier {
+        pub fn between(from: &Path, to: &Path) -> io::Result<Self> {
+            Ok(Self(File::open(from)?, File::open(to)?))
         }
-        Ok((about, copy))
+
+        /// Returns the source's metadata and the open copy. It overwrites nothing.
+        pub fn copy(&self, name: &OsStr) -> io::Result<(Metadata, File)> {
+            let source = File::from(openat(&self.0, name, OFlags::CLOEXEC, Mode::empty())?);
+            let about = source.metadata()?;
+            let new = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+            let copy = openat(&self.1, name, new, Mode::from_raw_mode(about.mode()))?;
+            let mut left = about.len() as usize;
+            while left > 0 {
+                match rustix::fs::copy_file_range(&source, None, &copy, None, left)? {
+                    0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+                    copied => left -= copied,
+                }
+            }
+            Ok((about, copy.into()))
+        }
     }
 
     /// Makes orphaned descendants children of this process, so that none gets away.
@@ -221,7 +227,7 @@ mod system {
 
 #[cfg(target_os = "macos")]
 mod system {
-    use std::ffi::OsString;
+    use std::ffi::{OsStr, OsString};
     use std::fs::{File, Metadata};
     use std::io;
     use std::path::Path;
@@ -239,13 +245,22 @@ mod system {
 
     const SANDBOX: &str = "/usr/bin/sandbox-exec";
 
-    pub fn copy_file(source: &Path, target: &Path) -> io::Result<(Metadata, File)> {
-        // `fs::copy` would write through a link whose name differs only in case.
-        if target.symlink_metadata().is_ok() {
-            return Err(io::ErrorKind::AlreadyExists.into());
+    pub struct Copier<'a>(&'a Path, &'a Path);
+
+    impl<'a> Copier<'a> {
+        pub fn between(from: &'a Path, to: &'a Path) -> io::Result<Self> {
+            Ok(Self(from, to))
         }
-        std::fs::copy(source, target)?;
-        Ok((source.metadata()?, File::open(target)?))
+
+        pub fn copy(&self, name: &OsStr) -> io::Result<(Metadata, File)> {
+            let (source, target) = (self.0.join(name), self.1.join(name));
+            // `fs::copy` would write through a link whose name differs only in case.
+            if target.symlink_metadata().is_ok() {
+                return Err(io::ErrorKind::AlreadyExists.into());
+            }
+            std::fs::copy(&source, &target)?;
+            Ok((source.metadata()?, File::open(target)?))
+        }
     }
 
     pub fn adopt_orphans() -> Result<()> {

@@ -62,11 +62,12 @@ impl Workspace<'_> {
             drop(turn);
             seed.copy_to(self.path())?;
         } else {
-            let users = optional(fs_err::read_dir(seed.users_dir()))?;
-            for user in users.into_iter().flatten() {
-                await_lock(&LockFile(user?.path()))?;
-            }
-            seed.move_to(self.path())?;
+            // This one keeps its turn, so nobody else begins.
+            seed.move_to(self.path(), || {
+                let users = optional(fs_err::read_dir(seed.users_dir()))?;
+                let mut users = users.into_iter().flatten();
+                users.try_for_each(|user| await_lock(&LockFile(user?.path())).map(drop))
+            })?;
         }
         Ok(true)
     }
