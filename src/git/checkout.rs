@@ -131,11 +131,6 @@ impl Git {
         Ok(())
     }
 
-    /// Makes `paths` as they are in `HEAD`, in the index too.
-    pub fn restore_committed(&self, paths: impl Iterator<Item = impl AsRef<OsStr>>) -> Result<()> {
-        self.run_on("restore --staged --worktree", paths)
-    }
-
     /// Makes `paths` in the index as they are in `HEAD`.
     pub fn unstage(&self, paths: &[PathBuf]) -> Result<()> {
         self.run_on("reset -q", paths.iter())

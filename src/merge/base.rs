@@ -9,12 +9,12 @@ use super::Queue;
 use super::verify::Effort;
 use crate::agent::Agent;
 use crate::error::{Kind, Problem};
-use crate::git::{Dirt, DirtKind, Oid, branch_ref};
+use crate::git::{Oid, branch_ref};
 use crate::plan::Task;
 use crate::shell;
 use crate::state::{BaseCheck, Chain, EventKind};
 use crate::text::{self, quote};
-use crate::workspace::{Copies, fence, guard};
+use crate::workspace::{Copies, fence};
 
 /// For the first run, which is what measures the check.
 const UNMEASURED_CHECK_TIME: Duration = Duration::from_hours(2);
@@ -58,7 +58,7 @@ impl Queue<'_> {
                 .litter
                 .extend(Agent::OpenCode.litter().iter().map(|&path| path.into()));
         }
-        self.write_guard()?;
+        self.workspace.write_guard(&self.ledger.litter)?;
         if mission.config.fence {
             self.commit_inside_the_fence(&base).await?;
         }
@@ -79,7 +79,7 @@ impl Queue<'_> {
         if !checked.longest.is_zero() {
             self.ledger.check_took = checked.longest;
         }
-        self.learn_litter(&chain.base)?;
+        self.workspace.learn_litter(&mut self.ledger, &chain.base)?;
         if self.base_may_be_red() {
             return Ok(());
         }
@@ -137,64 +137,6 @@ impl Queue<'_> {
         Err(Problem::refused(cause)
             .hint(hint.as_deref().unwrap_or(usual))
             .into())
-    }
-
-    /// What `setup` and the checks leave behind on the untouched base is no worker's doing.
-    fn learn_litter(&mut self, base: &Oid) -> Result<()> {
-        let workspace = &self.workspace;
-        if !workspace.exists()? || workspace.git.head()? != *base {
-            return Ok(());
-        }
-        let mut dirt = workspace.git.dirt_by_folder()?;
-        for Dirt { path, .. } in dirt.iter().filter(|dirt| dirt.kind == DirtKind::Changed) {
-            self.ledger.litter_contents.extend(
-                workspace
-                    .digest_of(path)
-                    .map(|digest| (path.clone(), digest)),
-            );
-        }
-        // A folder that a task is to write cannot be ignored as a whole, so its files are named.
-        let planned: Vec<_> = dirt
-            .iter()
-            .filter(|dirt| self.is_planned(&dirt.path))
-            .collect();
-        if !planned.is_empty() {
-            let mut files = workspace.git.dirt()?;
-            files.retain(|file| {
-                planned
-                    .iter()
-                    .any(|folder| file.path.starts_with(&folder.path))
-            });
-            dirt.extend(files);
-        }
-        dirt.retain(|dirt| {
-            dirt.kind != DirtKind::Ignored && !self.ledger.litter.contains(&dirt.path)
-        });
-        if dirt.is_empty() {
-            return Ok(());
-        }
-        self.ledger
-            .litter
-            .extend(dirt.into_iter().map(|dirt| dirt.path));
-        self.write_guard()
-    }
-
-    /// Whether a task is meant to write there, and so must be able to commit it.
-    fn is_planned(&self, path: &str) -> bool {
-        let tasks = self.workspace.mission.plan.tasks.iter();
-        let is_below = |pattern: String| path.ends_with('/') && pattern.starts_with(path);
-        tasks.flat_map(|task| task.scope.writable()).any(|pattern| {
-            pattern.names(path.trim_end_matches('/')) || is_below(pattern.to_string())
-        })
-    }
-
-    fn write_guard(&self) -> Result<()> {
-        let litter = self.ledger.litter.iter().map(String::as_str);
-        guard::write(
-            self.workspace.project,
-            &self.workspace.mission,
-            litter.filter(|path| !self.is_planned(path)),
-        )
     }
 
     /// A task's check may be red on the base. But if its program is nowhere to be found, and no

@@ -37,6 +37,7 @@ impl Supervisor<'_> {
 
         let aside = workspace.set_litter_aside()?;
         let failure = self.run_checks(&workspace, &aside).await?;
+        workspace.sweep_litter()?;
         let edits = workspace.edits_among(&aside)?;
         if let Some(saved) = aside.saved.as_ref().filter(|_| !edits.is_empty()) {
             return Ok(Err(undone_edits(&edits, saved)));

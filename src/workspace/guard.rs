@@ -48,12 +48,8 @@ pub fn include(env: &mut Env, common_dir: &Path, settings: &Path) {
     env.set("GIT_CONFIG_COUNT", count.to_string());
 }
 
-/// `litter` are paths to ignore, besides those that the user ignores everywhere.
-pub fn write<'a>(
-    project: &Project,
-    mission: &Mission,
-    litter: impl Iterator<Item = &'a str>,
-) -> Result<()> {
+/// `litter` are rules for git to ignore it, besides what the user ignores everywhere.
+pub(super) fn write(project: &Project, mission: &Mission, litter: &[String]) -> Result<()> {
     let settings = project
         .git
         .settings(r"^(remote\..*\.(push)?url|core\.excludesfile|filter\.lfs\..*)$")?;
@@ -64,11 +60,9 @@ pub fn write<'a>(
             .map(|(_, value)| value)
     };
 
-    let mut ignore = users_ignores(values(".excludesfile").next_back(), &project.env)?;
-    writeln!(ignore, "\n{USUAL_LITTER}")?;
-    for path in litter.filter(|path| !path.contains('\n')) {
-        writeln!(ignore, "/{}", escape_glob(path))?;
-    }
+    // The last rule that matches wins, and some for litter make exceptions.
+    let users = users_ignores(values(".excludesfile").next_back(), &project.env)?;
+    let ignore = format!("{}\n{users}\n{USUAL_LITTER}", litter.join("\n"));
     write_atomically(&ignore_file(&project.files), ignore.as_bytes())?;
 
     // `git gc` and rerere would write outside the fence, and complain at every commit.

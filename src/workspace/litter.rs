@@ -4,7 +4,6 @@
 //! Litter is kept out of an agent's commits. git ignores what is untracked. A tracked file that is
 //! not the task's to change is hidden from git, but only while the agent has its turn.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -38,7 +37,7 @@ impl Workspace<'_> {
         Ok(dirt)
     }
 
-    pub fn digest_of(&self, path: &str) -> Option<String> {
+    pub(super) fn digest_of(&self, path: &str) -> Option<String> {
         digest(fs_err::read(self.path().join(path)).ok()?).ok()
     }
 
@@ -141,6 +140,26 @@ impl Workspace<'_> {
         Ok(!rest.is_empty())
     }
 
+    /// Removes what a check has just put in a folder of litter, under names that it did not use
+    /// on the base. The worktree had no uncommitted work before.
+    pub fn sweep_litter(&self) -> Result<()> {
+        let base = self.base_run()?;
+        let folders: Vec<_> = base
+            .litter
+            .iter()
+            .filter(|path| path.ends_with('/'))
+            .collect();
+        if folders.is_empty() {
+            return Ok(());
+        }
+        let mut dirt = self.own_dirt()?;
+        dirt.retain(|Dirt { kind, path, .. }| {
+            let is_new_file = *kind == DirtKind::Untracked && !path.ends_with('/');
+            is_new_file && folders.iter().any(|folder| path.starts_with(*folder))
+        });
+        self.undo(&dirt).map(drop)
+    }
+
     /// Takes back what a failed check changed, so that a second run judges the same tree.
     /// A check that fixes files as it fails would otherwise pass for flaky.
     pub fn rewind(&self) -> Result<()> {
@@ -157,14 +176,14 @@ impl Workspace<'_> {
             return Ok(None);
         }
         let saved = self.save()?;
-        let kinds: HashMap<_, _> = dirt.iter().map(|dirt| (&*dirt.path, dirt.kind)).collect();
         let mut tracked = Vec::new();
-        // A `Dirt` has its name as text, which need not be the name on disk.
-        for path in self.all_files()? {
-            match kinds.get(&*path.to_string_lossy()) {
-                Some(DirtKind::Changed) => tracked.push(path),
-                Some(_) => drop(optional(fs_err::remove_file(self.path().join(path)))?),
-                None => {}
+        for Dirt {
+            kind, exact_path, ..
+        } in dirt
+        {
+            match kind {
+                DirtKind::Changed => tracked.push(exact_path.clone()),
+                _ => drop(optional(fs_err::remove_file(self.path().join(exact_path)))?),
             }
         }
         self.restore("HEAD", &["--staged", "--worktree"], &tracked)?;
@@ -180,11 +199,6 @@ impl Workspace<'_> {
         let call = git.call("restore --pathspec-from-file=- --pathspec-file-nul --source");
         let list = names.collect::<Vec<_>>().join(&0);
         call.arg(source).args(places).input(list).run()
-    }
-
-    fn all_files(&self) -> Result<Vec<PathBuf>> {
-        let words = "ls-files -z --cached --with-tree=HEAD --others --exclude-standard";
-        self.git.call(words).paths()
     }
 }
 

@@ -8,6 +8,7 @@ pub mod fence;
 mod fill;
 pub mod guard;
 mod hooks;
+mod ignore;
 mod lifecycle;
 mod litter;
 mod ports;

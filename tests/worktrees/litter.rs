@@ -102,3 +102,54 @@ fn a_failed_checks_changes_are_taken_back_whatever_the_files_are_called() {
     sb.run_to_end();
     assert_eq!(sb.runs("a"), 1);
 }
+
+#[test]
+fn a_wildcard_scope_can_commit_into_a_folder_that_the_check_makes() {
+    for (scope, check) in [
+        ("**", "put out/deep/report.xml; put out/run-$$.log"),
+        ("**/*.md", "put out/report.md"),
+    ] {
+        let sb = Sandbox::new();
+        sb.commit_check(check);
+        sb.plan([task("a").create(scope)]);
+        sb.agent("a", &["put out/deep/guide.md; finish"]);
+        sb.run_to_end();
+        let files = sb.git(&["diff", "--name-only", "main", "worker/a"]);
+        assert_eq!(
+            (&*files, sb.runs("a")),
+            ("a/work.txt\nout/deep/guide.md", 1)
+        );
+    }
+}
+
+#[test]
+fn litter_that_no_scope_could_match_and_caches_stay_ignored_under_any_name() {
+    for (scope, check) in [
+        ("**/*.md", "put out/run-$$.log"),
+        ("**", "put out/CACHEDIR.TAG; put out/run-$$.log"),
+    ] {
+        let sb = Sandbox::new();
+        sb.commit_check(check);
+        sb.plan([task("a").create(scope)]);
+        sb.agent("a", &["sh test.sh; finish"]);
+        sb.run_to_end();
+        let files = sb.git(&["diff", "--name-only", "main", "worker/a"]);
+        assert_eq!((&*files, sb.runs("a")), ("a/work.txt", 1));
+    }
+}
+
+#[test]
+fn a_folder_of_litter_opens_when_a_scope_is_widened() {
+    let sb = Sandbox::new();
+    sb.commit_check("put out/report.xml");
+    sb.plan([task("a")]);
+    sb.agent(
+        "a",
+        &["give_up Narrow", "sh test.sh; put out/guide.md; finish"],
+    );
+    sb.run_to_failure();
+    sb.plan([task("a").create("**")]);
+    sb.run_to_end();
+    assert!(sb.has_file("worker/a", "out/guide.md"));
+    assert!(!sb.has_file("worker/a", "out/report.xml"));
+}
