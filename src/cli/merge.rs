@@ -98,7 +98,6 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         show(&project, &snapshot, slug, verdict)?;
     }
 
-    let tasks = |count| text::count(count, "task");
     let (mut landed, mut left_out) = (Vec::new(), BTreeMap::new());
     if args.dry_run {
         let order;
@@ -111,11 +110,9 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         }
     } else if !candidates.is_empty() {
         let command = format!("swarm merge {}", args.slugs.join(" "));
-        if !confirm(
-            &format!("Merge {} into {base}?", tasks(candidates.len())),
-            args.yes,
-            command.trim_end(),
-        )? {
+        let tasks = text::count(candidates.len(), "task");
+        let question = format!("Merge {tasks} into {base}?");
+        if !confirm(&question, args.yes, command.trim_end())? {
             return Ok(ExitCode::FAILURE);
         }
         (landed, left_out) = land(&project, &candidates, args.tested.as_ref()).await?;
@@ -127,25 +124,24 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
             None => say(format!("{slug} is on {base} already.")),
         }
     }
+    show_outcome(base, &landed, &refused, args.dry_run);
+    Ok(exit_code(refused.is_empty() || args.dry_run))
+}
+
+fn show_outcome(base: &str, landed: &[Slug], refused: &BTreeMap<Slug, String>, dry_run: bool) {
     if !landed.is_empty() {
-        let merged = paint(GOOD, format!("Merged {} into {base}:", tasks(landed.len())));
-        say(format!(
-            "{merged} {}. To take it back: swarm undo",
-            text::list(landed, 20)
-        ));
+        let tasks = text::count(landed.len(), "task");
+        let merged = paint(GOOD, format!("Merged {tasks} into {base}:"));
+        let names = text::list(landed, 20);
+        say(format!("{merged} {names}. To take it back: swarm undo"));
     }
-    for (slug, why) in &refused {
-        let verb = if args.dry_run {
-            "would not land"
-        } else {
-            "did not land"
-        };
-        say(table::detail(&format!("{slug} {verb}"), BAD, why));
+    let verb = if dry_run { "would" } else { "did" };
+    for (slug, why) in refused {
+        say(table::detail(&format!("{slug} {verb} not land"), BAD, why));
     }
-    if !refused.is_empty() && !args.dry_run {
+    if !refused.is_empty() && !dry_run {
         say("To send that work back to its workers: swarm launch");
     }
-    Ok(exit_code(refused.is_empty() || args.dry_run))
 }
 
 /// Why a task does not land. `None` if it need not.

@@ -33,12 +33,7 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
                 moved.before.short()
             ));
         }
-        Undone::Job(undone) => say(format!(
-            "Undid job {}: {} back as before. What was there is saved as {}.",
-            undone.job,
-            text::count(undone.files, "file"),
-            undone.saved
-        )),
+        Undone::Job(undone) => say(undone),
         Undone::Clean(slugs) if slugs.is_empty() => say("Undid the clean."),
         Undone::Clean(slugs) => say(format!(
             "Brought back {}, with all uncommitted files.",

@@ -133,22 +133,12 @@ impl Git {
 
     /// Makes `paths` in the index as they are in `HEAD`.
     pub fn unstage(&self, paths: &[PathBuf]) -> Result<()> {
-        self.run_on("reset -q", paths.iter())
-    }
-
-    /// Runs a command on exactly these paths, however many they are.
-    fn run_on(
-        &self,
-        command: &'static str,
-        paths: impl Iterator<Item = impl AsRef<OsStr>>,
-    ) -> Result<()> {
-        let list = nul_list(paths.map(literal));
         // To git, no path means all of them.
-        if list.is_empty() {
+        if paths.is_empty() {
             return Ok(());
         }
-        let from_stdin = ["--pathspec-from-file=-", "--pathspec-file-nul"];
-        self.call(command).args(from_stdin).input(list).run()
+        let call = self.call("reset -q --pathspec-from-file=- --pathspec-file-nul");
+        call.input(nul_list(paths.iter().map(literal))).run()
     }
 
     /// Writes these files from the index. It overwrites none.

@@ -54,7 +54,9 @@ fn there_is_a_man_page_for_each_command_that_people_run() {
 #[test]
 fn an_editor_is_pointed_at_the_schemas_once() {
     let sb = Sandbox::new();
-    sb.swarm(&["init", "--no-plan"]).ok();
+    sb.plan([task("a")]);
+    sb.run_to_end();
+    sb.merge();
     let before = sb.read(".swarm/plan.yaml");
     sb.swarm(&["schema", "--write"]).ok();
     sb.swarm(&["schema", "--write"]).ok();
@@ -63,7 +65,7 @@ fn an_editor_is_pointed_at_the_schemas_once() {
     let printed = sb.swarm(&["schema", "config"]).ok().stdout;
     assert_eq!(printed, sb.read(".swarm/schemas/config.json"));
     assert_eq!(printed, include_str!("../../schemas/config.json"));
-    // The skeleton is still one that `init` may replace.
+    // The plan is still one that `init` may replace.
     sb.swarm(&["init", "--no-plan", "Another mission"]).ok();
 }
 

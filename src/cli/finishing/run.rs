@@ -98,8 +98,8 @@ async fn plan(context: &Context, args: &Args) -> Result<Project> {
     let wanted = init::Args {
         mission: args.mission.clone(),
         from: args.from.clone(),
-        no_plan: false,
         yes: args.yes,
+        ..init::Args::default()
     };
     if wanted.mission.is_none() && wanted.from.is_none() {
         return context.project();

@@ -1,15 +1,11 @@
 use anyhow::Result;
-use serde_json::Value;
 
 use super::Context;
 use crate::plan::{config_schema, plan_schema};
-use crate::spec::{CONFIG_FILE, PLAN_FILE};
+use crate::spec::{CONFIG_FILE, PLAN_FILE, editor};
 use crate::state::Project;
 use crate::store::{digest, optional, write_atomically};
 use crate::view::{say, tell};
-
-/// Editors with the YAML language server look for this comment.
-const POINTER: &str = "# yaml-language-server: $schema=";
 
 /// Print the JSON Schema of the plan or the config, or set your editor up with both
 #[derive(clap::Args)]
@@ -38,34 +34,26 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
         Some(File::Config) => say(format!("{:#}", config_schema())),
         None => {
             let project = context.project()?;
-            write(&project, "schemas/plan.json", &plan_schema(), PLAN_FILE)?;
-            write(
-                &project,
-                "schemas/config.json",
-                &config_schema(),
-                CONFIG_FILE,
-            )?;
+            editor::write_schemas(project.checkout()?)?;
+            tell("wrote .swarm/schemas/");
+            point_at_schema(&project, PLAN_FILE)?;
+            point_at_schema(&project, CONFIG_FILE)?;
         }
     }
     Ok(())
 }
 
-fn write(project: &Project, name: &str, schema: &Value, yaml_file: &str) -> Result<()> {
-    let root = project.checkout()?;
-    fs_err::create_dir_all(root.join(".swarm/schemas"))?;
-    fs_err::write(root.join(".swarm").join(name), format!("{schema:#}\n"))?;
-    tell(format!("wrote .swarm/{name}"));
-
-    let yaml = optional(fs_err::read_to_string(root.join(yaml_file)))?;
-    let Some(yaml) = yaml.filter(|yaml| !yaml.contains(POINTER)) else {
+fn point_at_schema(project: &Project, file: &str) -> Result<()> {
+    let path = project.checkout()?.join(file);
+    let Some(yaml) = optional(fs_err::read_to_string(&path))? else {
         return Ok(());
     };
-    let pointed = format!("{POINTER}{name}\n{}", yaml.trim_start_matches('\u{feff}'));
-    write_atomically(
-        &fs_err::canonicalize(root.join(yaml_file))?,
-        pointed.as_bytes(),
-    )?;
-    tell(format!("pointed {yaml_file} at it"));
+    let pointed = editor::pointed(file, &yaml);
+    if pointed == yaml {
+        return Ok(());
+    }
+    write_atomically(&fs_err::canonicalize(path)?, pointed.as_bytes())?;
+    tell(format!("pointed {file} at its schema"));
     // A comment does not make a new plan, which `init` would refuse to replace.
     let spent = project.files.spent_plan();
     if spent.read()? == Some(digest(&yaml)?) {
