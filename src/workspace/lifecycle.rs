@@ -5,14 +5,13 @@ use std::path::Path;
 use anyhow::Result;
 use walkdir::WalkDir;
 
+use super::removal::remove_trees;
 use super::{Progress, Workspace};
 use crate::error::Problem;
 use crate::git::{Oid, RefEdit, Repo, Saved, branch_ref, remove_dead_ref_locks};
 use crate::state::{EventKind, Files, QUEUE};
 use crate::store::optional;
 use crate::text::quote_path;
-
-const REMOVALS_AT_ONCE: usize = 8;
 
 impl Workspace<'_> {
     /// Whether swarm made the worktree, and it is whole.
@@ -196,7 +195,7 @@ impl Workspace<'_> {
                 ));
             }
         }
-        remove_folders(
+        remove_trees(
             &ours
                 .iter()
                 .map(|(workspace, _)| workspace.path())
@@ -216,25 +215,6 @@ impl Workspace<'_> {
         }
         Ok(())
     }
-}
-
-/// Several at once, since each mostly waits for the disk.
-fn remove_folders(folders: &[&Path]) -> Result<()> {
-    let remove = |share: &[&Path]| {
-        share
-            .iter()
-            .try_for_each(|folder| optional(fs_err::remove_dir_all(folder)).map(drop))
-    };
-    std::thread::scope(|scope| {
-        let shares = folders.chunks(folders.len().div_ceil(REMOVALS_AT_ONCE).max(1));
-        let threads: Vec<_> = shares
-            .map(|share| scope.spawn(move || remove(share)))
-            .collect();
-        threads
-            .into_iter()
-            .flat_map(|thread| thread.join())
-            .try_for_each(|removed| Ok(removed?))
-    })
 }
 
 /// Refuses if something that swarm did not make is where the worktree of `name` goes.

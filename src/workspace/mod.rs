@@ -12,6 +12,7 @@ mod ignore;
 mod lifecycle;
 mod litter;
 mod ports;
+mod removal;
 mod setup;
 
 use std::cell::{OnceCell, RefCell};
