@@ -18,7 +18,7 @@ use walkdir::WalkDir;
 
 use super::{Git, Oid, Repo};
 use crate::process::platform::Copier;
-use crate::store::{digest, optional};
+use crate::store::{digest, optional, remove_trees};
 
 /// The settings that shape a checkout.
 const SETTINGS: &str =
@@ -80,9 +80,7 @@ impl Seed {
 
     /// Checks the seed out, in place of any other in its store. Only one process may do this at once.
     pub fn make(&self, worktree: &Git) -> Result<()> {
-        optional(fs_err::remove_dir_all(
-            self.folder.parent().unwrap_or(&self.folder),
-        ))?;
+        remove_trees(&[self.folder.parent().unwrap_or(&self.folder)])?;
         let (files, unfinished) = (
             self.folder.join("files"),
             self.folder.join("unfinished-index"),

@@ -13,7 +13,7 @@ use crate::agent::Usage;
 use crate::error::Problem;
 use crate::git::{Git, Oid, Repo};
 use crate::process::{Env, Owner, Secrets};
-use crate::store::{digest, optional};
+use crate::store::{digest, optional, remove_trees};
 
 /// The inode and time of a file, which change when it is replaced.
 type Stamp = (u64, SystemTime);
@@ -180,8 +180,7 @@ impl Project {
     /// Removes what only a running swarm needs.
     pub fn remove_transient(&self) -> Result<()> {
         self.files.env().remove()?;
-        optional(fs_err::remove_dir_all(self.mission()?.seed_dir()))?;
-        Ok(())
+        remove_trees(&[&self.mission()?.seed_dir()])
     }
 
     /// For the events of a task or of the queue.

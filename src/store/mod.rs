@@ -4,8 +4,10 @@ mod bell;
 mod file;
 mod lock;
 mod log;
+mod removal;
 
 pub use bell::Bell;
 pub use file::{JsonFile, digest, make_private_dir, optional, write_atomically};
 pub use lock::{Lock, LockFile};
 pub use log::{Follower, Log, LogWriter};
+pub use removal::remove_trees;

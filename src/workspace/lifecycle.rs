@@ -5,12 +5,11 @@ use std::path::Path;
 use anyhow::Result;
 use walkdir::WalkDir;
 
-use super::removal::remove_trees;
 use super::{Progress, Workspace};
 use crate::error::Problem;
 use crate::git::{Oid, RefEdit, Repo, Saved, branch_ref, remove_dead_ref_locks};
 use crate::state::{EventKind, Files, QUEUE};
-use crate::store::optional;
+use crate::store::{optional, remove_trees};
 use crate::text::quote_path;
 
 impl Workspace<'_> {
@@ -130,7 +129,7 @@ impl Workspace<'_> {
                 ..Progress::default()
             };
         })?;
-        optional(fs_err::remove_dir_all(self.path()))?;
+        remove_trees(&[self.path()])?;
         fs_err::create_dir_all(&self.mission.worktrees)?;
         if self.mission.worktrees.starts_with(&self.mission.checkout) {
             fs_err::write(self.mission.worktrees.join(".gitignore"), "*\n")?;

@@ -12,7 +12,6 @@ mod ignore;
 mod lifecycle;
 mod litter;
 mod ports;
-mod removal;
 mod setup;
 
 use std::cell::{OnceCell, RefCell};

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use walkdir::WalkDir;
 
-use crate::store::optional;
+use super::optional;
 
 const THREADS: usize = 16;
 
@@ -14,7 +14,7 @@ const THREADS: usize = 16;
 const SMALLEST_SHARE: usize = 32;
 
 /// It follows no link.
-pub(super) fn remove_trees(tops: &[&Path]) -> Result<()> {
+pub fn remove_trees(tops: &[&Path]) -> Result<()> {
     let (mut files, mut folders) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
     let walk = |top| WalkDir::new(top).follow_root_links(false).min_depth(1);
     for entry in tops.iter().flat_map(walk).flatten() {
