@@ -7,9 +7,10 @@ const IGNORED: [&str; 6] = [
     ".env.test",
     "target/",
     "node_modules/",
-    "__pycache__/",
+    ".pyc",
     ".venv/",
 ];
+const PYTEST: &str = ". .venv/bin/activate && python -m pytest";
 const TESTED: &str = r#"{ "scripts": { "test": "node --test" } }"#;
 const PLACEHOLDER: &str =
     r#"{ "scripts": { "test": "echo \"Error: no test specified\" && exit 1" } }"#;
@@ -144,16 +145,54 @@ fn python_projects() {
         ("tests/test_a.py", ""),
         ("uv.lock", ""),
     ];
+    assert_commands(&files[..2], &format!("{pip} -e '.[test]' pytest"), PYTEST);
+    assert_commands(&files, "uv sync --extra test --locked", PYTEST);
+}
+
+#[test]
+fn test_dependencies_are_found_however_they_are_written() {
+    let pip = "python3 -m venv .venv && .venv/bin/python -m pip install -q";
+    for (name, text, wanted) in [
+        (
+            "pyproject.toml",
+            "[project]\noptional-dependencies.tests = ['a']",
+            "-e '.[tests]'",
+        ),
+        (
+            "pyproject.toml",
+            "[project]\n[project.optional-dependencies]\n\"dev\" = []",
+            "-e '.[dev]'",
+        ),
+        (
+            "setup.py",
+            "setup(extras_require={'test': []})",
+            "-e '.[dev,test,tests,testing]'",
+        ),
+        ("tests/requirements.txt", "", "-r tests/requirements.txt"),
+    ] {
+        let files = [(name, text), ("test_a.py", "")];
+        assert_commands(&files, &format!("{pip} {wanted} pytest"), PYTEST);
+        assert_eq!(project(&files).0.notes, [""; 0]);
+    }
+}
+
+#[test]
+fn pytest_is_installed_where_it_is_only_configured() {
+    let pyproject = "[dependency-groups]\nci = ['pytest']\n[tool.pytest.ini_options]";
     assert_commands(
-        &files[..2],
-        &format!("{pip} -e '.[test]' pytest"),
-        ".venv/bin/python -m pytest",
+        &[
+            ("pyproject.toml", pyproject),
+            ("uv.lock", ""),
+            ("test_a.py", ""),
+        ],
+        "uv sync --locked && uv pip install --python .venv pytest",
+        PYTEST,
     );
-    assert_commands(
-        &files,
-        "uv sync --extra test --locked",
-        ".venv/bin/python -m pytest",
-    );
+}
+
+#[test]
+fn a_changelog_is_shared_under_its_other_names() {
+    assert!(project(&[("CHANGES.rst", "")]).1.is_shared("CHANGES.rst"));
 }
 
 #[test]

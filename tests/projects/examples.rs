@@ -86,7 +86,7 @@ fn without_tests_the_planner_is_told_to_add_them_and_how_to_run_them() {
     sb.swarm(&["init", "--from", "MISSION.md"]).ok();
     let prompt = sb.prompt("_planner", 1);
     assert_has(&prompt, "Put tests in each task's scope");
-    assert_has(&prompt, "`.venv/bin/python -m pytest`");
+    assert_has(&prompt, "`. .venv/bin/activate && python -m pytest`");
 }
 
 #[test]

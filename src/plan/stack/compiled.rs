@@ -7,10 +7,7 @@ pub(super) fn cargo(folder: &Folder) -> Option<Project> {
     if !folder.has("Cargo.toml") {
         return None;
     }
-    let is_workspace = folder
-        .read("Cargo.toml")
-        .lines()
-        .any(|line| line.trim_start().starts_with("[workspace"));
+    let is_workspace = folder.toml("Cargo.toml").get("workspace").is_some();
     let (check, manifests) = if is_workspace {
         ("cargo test --workspace", "**/Cargo.toml")
     } else {

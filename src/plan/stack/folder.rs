@@ -5,7 +5,7 @@ use std::path::Path;
 
 use walkdir::WalkDir;
 
-use super::shell_word;
+use crate::text::quote;
 
 /// Enough for any manifest. A longer file is judged by its start.
 const MAX_READ: u64 = 1 << 20;
@@ -89,6 +89,11 @@ impl<'a> Folder<'a> {
             .to_owned()
     }
 
+    /// The file's tables, or null if it is not TOML.
+    pub fn toml(&self, name: &str) -> serde_json::Value {
+        toml::from_str(&self.read(name)).unwrap_or_default()
+    }
+
     /// The command as it is run from the repository root.
     pub fn run_here(&self, command: &str) -> String {
         Folder::root(self.root, self.is_ignored).run_in(self, command)
@@ -102,7 +107,7 @@ impl<'a> Folder<'a> {
             .and_then(|path| path.strip_suffix('/'))
         {
             // `./` keeps a name from being read as an option, or looked up in CDPATH.
-            Some(folder) => format!("(cd ./{} && {command})", shell_word(folder)),
+            Some(folder) => format!("(cd ./{} && {command})", quote(folder)),
             None => command.to_owned(),
         }
     }

@@ -9,16 +9,23 @@ mod services;
 
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
 use self::folder::Folder;
 pub use self::services::is_database_url;
 use super::config::Shared;
 use super::draft::Proposal;
 use super::pattern::{Entry, Pattern};
 
+const CHANGELOGS: [&str; 6] = [
+    "CHANGELOG.md",
+    "CHANGELOG.rst",
+    "CHANGES.md",
+    "CHANGES.rst",
+    "HISTORY.md",
+    "HISTORY.rst",
+];
+
 /// What to put into config.yaml. Commands run from the repository root.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Stack {
     /// Such as `Cargo` or `pnpm in web/`. Empty if nothing was recognised.
     pub names: Vec<String>,
@@ -72,8 +79,8 @@ pub fn detect(root: &Path, is_ignored: &dyn Fn(&str) -> bool) -> Stack {
     if stack.names.is_empty() && top.has("index.html") {
         stack.serve = Some("python3 -m http.server --bind 127.0.0.1 $SWARM_PORT".into());
     }
-    if top.has("CHANGELOG.md") {
-        stack.share("CHANGELOG.md", None);
+    for name in CHANGELOGS.into_iter().filter(|name| top.has(name)) {
+        stack.share(name, None);
     }
     services::propose(&mut stack, &top, &folders);
     stack
@@ -126,9 +133,4 @@ fn and_then(command: &mut Option<String>, next: Option<String>) {
         .into_iter()
         .chain(next)
         .reduce(|first, next| format!("{first} && {next}"));
-}
-
-fn shell_word(text: &str) -> String {
-    // Only a NUL is refused, and no path holds one.
-    shlex::try_quote(text).unwrap_or_default().into_owned()
 }

@@ -1,21 +1,79 @@
 //! uv, Poetry and pip. Each worktree gets a `.venv` of its own: a shared one would import the code
 //! of whichever checkout was installed last.
 
+use serde_json::Value;
+
 use super::Project;
 use super::folder::Folder;
 
 const PYTHON: &str = ".venv/bin/python";
+/// Tests may run the project's own commands, and must not get those that the user has installed.
+const ACTIVE_PYTHON: &str = ". .venv/bin/activate && python";
 const REQUIREMENTS: &[&str] = &[
     "requirements.txt",
     "requirements-dev.txt",
     "requirements_dev.txt",
     "dev-requirements.txt",
     "requirements-test.txt",
+    "requirements_test.txt",
     "test-requirements.txt",
     "requirements/dev.txt",
     "requirements/test.txt",
+    "requirements/tests.txt",
+    "tests/requirements.txt",
 ];
 const TEST_GROUPS: [&str; 4] = ["dev", "test", "tests", "testing"];
+/// At the root, these make a Python project even without a manifest.
+const TELLING_FILES: [&str; 5] = [
+    "main.py",
+    "app.py",
+    "manage.py",
+    "conftest.py",
+    "pytest.ini",
+];
+
+struct Pyproject(Value);
+
+impl Pyproject {
+    const EXTRAS: &str = "/project/optional-dependencies";
+    const GROUPS: &str = "/dependency-groups";
+
+    fn has(&self, table: &str) -> bool {
+        self.0.pointer(table).is_some()
+    }
+
+    /// Those of the table's lists that tests may need.
+    fn for_tests(&self, table: &str) -> Vec<&'static str> {
+        let is_listed = |name: &&str| self.has(&format!("{table}/{name}"));
+        TEST_GROUPS.into_iter().filter(is_listed).collect()
+    }
+
+    /// The options that install them, as in ` --extra test --group dev`.
+    fn options(&self, extra: &str, group: &str) -> String {
+        let of_table = |(option, table)| {
+            let names = self.for_tests(table).into_iter();
+            names.map(move |name| format!(" {option} {name}"))
+        };
+        let tables = [(extra, Self::EXTRAS), (group, Self::GROUPS)];
+        tables.into_iter().flat_map(of_table).collect()
+    }
+
+    /// Settings under `[tool.pytest]` install nothing, and nor does a group that is left out.
+    fn installs_pytest(&self) -> bool {
+        let always = [
+            "/project/dependencies",
+            "/tool/uv/dev-dependencies",
+            "/tool/poetry",
+        ];
+        let chosen = [Self::EXTRAS, Self::GROUPS]
+            .into_iter()
+            .flat_map(|table| TEST_GROUPS.map(|name| format!("{table}/{name}")));
+        let lists = chosen.chain(always.map(String::from));
+        lists
+            .filter_map(|list| self.0.pointer(&list))
+            .any(|list| list.to_string().contains("\"pytest"))
+    }
+}
 
 pub(super) fn detect(folder: &Folder) -> Option<Project> {
     let manifests = ["pyproject.toml", "setup.py", "setup.cfg"]
@@ -23,37 +81,26 @@ pub(super) fn detect(folder: &Folder) -> Option<Project> {
         .chain(REQUIREMENTS);
     let manifests: Vec<&str> = manifests.copied().filter(|name| folder.has(name)).collect();
     let is_root = folder.path_of("").is_empty();
-    if manifests.is_empty()
-        && !(is_root
-            && [
-                "main.py",
-                "app.py",
-                "manage.py",
-                "conftest.py",
-                "pytest.ini",
-            ]
-            .iter()
-            .any(|name| folder.has(name)))
-    {
+    if manifests.is_empty() && !(is_root && TELLING_FILES.iter().any(|name| folder.has(name))) {
         return None;
     }
     let declared: String = manifests
         .iter()
         .map(|name| folder.read(name).to_lowercase())
         .collect();
-    let pyproject = folder.read("pyproject.toml");
-    let mut project = if folder.exists("uv.lock") || pyproject.contains("[tool.uv") {
-        uv(folder, &pyproject, &declared)
-    } else if folder.exists("poetry.lock") || pyproject.contains("[tool.poetry") {
-        poetry(folder, &pyproject, &declared)
+    let pyproject = Pyproject(folder.toml("pyproject.toml"));
+    let mut project = if folder.exists("uv.lock") || pyproject.has("/tool/uv") {
+        uv(folder, &pyproject)
+    } else if folder.exists("poetry.lock") || pyproject.has("/tool/poetry") {
+        poetry(folder, &pyproject)
     } else {
-        pip(folder, &pyproject)
+        pip(folder, &pyproject, &declared)
     };
     project.check = check(folder, &declared);
     project.serve = serve(folder, &declared);
     project.manifests = manifests.into_iter().map(String::from).collect();
     project.covers_subfolders = true;
-    if !folder.ignores("__pycache__/") {
+    if !folder.ignores("__pycache__/a.pyc") {
         project.notes.push(
             "add __pycache__/ and *.egg-info/ to .gitignore, or workers may commit them.".into(),
         );
@@ -61,9 +108,9 @@ pub(super) fn detect(folder: &Folder) -> Option<Project> {
     Some(project)
 }
 
-fn uv(folder: &Folder, pyproject: &str, declared: &str) -> Project {
-    let mut setup = format!("uv sync{}", options(pyproject, "--extra", "--group"));
-    if pyproject.contains("[tool.uv.workspace]") {
+fn uv(folder: &Folder, pyproject: &Pyproject) -> Project {
+    let mut setup = format!("uv sync{}", pyproject.options("--extra", "--group"));
+    if pyproject.has("/tool/uv/workspace") {
         setup += " --all-packages";
     }
     setup += if folder.has("uv.lock") {
@@ -71,7 +118,7 @@ fn uv(folder: &Folder, pyproject: &str, declared: &str) -> Project {
     } else {
         " && git clean -fq uv.lock"
     };
-    if !declared.contains("pytest") {
+    if !pyproject.installs_pytest() {
         setup += " && uv pip install --python .venv pytest";
     }
     Project {
@@ -82,17 +129,17 @@ fn uv(folder: &Folder, pyproject: &str, declared: &str) -> Project {
     }
 }
 
-fn poetry(folder: &Folder, pyproject: &str, declared: &str) -> Project {
+fn poetry(folder: &Folder, pyproject: &Pyproject) -> Project {
     // Poetry would install into whichever environment is active in the user's shell.
     let mut setup = format!(
         "env -u VIRTUAL_ENV -u CONDA_PREFIX POETRY_VIRTUALENVS_CREATE=true \
          POETRY_VIRTUALENVS_IN_PROJECT=true poetry install{}",
-        options(pyproject, "--extras", "--with")
+        pyproject.options("--extras", "--with")
     );
     if !folder.has("poetry.lock") {
         setup += " && git clean -fq poetry.lock";
     }
-    if !declared.contains("pytest") {
+    if !pyproject.installs_pytest() {
         setup += &format!(" && {PYTHON} -m pip install -q pytest");
     }
     Project {
@@ -103,7 +150,7 @@ fn poetry(folder: &Folder, pyproject: &str, declared: &str) -> Project {
     }
 }
 
-fn pip(folder: &Folder, pyproject: &str) -> Project {
+fn pip(folder: &Folder, pyproject: &Pyproject, declared: &str) -> Project {
     let mut steps = vec!["python3 -m venv .venv".to_owned()];
     if !folder.ignores(".venv/") {
         steps.push("echo '*' >.venv/.gitignore".into());
@@ -112,20 +159,21 @@ fn pip(folder: &Folder, pyproject: &str) -> Project {
     let mut wanted: Vec<String> = files.map(|name| format!("-r {name}")).collect();
     // An application's pyproject.toml often only configures tools, and cannot be installed.
     if folder.has("setup.py")
-        || pyproject.contains("[build-system]")
-        || wanted.is_empty() && pyproject.contains("[project]")
+        || pyproject.has("/build-system")
+        || wanted.is_empty() && pyproject.has("/project")
     {
-        wanted.push(
-            match test_groups(pyproject, "[project.optional-dependencies]")
-                .join(",")
-                .as_str()
-            {
-                "" => "-e .".to_owned(),
-                extras => format!("-e '.[{extras}]'"),
-            },
-        );
+        // setup.py cannot be read, but pip only warns of an extra that does not exist.
+        let extras = if declared.contains("extras_require") {
+            TEST_GROUPS.to_vec()
+        } else {
+            pyproject.for_tests(Pyproject::EXTRAS)
+        };
+        wanted.push(match extras.join(",").as_str() {
+            "" => "-e .".to_owned(),
+            extras => format!("-e '.[{extras}]'"),
+        });
     }
-    let groups = test_groups(pyproject, "[dependency-groups]");
+    let groups = pyproject.for_tests(Pyproject::GROUPS);
     if !groups.is_empty() {
         steps.push(format!("{PYTHON} -m pip install -q 'pip>=25.1'"));
         wanted.extend(groups.iter().map(|group| format!("--group {group}")));
@@ -140,46 +188,18 @@ fn pip(folder: &Folder, pyproject: &str) -> Project {
     }
 }
 
-/// The options that install the extras and the groups that tests need.
-fn options(pyproject: &str, extra: &str, group: &str) -> String {
-    let tables = [
-        (extra, "[project.optional-dependencies]"),
-        (group, "[dependency-groups]"),
-    ];
-    let of_table = |(option, table)| {
-        test_groups(pyproject, table)
-            .into_iter()
-            .map(move |name| format!(" {option} {name}"))
-    };
-    tables.into_iter().flat_map(of_table).collect()
-}
-
-fn test_groups(pyproject: &str, table: &str) -> Vec<&'static str> {
-    let lines = pyproject
-        .lines()
-        .map(str::trim)
-        .skip_while(|line| !line.starts_with(table))
-        .skip(1);
-    let lines = lines.take_while(|line| !line.starts_with('['));
-    let keys: Vec<&str> = lines
-        .filter_map(|line| Some(line.split_once('=')?.0.trim()))
-        .collect();
-    TEST_GROUPS
-        .into_iter()
-        .filter(|group| keys.contains(group))
-        .collect()
-}
-
 fn check(folder: &Folder, declared: &str) -> Option<String> {
     let is_test = |name: &str| {
         name.starts_with("test_") && name.ends_with(".py") || name.ends_with("_test.py")
     };
     if folder.has("manage.py") && !declared.contains("pytest") {
         let has_tests = folder.holds(|name| is_test(name) || name == "tests.py");
-        return has_tests.then(|| format!("{PYTHON} manage.py test --noinput"));
+        return has_tests.then(|| format!("{ACTIVE_PYTHON} manage.py test --noinput"));
     }
     // pytest fails where it finds no tests. `-m` puts the project itself on the import path.
-    folder.holds(is_test).then(|| format!("{PYTHON} -m pytest"))
+    folder
+        .holds(is_test)
+        .then(|| format!("{ACTIVE_PYTHON} -m pytest"))
 }
 
 fn serve(folder: &Folder, declared: &str) -> Option<String> {

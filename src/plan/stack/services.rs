@@ -1,7 +1,8 @@
 //! Env files, databases and Compose: what workers must not share with the user or each other.
 
 use super::folder::Folder;
-use super::{Stack, and_then, shell_word};
+use super::{Stack, and_then};
+use crate::text::quote;
 
 const ENV_FILES: &[&str] = &[
     ".env",
@@ -217,7 +218,7 @@ impl<'a> LocalPostgres<'a> {
             .env
             .extend([(OWN_DATABASE.into(), "swarm_{{ id }}".into()), variable]);
         // Without the driver's name and options, which PostgreSQL's own tools would refuse.
-        let server = shell_word(&format!("postgresql://{authority}/postgres"));
+        let server = quote(&format!("postgresql://{authority}/postgres"));
         let on_it = format!("--no-password --maintenance-db={server} \"${{{OWN_DATABASE}:?}}\"");
         let drop = format!("dropdb --if-exists --force {on_it}");
         // Setup runs again when a manifest changes.
