@@ -77,7 +77,7 @@ pub(super) const SCOPE: &[Key] = &[
 #[rustfmt::skip]
 pub(super) const CONFIG: &[Key] = &[
     key("check", Text, "A shell command that must pass on the base, for every task and for every merge."),
-    key("merge_check", Text, "A slower, fuller check that only the merge queue runs."),
+    key("merge_check", Text, "A slower, fuller check for the base and every merge, but not for each task."),
     key("setup", Text, "A shell command that prepares each new worktree."),
     key("teardown", Text, "A shell command that runs when a worktree is done with."),
     key("serve", Text, "A shell command that serves the app on $SWARM_PORT."),

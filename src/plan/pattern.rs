@@ -68,7 +68,6 @@ impl Pattern {
         if !path.is_empty() && tree.entry(&path).is_some() {
             return Ok(Self::of(literal_form(path, false, tree)));
         }
-        check_spelling(text)?;
         let forms = alternatives(text)?.into_iter().map(|one| form(&one, tree));
         Ok(
             match <[Form; 1]>::try_from(forms.collect::<Result<Vec<_>, _>>()?) {
@@ -257,7 +256,7 @@ fn check_place(text: &str) -> Result<(), Problem> {
             format!("is longer than the limit of {MAX_LENGTH} bytes"),
             "Name its folder instead.",
         )
-    } else if text.starts_with('/') {
+    } else if text.starts_with('/') || matches!(text.as_bytes(), [_, b':', b'/' | b'\\', ..]) {
         ("is an absolute path".into(), FROM_THE_ROOT)
     } else if text.starts_with("~/")
         || text.starts_with("$HOME/")
@@ -303,7 +302,7 @@ fn check_spelling(text: &str) -> Result<(), Problem> {
     Err(refusal(text, why, hint))
 }
 
-/// `docs/User guide.md` is one path. `a.rs b.rs`, `src/ tests/` and `a, b` are not.
+/// `docs/User guide.md` is one path. `a.rs,b.rs`, `src/ tests/` and `a, b` are not.
 fn looks_like_several(text: &str) -> bool {
     let ends_a_pattern = |word: &str| {
         let extension = Path::new(word)
@@ -311,10 +310,9 @@ fn looks_like_several(text: &str) -> bool {
             .and_then(|extension| extension.to_str());
         word.ends_with(['/', ';'])
             || word.ends_with("**")
-            || word.ends_with(',') && !text.contains('{')
             || extension.is_some_and(|extension| extension.starts_with(char::is_lowercase))
     };
-    text.split(' ').rev().skip(1).any(ends_a_pattern)
+    text.contains(", ") || text.split([' ', ',']).rev().skip(1).any(ends_a_pattern)
 }
 
 /// Writes out each `{a,b}`. As in a shell, braces without a comma are literal.
@@ -350,6 +348,7 @@ fn innermost_choice(text: &str) -> Option<(&str, &str, &str)> {
 
 fn form(text: &str, tree: &dyn Tree) -> Result<Form, Problem> {
     check_place(text)?;
+    check_spelling(text)?;
     let is_folder = text.ends_with('/') || text.ends_with("/.");
     let mut parts: Vec<String> = Vec::new();
     for segment in segments(text) {
