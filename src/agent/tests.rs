@@ -360,14 +360,3 @@ fn custom_names_win_and_an_unknown_one_lists_the_choices() {
             .contains("codex")
     );
 }
-
-#[test]
-fn claudes_settings_are_only_opened_for_a_login_that_it_must_renew() {
-    let home = tempfile::tempdir().unwrap();
-    let mut env = Env::default();
-    env.set("CLAUDE_CONFIG_DIR", home.path());
-    assert_eq!(Agent::Claude.state_paths(&env), [home.path()]);
-    env.set("CLAUDE_CODE_OAUTH_TOKEN", "dummy");
-    let paths = Agent::Claude.state_paths(&env);
-    assert!(paths.contains(&home.path().join("projects")) && !paths.contains(&home.path().into()));
-}

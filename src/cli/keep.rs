@@ -8,8 +8,10 @@ use crate::process::{Fence, keeper};
 
 #[derive(clap::Args)]
 pub struct Args {
-    parent: i32,
-    mark: String,
+    /// Without these two, it only raises the fence
+    #[arg(requires = "mark")]
+    parent: Option<i32>,
+    mark: Option<String>,
     #[arg(long, num_args = 0..)]
     fence: Option<Vec<PathBuf>>,
     #[arg(long, num_args = 0..)]
@@ -21,7 +23,11 @@ pub struct Args {
 pub fn run(args: Args) -> ExitCode {
     let closed = args.closed;
     let fence = args.fence.map(|writable| Fence { writable, closed });
-    let code = keeper::keep(args.parent, &args.mark, fence, args.argv).unwrap_or_else(|error| {
+    let code = match args.parent.zip(args.mark) {
+        Some((parent, mark)) => keeper::keep(parent, &mark, fence, args.argv),
+        None => keeper::pass_on(fence, args.argv),
+    };
+    let code = code.unwrap_or_else(|error| {
         anstream::eprintln!("swarm: {error:#}");
         keeper::CANNOT_START
     });

@@ -35,15 +35,13 @@ pub struct Fence {
 }
 
 impl Fence {
+    /// Set for all that runs inside a fence.
+    pub const VARIABLE: &str = "SWARM_FENCED";
+
     pub fn around(writable: Vec<PathBuf>) -> Self {
         let closed = Vec::new();
         Self { writable, closed }
     }
-}
-
-impl Fence {
-    /// Set for all that runs inside a fence.
-    pub const VARIABLE: &str = "SWARM_FENCED";
 }
 
 /// Where and how jobs run.

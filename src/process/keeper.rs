@@ -4,6 +4,7 @@
 //! keeper's own parent is gone. So even a supervisor that is killed leaves nothing running.
 
 use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
@@ -25,13 +26,10 @@ const PARENT_POLL: Duration = Duration::from_secs(1);
 /// Runs `argv` and returns its exit code, or 128 plus the signal that ended it.
 pub fn keep(parent: i32, mark: &str, fence: Option<Fence>, argv: Vec<OsString>) -> Result<u8> {
     platform::adopt_orphans()?;
-    let argv = match fence {
-        Some(fence) => platform::enter_fence(&fence, argv).context("cannot raise the fence")?,
-        None => argv,
-    };
-    let (program, arguments) = argv.split_first().context("no command")?;
-    let child = Command::new(program).args(arguments).spawn();
-    let child = Pid::from_child(&child.with_context(|| format!("cannot start {program:?}"))?);
+    platform::brand(tree::brand(mark));
+    let mut command = inside(fence, argv)?;
+    let child = command.spawn().with_context(|| cannot_start(&command))?;
+    let child = Pid::from_child(&child);
     // While the job is being ended, its orphans must still have somewhere to go.
     platform::ignore_termination();
 
@@ -56,4 +54,25 @@ pub fn keep(parent: i32, mark: &str, fence: Option<Fence>, argv: Vec<OsString>) 
         tree::end(mark, Some(std::process::id()))?;
     }
     Ok(code.and_then(|code| code.try_into().ok()).unwrap_or(1))
+}
+
+/// Becomes `argv` inside the fence, for a command whose job has a keeper already.
+pub fn pass_on(fence: Option<Fence>, argv: Vec<OsString>) -> Result<u8> {
+    let mut command = inside(fence, argv)?;
+    Err(command.exec()).context(cannot_start(&command))
+}
+
+fn inside(fence: Option<Fence>, argv: Vec<OsString>) -> Result<Command> {
+    let argv = match fence {
+        Some(fence) => platform::enter_fence(&fence, argv).context("cannot raise the fence")?,
+        None => argv,
+    };
+    let (program, arguments) = argv.split_first().context("no command")?;
+    let mut command = Command::new(program);
+    command.args(arguments);
+    Ok(command)
+}
+
+fn cannot_start(command: &Command) -> String {
+    format!("cannot start {:?}", command.get_program())
 }

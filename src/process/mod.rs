@@ -14,7 +14,7 @@ pub use env::Env;
 pub use job::{Fence, Input, Job, Launcher, Output, Ran};
 pub use secrets::Secrets;
 pub use short::{run, spawn_detached};
-pub use tree::{Owner, runs_since};
+pub use tree::Owner;
 
 /// Runs `work` on this thread. Jobs can only be started from inside such work.
 pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {

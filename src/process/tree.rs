@@ -1,18 +1,20 @@
 //! Finds and ends the processes that swarm started, and no others.
 //!
-//! A process is ours if it carries our mark in its environment, or descends from one that does.
+//! A process is ours if it carries our mark in its environment or the mark's [`brand`], or descends
+//! from one that does.
 //! A process id on disk proves nothing, since ids are used again.
 
 use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::thread;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use sysinfo::{
     Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, Signal, System, UpdateKind,
 };
 
-use super::Env;
+use super::{Env, platform};
 
 /// How long a process gets to end by itself, and then to die.
 const GRACE: Duration = Duration::from_secs(3);
@@ -46,6 +48,17 @@ impl Owner {
     }
 }
 
+/// How much of a brand tells one job of an owner from another.
+const JOB_BITS: u32 = 22;
+
+/// A mark as a number, for the daemons that overwrite their environment. Its top bits are 01,
+/// which sets it apart from "unlimited" and from any limit that a person would choose.
+pub(super) fn brand(mark: &str) -> u64 {
+    let hash = |text| BuildHasherDefault::<DefaultHasher>::new().hash_one(text);
+    let (owner, job) = mark.split_once('=').unwrap_or((mark, ""));
+    1 << 62 | hash(owner) >> (2 + JOB_BITS) << JOB_BITS | hash(job) >> (64 - JOB_BITS)
+}
+
 /// Ends `root`, all processes with a variable that starts with `mark`, and their descendants.
 /// The caller itself is spared.
 pub(super) fn end(mark: &str, root: Option<u32>) -> Result<()> {
@@ -54,6 +67,12 @@ pub(super) fn end(mark: &str, root: Option<u32>) -> Result<()> {
     // Remembered with their start times, since a child is orphaned when its parent ends.
     let mut warned: HashSet<(Pid, u64)> = HashSet::new();
     let mut root = root.map(Pid::from_u32);
+    // A mark without a value stands for every job of its owner.
+    let (brand, unheeded) = (brand(mark), if mark.ends_with('=') { JOB_BITS } else { 0 });
+    let is_branded = |pid: Pid| {
+        platform::brand_of(pid.as_u32())
+            .is_some_and(|theirs| theirs >> unheeded == brand >> unheeded)
+    };
     loop {
         let details = ProcessRefreshKind::nothing().without_tasks();
         let details = details.with_environ(UpdateKind::Always);
@@ -64,6 +83,7 @@ pub(super) fn end(mark: &str, root: Option<u32>) -> Result<()> {
         for process in system.processes().values() {
             let mut variables = process.environ().iter();
             if variables.any(|v| v.as_encoded_bytes().starts_with(mark.as_bytes()))
+                || is_branded(process.pid())
                 || root == Some(process.pid())
                 || warned.contains(&(process.pid(), process.start_time()))
             {
@@ -99,20 +119,4 @@ pub(super) fn end(mark: &str, root: Option<u32>) -> Result<()> {
         }
         thread::sleep((started.elapsed() / 4).clamp(Duration::from_millis(2), GRACE / 30));
     }
-}
-
-/// Whether anyone's process whose name starts with `program` has been running since `moment`.
-pub fn runs_since(program: &str, moment: SystemTime) -> Result<bool> {
-    let mut system = System::new()?;
-    let details = ProcessRefreshKind::nothing().without_tasks();
-    system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
-    // Start times are only known to the second.
-    let latest = moment.duration_since(SystemTime::UNIX_EPOCH)?.as_secs() + 1;
-    Ok(system.processes().values().any(|process| {
-        let is_named = process
-            .name()
-            .as_encoded_bytes()
-            .starts_with(program.as_bytes());
-        is_named && process.start_time() <= latest && process.status() != ProcessStatus::Zombie
-    }))
 }

@@ -5,7 +5,9 @@ mod support;
 
 mod branches;
 mod copies;
+mod daemons;
 mod litter;
+mod login;
 mod review;
 
 use support::*;

@@ -1,22 +1,22 @@
-//! Claude Code, headless: its command line, its settings and its account.
+//! Claude Code, headless: its command line and its settings.
 
 pub(super) mod events;
 pub mod hook;
+mod login;
 pub mod transcript;
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
+pub(super) use login::account;
+
 use super::failure::ATTEMPTS;
-use super::json::Loose;
 use super::run::{Launch, Setup};
-use super::{Access, Agent, Hook, Request, existing, folder};
-use crate::error::Problem;
+use super::{Access, Hook, Request, existing, folder};
 use crate::process::{Env, Launcher};
-use crate::text;
 
 /// What an enclosing Claude Code session sets. Other `CLAUDE_CODE_*` variables hold the login.
 const SESSION_VARIABLES: &[&str] = &[
@@ -42,36 +42,6 @@ const SESSION_VARIABLES: &[&str] = &[
 const UNSUPERVISED_TOOLS: &str = "AskUserQuestion,EnterPlanMode,ExitPlanMode,EnterWorktree,\
     ExitWorktree,CronCreate,CronDelete,CronList,ScheduleWakeup,Monitor,Workflow";
 
-/// The user's settings that a read-only run keeps: how to log in, and which model to use.
-const LOGIN_SETTINGS: &[&str] = &[
-    "apiKeyHelper",
-    "awsAuthRefresh",
-    "awsCredentialExport",
-    "gcpAuthRefresh",
-    "env",
-    "model",
-    "modelOverrides",
-];
-
-/// Variables that decide who pays, in the order in which Claude Code looks at them.
-const ACCOUNTS: &[(&str, &str)] = &[
-    ("CLAUDE_CODE_USE_BEDROCK", "Amazon Bedrock"),
-    ("CLAUDE_CODE_USE_VERTEX", "Google Vertex AI"),
-    ("CLAUDE_CODE_USE_FOUNDRY", "Microsoft Foundry"),
-    (
-        "ANTHROPIC_AUTH_TOKEN",
-        "the token in ANTHROPIC_AUTH_TOKEN, not a subscription",
-    ),
-    (
-        "ANTHROPIC_API_KEY",
-        "the API key in ANTHROPIC_API_KEY, not a subscription",
-    ),
-    (
-        "CLAUDE_CODE_OAUTH_TOKEN",
-        "the subscription in CLAUDE_CODE_OAUTH_TOKEN",
-    ),
-];
-
 pub(super) fn leave_session(env: &mut Env) {
     env.remove_where(|name| SESSION_VARIABLES.contains(&name));
 }
@@ -81,12 +51,6 @@ fn home(env: &Env) -> Option<PathBuf> {
 }
 
 pub(super) fn state_paths(env: &Env) -> Vec<PathBuf> {
-    if exported_account(env).is_none() {
-        // To renew a stored login it creates a lock and a new file right beside its settings.
-        let mut paths = existing(home(env), &[""], &[]);
-        paths.extend(existing(env.path("HOME"), &[], &["Library/Keychains"]));
-        return paths;
-    }
     let folders = [
         "projects",
         "rm-guard",
@@ -96,36 +60,6 @@ pub(super) fn state_paths(env: &Env) -> Vec<PathBuf> {
         "tasks",
     ];
     existing(home(env), &folders, &[])
-}
-
-fn exported_account(env: &Env) -> Option<&'static str> {
-    let is_on = |name| {
-        env.get(name)
-            .is_some_and(|value| !matches!(value, "0" | "false"))
-    };
-    ACCOUNTS
-        .iter()
-        .find(|(name, _)| is_on(name))
-        .map(|(_, account)| *account)
-}
-
-pub(super) fn account(env: &Env, dir: &Path) -> Result<Option<String>, Problem> {
-    if let Some(account) = exported_account(env) {
-        return Ok(Some(account.into()));
-    }
-    let output = Agent::Claude.ask(&["auth", "status"], env, dir);
-    let status = output.and_then(|output| serde_json::from_slice(&output.stdout).ok());
-    let status: Value = status.unwrap_or_default();
-    let account = match (
-        status["loggedIn"].as_bool(),
-        status["subscriptionType"].as_str(),
-    ) {
-        (None, _) => return Ok(None),
-        (Some(false), _) => return Err(Agent::Claude.logged_out()),
-        (_, Some(plan)) => format!("your Claude {plan} subscription"),
-        (_, None) => format!("Claude Code's own login ({})", status["authMethod"].text()),
-    };
-    Ok(Some(text::one_line(&account, 80)))
 }
 
 pub(super) fn launch(mut setup: Setup, request: &Request) -> Result<Launch> {
@@ -160,10 +94,12 @@ pub(super) fn launch(mut setup: Setup, request: &Request) -> Result<Launch> {
         request.budget_usd.map(|usd| usd.max(0.0001)),
     );
 
+    let mut settings = settings(&setup, request);
+    login::let_renew(&mut setup, &mut settings)?;
     for (name, value) in variables(request) {
         setup.launcher.env.set(name, value);
     }
-    let settings = settings(&setup, request).to_string();
+    let settings = settings.to_string();
     for (flag, name, content) in [
         ("--settings", "settings.json", &settings),
         ("--mcp-config", "mcp.json", &mcp_config(request).to_string()),
@@ -184,9 +120,10 @@ pub(super) fn interactive(launcher: &mut Launcher, session: &str) -> Vec<OsStrin
         fence
             .writable
             .extend(existing(home(&launcher.env), &[""], &[]));
+        let files = [".claude.json", login::KEYCHAINS];
         fence
             .writable
-            .extend(existing(launcher.env.path("HOME"), &[], &[".claude.json"]));
+            .extend(existing(launcher.env.path("HOME"), &[], &files));
         arguments.push(format!("--settings={}", json!({ "sandbox": { "enabled": false } })).into());
     }
     arguments
@@ -218,7 +155,7 @@ fn variables(request: &Request) -> Vec<(&'static str, String)> {
 
 fn settings(setup: &Setup, request: &Request) -> Value {
     let mut settings = match request.access {
-        Access::ReadOnly => login_settings(&setup.launcher.env),
+        Access::ReadOnly => login::settings(&setup.launcher.env),
         Access::Write => Map::new(),
     };
     let env = settings.remove("env").filter(Value::is_object);
@@ -243,14 +180,6 @@ fn settings(setup: &Setup, request: &Request) -> Value {
         settings["disableAllHooks"] = false.into();
         settings["hooks"] = hooks(hook);
     }
-    settings
-}
-
-fn login_settings(env: &Env) -> Map<String, Value> {
-    let file = home(env).and_then(|home| fs_err::read(home.join("settings.json")).ok());
-    let settings = file.and_then(|file| serde_json::from_slice(&file).ok());
-    let mut settings: Map<String, Value> = settings.unwrap_or_default();
-    settings.retain(|key, _| LOGIN_SETTINGS.contains(&key.as_str()));
     settings
 }
 
