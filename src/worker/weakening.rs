@@ -88,7 +88,7 @@ fn text_in_force(git: &Git, commit: &Oid, path: &str) -> Result<String> {
     let folder = path.strip_suffix(name).unwrap_or_default();
     let mut texts = MAKEFILES
         .iter()
-        .map(|name| git.file_text(commit, &format!("{folder}{name}")));
+        .map(|name| git.file_text(commit, format!("{folder}{name}")));
     texts
         .find(|text| !text.as_ref().is_ok_and(String::is_empty))
         .unwrap_or(Ok(String::new()))
