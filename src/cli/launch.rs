@@ -10,7 +10,7 @@ use crate::error::Problem;
 use crate::plan::{ScopeDraft, Source, TaskDraft, append_tasks};
 use crate::spec::{self, Inputs, PLAN_FILE};
 use crate::state::{Phase, Project, QUEUE, Snapshot, State, TaskStatus};
-use crate::store::write_atomically;
+use crate::store::rewrite;
 use crate::text;
 use crate::view::progress::Progress;
 use crate::view::{self, transcript};
@@ -115,7 +115,7 @@ fn add_base_fixer(project: &Project, inputs: &Inputs) -> Result<Inputs> {
     let plan = Source::read(&path, PLAN_FILE)?.unwrap_or(Source::new(PLAN_FILE, ""));
     let plan = Source::new(PLAN_FILE, append_tasks(&plan, &[fixer])?);
     let inputs = Inputs::with_plan(project, &plan)?;
-    write_atomically(&path, plan.text.as_bytes())?;
+    rewrite(&path, plan.text.as_bytes())?;
     view::tell(format!(
         "added the task {FIX_BASE} to {PLAN_FILE}; every other task needs it"
     ));

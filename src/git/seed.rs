@@ -9,16 +9,15 @@ use std::fs::{self, File, Metadata};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
-use std::thread;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use git2::{Index, IndexEntry, IndexTime};
 use walkdir::WalkDir;
 
 use super::{Git, Oid, Repo};
 use crate::process::platform::Copier;
-use crate::store::{digest, optional, remove_trees};
+use crate::store::{digest, optional, remove_trees, share_of, side_by_side};
 
 /// The settings that shape a checkout.
 const SETTINGS: &str =
@@ -38,9 +37,6 @@ const SUBMODULE: u32 = 0o160_000;
 /// git reads every file again that is from the same second as the index. Copies are dated this
 /// much earlier, so the first `git status` reads none, and any edit still changes their time.
 const EARLIER: Duration = Duration::from_secs(2);
-
-/// Fewer are copied sooner than a thread pays off.
-const FILES_A_THREAD: usize = 5000;
 
 /// A checkout of one tree that nobody works in.
 pub struct Seed {
@@ -105,13 +101,9 @@ impl Seed {
     pub fn copy_to(&self, worktree: &Path) -> Result<()> {
         let (repo, files) = (Repo::open(worktree)?, self.folder.join("files"));
         let mut entries = self.entries(&repo)?;
-        let cores = thread::available_parallelism()?.get();
-        let share = entries.len().div_ceil(cores).max(FILES_A_THREAD);
-        thread::scope(|scope| {
-            let copy = |share| scope.spawn(|| copy_files(share, &files, worktree));
-            let threads: Vec<_> = entries.chunks_mut(share).map(copy).collect();
-            let mut threads = threads.into_iter();
-            threads.try_for_each(|thread| thread.join().ok().context("a copy broke off")?)
+        let share = share_of(entries.len());
+        side_by_side(entries.chunks_mut(share), |share| {
+            copy_files(share, &files, worktree)
         })?;
         self.write_index(&repo, &entries)
     }

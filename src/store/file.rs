@@ -1,5 +1,6 @@
 //! Versioned JSON, replaced whole so that no reader ever sees half of it.
 
+use std::fs::Permissions;
 use std::io::{self, Write};
 use std::marker::PhantomData;
 use std::os::unix::fs::DirBuilderExt;
@@ -95,10 +96,22 @@ impl<T: Serialize + DeserializeOwned> JsonFile<T> {
 
 /// Replaces `path` with a file that only the user can read.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
+    replace(path, bytes, None)
+}
+
+/// Changes a file of the user's in one step. It keeps its permissions, and a link to it stays one.
+pub fn rewrite(path: &Path, bytes: &[u8]) -> Result<()> {
+    let path = fs_err::canonicalize(path)?;
+    replace(&path, bytes, Some(fs_err::metadata(&path)?.permissions()))
+}
+
+fn replace(path: &Path, bytes: &[u8], permissions: Option<Permissions>) -> Result<()> {
     let write = || -> io::Result<()> {
-        let folder = make_parent(path)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(make_parent(path)?)?;
         file.write_all(bytes)?;
+        if let Some(permissions) = permissions {
+            file.as_file().set_permissions(permissions)?;
+        }
         file.as_file().sync_data()?;
         file.persist(path)?;
         Ok(())
@@ -133,6 +146,20 @@ pub fn digest(bytes: impl AsRef<[u8]>) -> Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_file_of_the_users_keeps_its_link_and_its_permissions() {
+        use std::os::unix::fs::{PermissionsExt, symlink};
+        let folder = tempfile::tempdir().unwrap();
+        let [file, link] = ["file", "link"].map(|name| folder.path().join(name));
+        std::fs::write(&file, "old").unwrap();
+        std::fs::set_permissions(&file, Permissions::from_mode(0o664)).unwrap();
+        symlink(&file, &link).unwrap();
+        rewrite(&link, b"new").unwrap();
+        assert_eq!(std::fs::read(&file).unwrap(), b"new");
+        assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o664);
+        assert!(link.is_symlink());
+    }
 
     #[test]
     fn a_newer_or_damaged_file_is_named_and_left_alone() {

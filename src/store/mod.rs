@@ -5,9 +5,11 @@ mod file;
 mod lock;
 mod log;
 mod removal;
+mod threads;
 
 pub use bell::Bell;
-pub use file::{JsonFile, digest, make_private_dir, optional, write_atomically};
+pub use file::{JsonFile, digest, make_private_dir, optional, rewrite, write_atomically};
 pub use lock::{Lock, LockFile};
 pub use log::{Follower, Log, LogWriter};
 pub use removal::remove_trees;
+pub use threads::{share_of, side_by_side};

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use walkdir::WalkDir;
 
-use super::optional;
+use super::{optional, side_by_side};
 
 const THREADS: usize = 16;
 
@@ -37,11 +37,10 @@ pub fn remove_trees(tops: &[&Path]) -> Result<()> {
 
 /// Neighbours stay in one share, since deletions in the same folder wait for each other.
 fn try_all(paths: &[PathBuf], remove: fn(&Path) -> std::io::Result<()>) {
-    std::thread::scope(|scope| {
-        for share in paths.chunks(paths.len().div_ceil(THREADS).max(SMALLEST_SHARE)) {
-            let work = move || share.iter().for_each(|path| drop(remove(path)));
-            let _ = std::thread::Builder::new().spawn_scoped(scope, work);
-        }
+    let shares = paths.chunks(paths.len().div_ceil(THREADS).max(SMALLEST_SHARE));
+    let _ = side_by_side(shares, |share| {
+        share.iter().for_each(|path| drop(remove(path)));
+        Ok(())
     });
 }
 
