@@ -115,24 +115,26 @@ impl Queue<'_> {
         let lifetime = began..=written(&trace(&project.files)).unwrap_or(began) + SILENCE;
         let is_gits = |file: &Path| written(file).is_ok_and(|time| lifetime.contains(&time));
 
-        // The user may have removed the checkout since, and git may have pruned the commits.
+        // The user may have removed the checkout since.
         let checkout = (moving.checkout.as_ref()).filter(|it| Repo::open(&it.dir).is_ok());
-        let has_commits = [&moving.from, &moving.to].map(|it| project.repo.tree_of(it).is_ok());
         let git = self.git_for(&moving);
         let git = git.at(checkout.map_or(git.dir(), |checkout| &checkout.dir));
         git.remove_locks_of_move(&moving.branch, began, is_gits)?;
-        if let Some(checkout) = checkout
-            && has_commits == [true; 2]
+        // git prunes the commits of a landing that never took place, weeks later.
+        let exists = |commit| project.repo.tree_of(commit).is_ok();
+        if let Some(Checkout { dir, stamps }) = checkout
+            && exists(&moving.from)
+            && exists(&moving.to)
             && !has_moved()?
         {
             let paths = git.changed_paths(&moving.from, &moving.to)?;
-            let mut touched: Vec<_> = paths.iter().zip(&checkout.stamps).collect();
-            touched.retain(|(path, before)| stamp(&checkout.dir.join(path)) != **before);
+            let mut touched: Vec<_> = paths.iter().zip(stamps).collect();
+            touched.retain(|(path, before)| stamp(&dir.join(path)) != **before);
             if !touched.is_empty() {
                 if is_gits(&git.git_path("index")?) && moving.is_staged(&git, &paths)? {
                     traced(&git, &project.files).unstage(&paths)?;
                 }
-                let failed = || format!("cannot put the files in {} back", checkout.dir.display());
+                let failed = || format!("cannot put the files in {} back", dir.display());
                 moving.take_back(&git, touched).with_context(failed)?;
             }
         }

@@ -9,7 +9,7 @@ use crate::git::Oid;
 use crate::spec::{base_tree, load_config};
 use crate::state::{Mission, Project};
 use crate::store::Lock;
-use crate::workspace::{Copies, Site, Workspace};
+use crate::workspace::{Site, Workspace};
 
 pub struct Preview<'a> {
     pub workspace: Workspace<'a>,
@@ -46,8 +46,7 @@ impl<'a> Preview<'a> {
         let workspace = &self.workspace;
         self.clear().await?;
         workspace.create(None, commit)?;
-        let copies = Copies::find(&workspace.project.git, &workspace.mission)?;
-        match workspace.set_up(&copies).await? {
+        match workspace.set_up(workspace.copies()?).await? {
             None => Ok(()),
             Some(ran) => Err(Problem::refused(format!("setup: {}", ran.failure()))
                 .hint("correct `setup` in .swarm/config.yaml")

@@ -25,7 +25,10 @@ enum Moment {
 
 /// The task `a` is staged, and the user has changes of their own.
 fn staged() -> Sandbox {
-    let sb = Sandbox::new();
+    staged_in(Sandbox::new())
+}
+
+fn staged_in(sb: Sandbox) -> Sandbox {
     let files = "mine.txt also.txt gone.txt tool swap folder/file z.slow".split(' ');
     sb.commit(&Vec::from_iter(files.map(|file| (file, "old\n"))));
     sb.commit(&[(".gitattributes", "*.slow filter=slow\n*.bat eol=crlf\n")]);
@@ -112,6 +115,20 @@ fn after_a_power_cut_the_next_launch_puts_the_checkout_back() {
         sb.power_cut(&["merge", "--yes"], moment);
         sb.run_to_end();
         assert_eq!((sb.state(), &*sb.locks()), (before, ""));
+    }
+}
+
+#[test]
+fn a_merge_is_mended_with_reftable_and_with_the_base_not_checked_out() {
+    let reftable = Sandbox::empty().new_repo_with("repo", &["--ref-format=reftable"]);
+    for (sb, prepare) in [(reftable, ""), (Sandbox::new(), "git switch -qc other")] {
+        let sb = staged_in(sb);
+        sb.sh(prepare);
+        let changes = sb.changes();
+        sb.power_cut(&["merge", "--yes"], Moment::BeforeTheBranchMoves);
+        sb.merge();
+        assert_eq!(sb.show("main", "z.slow"), "new");
+        assert_eq!((sb.changes(), &*sb.locks()), (changes, ""));
     }
 }
 
