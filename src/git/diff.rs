@@ -91,7 +91,7 @@ impl Git {
     }
 
     /// The text of a file in a commit or tree. Empty if there is none.
-    pub fn file_text(&self, commit: &Oid, path: &(impl AsRef<Path> + ?Sized)) -> Result<String> {
+    pub fn file_text(&self, commit: &Oid, path: impl AsRef<Path>) -> Result<String> {
         let output = self
             .call("cat-file blob")
             .arg(prefixed(&format!("{commit}:"), path.as_ref()))
