@@ -124,8 +124,15 @@ impl Launcher {
     /// Runs a shell command to its end, or for `limit`.
     pub async fn shell(&self, command: &str, input: &str, limit: Duration) -> Result<Ran> {
         let started = Instant::now();
+        // Otherwise only the last of several lines would decide whether a check passes.
+        let strict = if command.trim().contains('\n') {
+            "set -e; "
+        } else {
+            ""
+        };
         // One stream keeps results and errors in the order in which they were printed.
-        let (mut job, stdin) = self.start(&["/bin/sh", "-c", &format!("exec 2>&1; {command}")])?;
+        let script = format!("exec 2>&1; {strict}{command}");
+        let (mut job, stdin) = self.start(&["/bin/sh", "-c", &script])?;
         stdin.send(input);
         drop(stdin);
         let mut output = Tail::new(OUTPUT_BYTES);

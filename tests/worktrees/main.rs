@@ -4,6 +4,7 @@
 mod support;
 
 mod branches;
+mod commands;
 mod copies;
 mod daemons;
 mod litter;

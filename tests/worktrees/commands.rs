@@ -1,0 +1,15 @@
+//! How the commands in a config are run.
+
+use crate::support::*;
+
+#[test]
+fn a_check_of_several_lines_fails_with_any_of_them() {
+    let sb = Sandbox::new();
+    sb.config("check: |\n  false\n  true\n");
+    sb.plan([task("a")]);
+    sb.swarm(&["launch"]).exits(1).says("red");
+    for passing in ["false || true\n  true", "false; true"] {
+        sb.config(&format!("check: |\n  {passing}\n"));
+        sb.run_to_end();
+    }
+}
