@@ -7,17 +7,18 @@ use serde_json::json;
 use super::Context;
 use super::context::confirm;
 use super::spec::show_plan;
-use crate::agent::Event;
+use crate::agent::{Agent, Event};
 use crate::delegate::planner::Planner;
 use crate::error::Problem;
 use crate::git::{Git, Repo};
-use crate::plan::{self, Source, Stack};
+use crate::plan::{self, BUILT_IN_AGENTS, Config, Proposal, Source, Stack, Tree};
 use crate::spec::{
-    CONFIG_FILE, CONTEXT_FILE, Inputs, PLAN_FILE, Templates, base_tree, load_config,
+    CONFIG_FILE, CONTEXT_FILE, Inputs, PLAN_FILE, Templates, base_tree, editor, last_plan,
+    load_config,
 };
-use crate::state::{Project, Snapshot};
-use crate::store::{digest, make_private_dir, optional};
-use crate::text::{self, quote_path};
+use crate::state::Project;
+use crate::store::digest;
+use crate::text::{self, quote, quote_path};
 use crate::view::progress::Progress;
 use crate::view::{self, say};
 
@@ -29,7 +30,7 @@ use crate::view::{self, say};
 #[command(after_help = "\
 Examples:
   swarm init \"Add accounts and an admin page\"
-  swarm init --from PRD.md
+  swarm init --from PRD.md --agent codex
   swarm init --no-plan \"Add accounts\"   write the tasks yourself")]
 pub struct Args {
     /// What you want done
@@ -37,6 +38,9 @@ pub struct Args {
     /// Read the mission from a PRD or checklist; - is stdin
     #[arg(long, value_name = "FILE")]
     pub from: Option<PathBuf>,
+    /// The agent that plans: claude, opencode, codex or your own. A new config names it too
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<String>,
     /// Write a skeleton of a plan, and start no agent
     #[arg(long)]
     pub no_plan: bool,
@@ -63,63 +67,55 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
 /// Nothing is written until there is a plan.
 pub async fn write_files(context: &Context, args: &Args) -> Result<Project> {
     let mission = mission_text(context, args)?;
-    offer_repository(context, args)?;
+    offer_repository(context, args, &mission)?;
     let project = context.project()?;
     let root = project.checkout()?;
-    refuse_to_overwrite(&project)?;
+    last_plan::require_spent(&project)?;
     let tree = base_tree(&project, project.repo.resolve("HEAD")?);
     let mut config = load_config(root, &project.env, &tree)?;
     let templates = Templates::load(root)?;
     let mut stack = plan::detect(root, &|path| project.git.is_ignored(path).unwrap_or(false));
+    if let Some(name) = &args.agent {
+        config.choose_agent(config.known_agent(name)?);
+        stack.agent = Some(name.clone());
+    }
     let is_new = !root.join(CONFIG_FILE).exists();
     if is_new {
         show_stack(&stack);
         config.check = stack.check.clone().or(config.check);
         config.setup = stack.setup.clone().or(config.setup);
         config.shared.extend(stack.shared.clone());
+    } else if let (None, Some(check)) = (
+        config.check.as_ref().or(config.merge_check.as_ref()),
+        &stack.check,
+    ) {
+        view::warn(&format!(
+            "{CONFIG_FILE} has no `check`, but the project has tests. To run them, add `check: {check}`"
+        ));
     }
 
     let (plan, notes) = if args.no_plan {
         (plan::skeleton(&mission), String::new())
     } else {
-        let shared: Vec<_> = config
-            .shared
-            .iter()
-            .map(|shared| shared.path.to_string())
-            .collect();
-        let values = json!({
-            "mission": mission,
-            "stack": stack.names,
-            "check": config.check,
-            "setup": config.setup,
-            "shared": shared,
-        });
-        let brief = templates.render("planner.md", &values)?;
-        let planner = Planner {
-            project: &project,
-            config: &config,
-            tree: &tree,
-            mission: &mission,
-            brief,
-        };
-        let progress = Progress::default();
-        progress.step(&format!("{} is studying the repository", config.agent));
-        let (proposal, plan) = planner
-            .propose(|event| show_activity(&progress, event))
-            .await?;
+        let brief = templates.render("planner.md", &planner_values(&mission, &stack, &config))?;
+        let (proposal, plan) = propose(&project, &config, &tree, &mission, brief).await?;
         stack.adopt(&proposal);
         config.check = config.check.or(stack.check.clone().filter(|_| is_new));
         (plan, proposal.context)
     };
     let about = json!({ "stack": stack.names, "check": config.check, "notes": notes.trim() });
     let about = templates.render("AGENT.md", &about)?;
+    let plan = editor::pointed(PLAN_FILE, &plan);
+    let settings = editor::pointed(CONFIG_FILE, &stack.config_yaml());
 
     // The planner may have taken minutes.
-    refuse_to_overwrite(&project)?;
-    set_old_plan_aside(&project)?;
-    fs_err::create_dir_all(root.join(".swarm"))?;
+    last_plan::require_spent(&project)?;
+    if let Some(archive) = last_plan::set_aside(&project)? {
+        view::tell(format!("the last plan is now in {}", archive.display()));
+    }
+    editor::write_schemas(root)?;
     for (name, text) in [
-        (CONFIG_FILE, &stack.config_yaml()),
+        (CONFIG_FILE, &settings),
         (CONTEXT_FILE, &about),
         (PLAN_FILE, &plan),
     ] {
@@ -133,6 +129,56 @@ pub async fn write_files(context: &Context, args: &Args) -> Result<Project> {
     }
     drop(tree);
     Ok(project)
+}
+
+/// What `planner.md` can use. `docs/templates.md` lists it.
+fn planner_values(mission: &str, stack: &Stack, config: &Config) -> serde_json::Value {
+    let shared = config.shared.iter().map(|shared| shared.path.to_string());
+    json!({
+        "mission": mission,
+        "stack": stack.names,
+        "check": config.check,
+        "setup": config.setup,
+        "shared": Vec::from_iter(shared),
+    })
+}
+
+async fn propose(
+    project: &Project,
+    config: &Config,
+    tree: &dyn Tree,
+    mission: &str,
+    brief: String,
+) -> Result<(Proposal, String)> {
+    require_agent(project, config)?;
+    let progress = Progress::default();
+    progress.step(&format!("{} is studying the repository", config.agent));
+    let planner = Planner {
+        project,
+        config,
+        tree,
+        mission,
+        brief,
+    };
+    planner
+        .propose(|event| show_activity(&progress, event))
+        .await
+}
+
+/// There may be no config yet in which to name another agent, so the hint offers one.
+fn require_agent(project: &Project, config: &Config) -> Result<()> {
+    let root = project.checkout()?;
+    let locate = |name: &str| Agent::named(name, &config.agents)?.locate(&project.env, root);
+    let Err(mut missing) = locate(&config.agent) else {
+        return Ok(());
+    };
+    let installed = BUILT_IN_AGENTS
+        .into_iter()
+        .find(|name| locate(name).is_ok());
+    if let Some((hint, other)) = missing.hint.as_mut().zip(installed) {
+        *hint = format!("add `--agent {other}` to `swarm init`, or: {hint}");
+    }
+    Err(missing.into())
 }
 
 pub fn mission_text(context: &Context, args: &Args) -> Result<String> {
@@ -157,8 +203,8 @@ pub fn mission_text(context: &Context, args: &Args) -> Result<String> {
     }
 }
 
-/// In a folder that holds nothing but the mission's documents.
-fn offer_repository(context: &Context, args: &Args) -> Result<()> {
+/// In a folder that holds nothing, or only the mission's documents.
+fn offer_repository(context: &Context, args: &Args, mission: &str) -> Result<()> {
     let dir = &context.dir;
     let is_document = |path: &Path| {
         path.extension()
@@ -174,22 +220,18 @@ fn offer_repository(context: &Context, args: &Args) -> Result<()> {
     };
     let has_history = Repo::discover(dir, &context.env)
         .is_ok_and(|repo| repo.resolve("HEAD").is_ok_and(|head| head.is_some()));
-    let Some(from) = args
-        .from
-        .as_ref()
-        .filter(|_| !has_history && others.iter().all(is_hidden))
-    else {
+    if has_history || !others.iter().all(is_hidden) {
         return Ok(());
-    };
+    }
     let question = format!(
         "{} has no git history. Make a repository with a first commit there?",
         dir.display()
     );
-    if confirm(
-        &question,
-        args.yes,
-        &format!("swarm init --from {}", quote_path(from)),
-    )? {
+    let again = match &args.from {
+        Some(file) => format!("swarm init --from {}", quote_path(file)),
+        None => format!("swarm init {}", quote(mission)),
+    };
+    if confirm(&question, args.yes, &again)? {
         let git = Git::new(dir, &context.env);
         git.require_identity()?;
         git.call("init -q").run()?;
@@ -198,62 +240,6 @@ fn offer_repository(context: &Context, args: &Args) -> Result<()> {
             .arg("Start the project")
             .run()?;
         view::tell("made the repository");
-    }
-    Ok(())
-}
-
-fn refuse_to_overwrite(project: &Project) -> Result<()> {
-    if project.mission_if_any()?.is_some() {
-        let snapshot = Snapshot::read(project)?;
-        if !snapshot.is_merged() {
-            let mission = text::one_line(snapshot.mission.plan.title(), 60);
-            let fix = "finish it (see `swarm status`), or save its work and set it aside: \
-                swarm clean --all";
-            return Err(
-                Problem::refused(format!("the mission \"{mission}\" is not finished"))
-                    .hint(fix)
-                    .into(),
-            );
-        }
-    }
-    let path = project.checkout()?.join(PLAN_FILE);
-    match optional(fs_err::read(&path))? {
-        Some(plan) if project.files.spent_plan().read()? != Some(digest(&plan)?) => {
-            let problem = Problem::refused(format!(
-                "{PLAN_FILE} holds a plan that has not been launched"
-            ));
-            Err(problem
-                .hint(format!(
-                    "swarm launch, or set it aside: mv {0} {0}.old",
-                    quote_path(&path)
-                ))
-                .into())
-        }
-        _ => Ok(()),
-    }
-}
-
-/// Its specs go with it, or their edits would end up in a new task of the same name.
-fn set_old_plan_aside(project: &Project) -> Result<()> {
-    let (root, time) = (
-        project.checkout()?,
-        jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S%.3f"),
-    );
-    let archive = project.files.archive(&format!("plan-{time}"));
-    let specs = optional(fs_err::read_dir(root.join(".swarm/specs")))?
-        .into_iter()
-        .flatten();
-    let mut old = specs
-        .map(|entry| Ok(entry?.path()))
-        .collect::<Result<Vec<_>>>()?;
-    old.push(root.join(PLAN_FILE));
-    for path in old.iter().filter(|path| path.is_file()) {
-        make_private_dir(&archive)?;
-        fs_err::copy(path, archive.join(path.file_name().unwrap_or_default()))?;
-        fs_err::remove_file(path)?;
-    }
-    if archive.exists() {
-        view::tell(format!("the last plan is now in {}", archive.display()));
     }
     Ok(())
 }

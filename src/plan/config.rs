@@ -168,6 +168,13 @@ impl Config {
         self.env.iter().map(variable).collect()
     }
 
+    /// The model goes with the earlier agent, since another would not know it.
+    pub fn choose_agent(&mut self, name: String) {
+        if name != self.agent {
+            (self.agent, self.model) = (name, None);
+        }
+    }
+
     /// The name, if it is a built-in agent's or stands under `agents`.
     pub fn known_agent(&self, name: &str) -> Result<String, Problem> {
         let known = || {

@@ -121,11 +121,9 @@ impl<'a> Layer<'_, 'a> {
     fn read_agent_choices(&mut self, config: &mut Config) {
         let earlier = config.clone();
         let known = |name: &str| earlier.known_agent(name);
-        self.set("agent", &mut config.agent, known);
-        // A personal model is one of the personal agent's, and another agent would not know it.
-        if config.agent != earlier.agent {
-            config.model = None;
-        }
+        let mut agent = config.agent.clone();
+        self.set("agent", &mut agent, known);
+        config.choose_agent(agent);
         self.set_optional("model", &mut config.model, text);
         if let Some(node) = self.fields.get("fallback") {
             config.fallback = unplaced(self.reader.names(Some(node), known));

@@ -2,6 +2,7 @@
 
 pub mod editor;
 mod inputs;
+pub mod last_plan;
 pub mod promise;
 mod templates;
 

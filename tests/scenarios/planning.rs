@@ -34,6 +34,63 @@ fn init_without_a_plan_detects_the_stack_and_starts_no_agent() {
 }
 
 #[test]
+fn init_points_editors_at_schemas_that_stay_out_of_git() {
+    let sb = Sandbox::new();
+    sb.swarm(&["init", "--no-plan"]).ok();
+    for name in ["plan", "config"] {
+        let pointer = format!("# yaml-language-server: $schema=schemas/{name}.json\n");
+        assert!(
+            sb.read(&format!(".swarm/{name}.yaml"))
+                .starts_with(&pointer)
+        );
+        let printed = sb.swarm(&["schema", name]).ok().stdout;
+        assert_eq!(sb.read(&format!(".swarm/schemas/{name}.json")), printed);
+    }
+    assert_eq!(
+        sb.git(&["ls-files", "-o", "--exclude-standard", ".swarm/schemas"]),
+        ""
+    );
+}
+
+#[test]
+fn init_writes_the_chosen_agent_into_a_new_config() {
+    let sb = Sandbox::new();
+    let init = |agent| sb.swarm(&["init", "--no-plan", "--agent", agent]);
+    init("codx").exits(2).says("Did you mean `codex`?");
+    init("codex").ok();
+    assert_has(&sb.read(".swarm/config.yaml"), "\nagent: codex\n");
+}
+
+#[test]
+fn init_tells_of_tests_that_the_config_does_not_run() {
+    let sb = Sandbox::new();
+    sb.swarm(&["init", "--no-plan"])
+        .ok()
+        .never_says("has tests");
+    sb.commit(&[("go.mod", "module example\n")]);
+    sb.swarm(&["init", "--no-plan"])
+        .ok()
+        .says("add `check: go test ./...`");
+}
+
+#[test]
+fn init_makes_a_repository_in_an_empty_folder() {
+    let sb = Sandbox::new();
+    let folder = tempfile::tempdir().unwrap();
+    let init = [
+        "-C",
+        folder.path().to_str().unwrap(),
+        "init",
+        "--no-plan",
+        "A shop",
+    ];
+    sb.swarm(&init).exits(2).says("--yes");
+    assert!(!folder.path().join(".git").exists());
+    sb.swarm(&[&init[..], &["--yes"]].concat()).ok();
+    assert!(folder.path().join(".swarm/plan.yaml").exists());
+}
+
+#[test]
 fn a_plan_that_overlaps_goes_back_to_the_planner() {
     let sb = with_planner(&[&propose("a/", "**"), &propose("a/", "b/")]);
     sb.swarm(&["init", "Build it"]).ok().says("Which colour?");

@@ -36,6 +36,8 @@ pub struct Stack {
     pub shared: Vec<Shared>,
     pub copy: Vec<String>,
     pub env: Vec<(String, String)>,
+    /// The user's choice: no agent is detected.
+    pub agent: Option<String>,
     /// Things to tell the user. The config repeats them as comments.
     pub notes: Vec<String>,
 }

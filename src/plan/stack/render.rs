@@ -3,8 +3,7 @@
 use super::Stack;
 use crate::plan::emit::Lines;
 
-const COMMON_SETTINGS: &str = "\
-agent: claude       # or opencode, or codex
+const COMMON_LIMITS: &str = "\
 limits:
   parallel: 8       # workers at once
   turns: 30         # for each task
@@ -79,7 +78,11 @@ impl Stack {
             },
         );
         lines.line("");
-        lines.comment(COMMON_SETTINGS);
+        match &self.agent {
+            Some(agent) => lines.text("agent", agent),
+            None => lines.comment("agent: claude       # or opencode, or codex"),
+        }
+        lines.comment(COMMON_LIMITS);
         lines.finish()
     }
 
