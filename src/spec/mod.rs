@@ -51,7 +51,9 @@ pub fn render(project: &Project, inputs: &Inputs, only: Option<&Slug>) -> Result
         let mut values = values(inputs, task);
         let fresh = templates.render("spec.md", &values)?;
         let name = format!(".swarm/specs/{slug}.md");
-        let on_disk = Source::read(&root.join(&name), &name)?.map(|source| source.text);
+        // With other line ends, every line would count as edited.
+        let on_disk = Source::read(&root.join(&name), &name)?;
+        let on_disk = on_disk.map(|source| source.text.replace("\r\n", "\n"));
         let last = optional(fs_err::read_to_string(project.files.rendered_spec(slug)))?;
         let spec = keep_edits(last.as_deref(), on_disk.as_deref(), &fresh)?;
         if spec != fresh {

@@ -142,6 +142,20 @@ fn init_overwrites_nothing_of_the_users() {
 }
 
 #[test]
+fn a_spec_saved_with_crlf_holds_no_edits() {
+    let sb = Sandbox::with_tasks(&["a"]);
+    sb.swarm(&["spec"]).ok();
+    let spec = sb.read(".swarm/specs/a.md");
+    sb.write(".swarm/specs/a.md", &spec.replace('\n', "\r\n"));
+    sb.write(PLAN, &sb.read(PLAN).replace("Build a", "Make a"));
+    sb.swarm(&["spec"]).ok().never_says("Your edits");
+    assert_eq!(
+        sb.read(".swarm/specs/a.md"),
+        spec.replace("Build a", "Make a")
+    );
+}
+
+#[test]
 fn edits_to_a_spec_survive_changes_to_the_plan_and_reach_the_worker() {
     let sb = Sandbox::with_tasks(&["a"]);
     sb.swarm(&["spec"]).ok();
