@@ -13,8 +13,8 @@ use crate::error::Problem;
 use crate::git::{Git, Repo};
 use crate::plan::{self, BUILT_IN_AGENTS, Config, Proposal, Source, Stack, Tree};
 use crate::spec::{
-    CONFIG_FILE, CONTEXT_FILE, Inputs, PLAN_FILE, Templates, base_tree, editor, last_plan,
-    load_config,
+    CONFIG_FILE, CONTEXT_FILE, Inputs, PLAN_FILE, Templates, base_tree, detect_stack, editor,
+    last_plan, load_config,
 };
 use crate::state::Project;
 use crate::store::digest;
@@ -74,7 +74,7 @@ pub async fn write_files(context: &Context, args: &Args) -> Result<Project> {
     let tree = base_tree(&project, project.repo.resolve("HEAD")?);
     let mut config = load_config(root, &project.env, &tree)?;
     let templates = Templates::load(root)?;
-    let mut stack = plan::detect(root, &|path| project.git.is_ignored(path).unwrap_or(false));
+    let mut stack = detect_stack(&project)?;
     if let Some(name) = &args.agent {
         config.choose_agent(config.known_agent(name)?);
         stack.agent = Some(name.clone());

@@ -1,12 +1,13 @@
 //! Reads the config and the plan from the user's checkout, and settles the base.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use crate::error::Problem;
-use crate::git::Oid;
-use crate::plan::{Config, Entry, Plan, Source, Tree};
+use crate::git::{DirtKind, Oid};
+use crate::plan::{Config, Entry, Plan, Source, Stack, Tree, detect};
 use crate::process::Env;
 use crate::state::{Project, Snapshot, TaskStatus};
 
@@ -124,6 +125,22 @@ pub fn base_tree(project: &Project, commit: Option<Oid>) -> impl Tree {
             Entry::File
         })
     }
+}
+
+/// What the user's checkout is built with.
+pub fn detect_stack(project: &Project) -> Result<Stack> {
+    let root = project.checkout()?;
+    // One listing, since a large project has too many folders to ask git about each.
+    let mut ignored = project.git.dirt_by_folder()?;
+    ignored.retain(|dirt| dirt.kind == DirtKind::Ignored);
+    let ignored: HashSet<PathBuf> = ignored.into_iter().map(|dirt| dirt.exact_path).collect();
+    let is_ignored = |path: &str| match root.join(path).exists() {
+        true => Path::new(path)
+            .ancestors()
+            .any(|path| ignored.contains(path)),
+        false => project.git.is_ignored(path).unwrap_or(false),
+    };
+    Ok(detect(root, &is_ignored))
 }
 
 /// The personal config, and on top of it that of the project at `root`.

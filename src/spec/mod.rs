@@ -12,12 +12,14 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-pub use inputs::{CONFIG_FILE, CONTEXT_FILE, Inputs, PLAN_FILE, base_tree, load_config};
+pub use inputs::{
+    CONFIG_FILE, CONTEXT_FILE, Inputs, PLAN_FILE, base_tree, detect_stack, load_config,
+};
 pub use templates::Templates;
 
 use crate::plan::{Pattern, Slug, Source, Task};
 use crate::state::{Brief, Project};
-use crate::store::{optional, write_atomically};
+use crate::store::{optional, rewrite};
 use promise::Promise;
 
 /// A spec names this many other tasks, so that specs do not grow with the square of the plan.
@@ -112,7 +114,7 @@ fn write_if_changed(path: &Path, text: &str) -> Result<()> {
     match optional(fs_err::read(path))? {
         Some(old) if old == text.as_bytes() => Ok(()),
         // It may hold edits, which a crash in mid-write must not cost.
-        Some(_) => write_atomically(path, text.as_bytes()),
+        Some(_) => rewrite(path, text.as_bytes()),
         None => {
             fs_err::create_dir_all(path.parent().unwrap_or(path))?;
             Ok(fs_err::write(path, text)?)

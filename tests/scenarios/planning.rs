@@ -34,6 +34,19 @@ fn init_without_a_plan_detects_the_stack_and_starts_no_agent() {
 }
 
 #[test]
+fn init_looks_past_what_git_ignores() {
+    let sb = Sandbox::new();
+    sb.commit(&[(".gitignore", "old/\n.env\n"), ("api/go.mod", "")]);
+    for ignored in ["old/a/Cargo.toml", "api/old/package.json", "api/.env"] {
+        sb.write(ignored, "");
+    }
+    sb.swarm(&["init", "--no-plan"])
+        .ok()
+        .says("found Go in api/;");
+    assert_has(&sb.read(".swarm/config.yaml"), "copy: [api/.env]");
+}
+
+#[test]
 fn init_points_editors_at_schemas_that_stay_out_of_git() {
     let sb = Sandbox::new();
     sb.swarm(&["init", "--no-plan"]).ok();
