@@ -11,7 +11,7 @@ use anyhow::Result;
 use crate::git::Git;
 use crate::plan::Pattern;
 use crate::state::Mission;
-use crate::store::{digest, optional};
+use crate::store::{digest, optional, share_of, side_by_side};
 
 const INCLUDE_FILE: &str = ".worktreeinclude";
 
@@ -81,9 +81,14 @@ impl Copies {
     /// Copies each file that `worktree` lacks, or has not had since the user changed it.
     /// Returns whether there was any.
     pub fn copy_to(&self, worktree: &Path) -> Result<bool> {
+        let shares = self.files.chunks(share_of(self.files.len()));
+        Ok(side_by_side(shares, |share| self.copy_share(share, worktree))?.contains(&true))
+    }
+
+    fn copy_share(&self, files: &[(PathBuf, Metadata)], worktree: &Path) -> Result<bool> {
         let changed = |about: &Metadata| (about.ctime(), about.ctime_nsec());
         let (mut last_folder, mut has_copied) = (None, false);
-        for (path, about) in &self.files {
+        for (path, about) in files {
             let target = worktree.join(path);
             match optional(fs_err::symlink_metadata(&target))? {
                 Some(ours) if changed(&ours) > changed(about) => continue,

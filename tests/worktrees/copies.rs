@@ -32,3 +32,19 @@ fn a_copy_that_the_agent_deleted_comes_back_for_the_check() {
     sb.run_to_end();
     assert_eq!(sb.runs("a"), 1);
 }
+
+#[test]
+fn a_folder_that_takes_several_threads_arrives_whole() {
+    let sb = Sandbox::new();
+    sb.commit(&[(".gitignore", "packages/\n")]);
+    for number in 0..1500 {
+        sb.write(
+            format!("packages/{}/{number}", number % 7),
+            number.to_string(),
+        );
+    }
+    sb.config("check: diff -r packages ~/../repo/packages\ncopy: [packages/]");
+    sb.plan([task("a")]);
+    sb.run_to_end();
+    assert_eq!(sb.runs("a"), 1);
+}
