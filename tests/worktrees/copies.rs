@@ -37,7 +37,7 @@ fn a_copy_that_the_agent_deleted_comes_back_for_the_check() {
 fn a_folder_that_takes_several_threads_arrives_whole() {
     let sb = Sandbox::new();
     sb.commit(&[(".gitignore", "packages/\n")]);
-    for number in 0..1500 {
+    for number in 0..5100 {
         sb.write(
             format!("packages/{}/{number}", number % 7),
             number.to_string(),
