@@ -105,7 +105,10 @@ pub fn launch() {
         Box::new(move || {
             time(shell(
                 &clone_of(&source),
-                &format!("for t in $(seq {WORKERS}); do {line} & done; wait"),
+                &format!(
+                    "for t in $(seq {WORKERS}); do {line} & all+=($!); done
+                    for one in ${{all[@]}}; do wait $one; done"
+                ),
             ))
         })
     };

@@ -11,7 +11,10 @@ const TASKS_ON_A_REAL_REPOSITORY: [usize; 2] = [1, 4];
 
 const PACKAGE_FILES: usize = 50_000;
 
-const COMMANDS: [&str; 12] = [
+/// It comes before the plan is written.
+const INIT: &str = "init --no-plan";
+
+const COMMANDS: [&str; 13] = [
     "spec",
     "launch",
     "wait",
@@ -24,11 +27,12 @@ const COMMANDS: [&str; 12] = [
     "commit --dry-run",
     "stop",
     "clean --yes",
+    "undo",
 ];
 
 pub fn run(repositories: &[String]) {
     println!(
-        "| Seconds | {} |\n|---|{}",
+        "| Seconds | `{INIT}` | {} |\n|---|--:|{}",
         COMMANDS.map(|command| format!("`{command}`")).join(" | "),
         "--:|".repeat(COMMANDS.len())
     );
@@ -58,6 +62,7 @@ pub fn run(repositories: &[String]) {
 }
 
 fn mission(label: &str, sb: &Sandbox, tasks: usize, config: &str) {
+    let init = time(swarm(sb, INIT)).as_secs_f64();
     let config = format!("check: 'true'\nlimits: {{ parallel: 32 }}\n{config}");
     plan(
         sb,
@@ -68,7 +73,7 @@ fn mission(label: &str, sb: &Sandbox, tasks: usize, config: &str) {
     sb.sh("sync");
     let times = COMMANDS.map(|command| format!("{:.3}", time(swarm(sb, command)).as_secs_f64()));
     println!(
-        "| {label}, {} | {} |",
+        "| {label}, {} | {init:.3} | {} |",
         swarm::text::count(tasks, "task"),
         times.join(" | ")
     );
