@@ -52,12 +52,9 @@ fn init_points_editors_at_schemas_that_stay_out_of_git() {
     sb.swarm(&["init", "--no-plan"]).ok();
     for name in ["plan", "config"] {
         let pointer = format!("# yaml-language-server: $schema=schemas/{name}.json\n");
-        assert!(
-            sb.read(&format!(".swarm/{name}.yaml"))
-                .starts_with(&pointer)
-        );
+        assert!(sb.read(format!(".swarm/{name}.yaml")).starts_with(&pointer));
         let printed = sb.swarm(&["schema", name]).ok().stdout;
-        assert_eq!(sb.read(&format!(".swarm/schemas/{name}.json")), printed);
+        assert_eq!(sb.read(format!(".swarm/schemas/{name}.json")), printed);
     }
     assert_eq!(
         sb.git(&["ls-files", "-o", "--exclude-standard", ".swarm/schemas"]),
@@ -159,8 +156,8 @@ fn a_spec_saved_with_crlf_holds_no_edits() {
     let sb = Sandbox::with_tasks(&["a"]);
     sb.swarm(&["spec"]).ok();
     let spec = sb.read(".swarm/specs/a.md");
-    sb.write(".swarm/specs/a.md", &spec.replace('\n', "\r\n"));
-    sb.write(PLAN, &sb.read(PLAN).replace("Build a", "Make a"));
+    sb.write(".swarm/specs/a.md", spec.replace('\n', "\r\n"));
+    sb.write(PLAN, sb.read(PLAN).replace("Build a", "Make a"));
     sb.swarm(&["spec"]).ok().never_says("Your edits");
     assert_eq!(
         sb.read(".swarm/specs/a.md"),
