@@ -7,7 +7,7 @@ use crate::error::Problem;
 use crate::plan::{Pattern, Plan, ScopeDraft, Slug, Source, Task, TaskDraft, append_tasks};
 use crate::spec::{Inputs, PLAN_FILE};
 use crate::state::{Project, Snapshot};
-use crate::store::write_atomically;
+use crate::store::rewrite;
 
 /// Adds one task for each task that has failures, and returns the new slugs. A failure that an
 /// unfinished task is to fix already is not added again.
@@ -66,7 +66,7 @@ pub fn add_fixes(project: &Project, snapshot: &Snapshot, report: &Report) -> Res
         let source = Source::new(PLAN_FILE, fs_err::read_to_string(&path)?);
         let source = Source::new(PLAN_FILE, append_tasks(&source, &fixes)?);
         Inputs::with_plan(project, &source)?;
-        write_atomically(&path, source.text.as_bytes())?;
+        rewrite(&path, source.text.as_bytes())?;
     }
     Ok(fixes.into_iter().map(|fix| fix.slug).collect())
 }

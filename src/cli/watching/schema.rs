@@ -4,7 +4,7 @@ use super::Context;
 use crate::plan::{config_schema, plan_schema};
 use crate::spec::{CONFIG_FILE, PLAN_FILE, editor};
 use crate::state::Project;
-use crate::store::{digest, optional, write_atomically};
+use crate::store::{digest, optional, rewrite};
 use crate::view::{say, tell};
 
 /// Print the JSON Schema of the plan or the config, or set your editor up with both
@@ -52,7 +52,7 @@ fn point_at_schema(project: &Project, file: &str) -> Result<()> {
     if pointed == yaml {
         return Ok(());
     }
-    write_atomically(&fs_err::canonicalize(path)?, pointed.as_bytes())?;
+    rewrite(&path, pointed.as_bytes())?;
     tell(format!("pointed {file} at its schema"));
     // A comment does not make a new plan, which `init` would refuse to replace.
     let spent = project.files.spent_plan();
