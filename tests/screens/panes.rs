@@ -84,3 +84,20 @@ fn a_line_that_the_terminal_has_cut_is_refused() {
         sb.pane_text("auth").contains("was not sent")
     });
 }
+
+#[test]
+fn a_tmux_that_has_stopped_reading_holds_no_worker_up() {
+    let sb = Sandbox::new();
+    sb.plan([task("auth")]);
+    let flood = "hold auth; seq -f %0200g 5000; work; promise";
+    sb.agent("auth", &[flood]);
+    sb.commit_check("[ ! -e auth ] || note checked");
+    sb.launch();
+    sb.until_held("auth");
+    let server = sb.tmux(&["display", "-p", "#{pid}"]).ok().stdout;
+    sb.sh(&format!("kill -STOP {server}"));
+    sb.release("auth");
+    sb.note("checked");
+    sb.sh(&format!("kill -CONT {server}"));
+    sb.wait().ok();
+}
