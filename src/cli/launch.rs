@@ -9,7 +9,7 @@ use crate::coordinator::launch::{self, Options, Remarks};
 use crate::error::Problem;
 use crate::plan::{ScopeDraft, Source, TaskDraft, append_tasks};
 use crate::spec::{self, Inputs, PLAN_FILE};
-use crate::state::{Phase, Project, QUEUE, Snapshot, State, TaskStatus};
+use crate::state::{Event, Phase, Project, QUEUE, Snapshot, State, TaskStatus};
 use crate::store::rewrite;
 use crate::text;
 use crate::view::progress::Progress;
@@ -124,37 +124,18 @@ fn add_base_fixer(project: &Project, inputs: &Inputs) -> Result<Inputs> {
 
 /// The coordinator does the work, so leaving early, or Ctrl-C, stops nothing.
 async fn await_first_workers(project: &Project, before: &Snapshot) -> Result<Snapshot> {
-    let is_due = |task: &&TaskStatus| {
-        let is_launched = before.mission.rounds.contains_key(&task.slug);
-        task.state == State::Stalled
-            || task.state == State::Pending && task.needs_met && is_launched
+    let (due, wanted) = first_workers(before);
+    let latest_of = |name: &str| {
+        let event = project.files.milestones(name).tail(4096).ok()?.pop();
+        event.filter(|event| event.at > before.at)
     };
-    let due: Vec<_> = before.tasks.iter().filter(is_due).collect();
-    let running = before
-        .tasks
-        .iter()
-        .filter(|task| task.state == State::Working)
-        .count();
-    let wanted = due.len().min(
-        before
-            .mission
-            .config
-            .limits
-            .parallel
-            .saturating_sub(running),
-    );
     let (progress, started, mut deaths) = (Progress::default(), Instant::now(), 0);
+    let mut setup: Option<Event> = None;
     let mut bell = project.files.launch_bell().listen();
     loop {
         let snapshot = Snapshot::read(project)?;
-        let has_begun = |was: &&&TaskStatus| {
-            snapshot.task(&was.slug).is_none_or(|task| {
-                let is_new =
-                    task.record.starts > was.record.starts && task.record.phase != Phase::Preparing;
-                is_new || task.state == State::Paused || task.state.is_dead_end()
-            })
-        };
-        let begun = due.iter().filter(has_begun).count();
+        let (begun, to_come): (Vec<&TaskStatus>, Vec<_>) =
+            due.iter().partition(|was| has_begun(was, &snapshot));
         match snapshot.base_check() {
             None if !snapshot.is_running() && !snapshot.mission.stopped => {
                 deaths += 1;
@@ -167,21 +148,20 @@ async fn await_first_workers(project: &Project, before: &Snapshot) -> Result<Sna
                 project.ensure_coordinator()?;
             }
             _ if !snapshot.is_running() => return Ok(snapshot),
-            Some(check) if check.failure.is_some() || begun >= wanted => return Ok(snapshot),
-            Some(_) => progress.step(&format!("starting {}", text::count(wanted, "worker"))),
+            Some(check) if check.failure.is_some() || begun.len() >= wanted => return Ok(snapshot),
+            Some(_) => {
+                // Only `setup` can take long enough to need explaining.
+                let tasks = to_come.iter().take(wanted);
+                let mut steps = tasks.filter_map(|task| latest_of(task.slug.as_str()));
+                setup = setup.or_else(|| steps.find(|step| step.text.starts_with("setup")));
+                let why = setup.as_ref().map(|step| format!(": {}", step.text));
+                let workers = text::count(wanted, "worker");
+                progress.step(&format!("starting {workers}{}", why.unwrap_or_default()));
+            }
             None => {
-                let latest = project
-                    .files
-                    .milestones(QUEUE)
-                    .tail(4096)?
-                    .pop()
-                    .filter(|event| event.at > before.at);
-                if let Some(event) = latest {
-                    progress.step(&format!(
-                        "on {}: {}",
-                        snapshot.mission.base,
-                        transcript::summary(&event)
-                    ));
+                if let Some(event) = latest_of(QUEUE) {
+                    let step = transcript::summary(&event);
+                    progress.step(&format!("on {}: {step}", snapshot.mission.base));
                 }
             }
         }
@@ -191,4 +171,27 @@ async fn await_first_workers(project: &Project, before: &Snapshot) -> Result<Sna
         }
         bell.wait(LOOK_AGAIN).await;
     }
+}
+
+/// The tasks that could start now, and how many of them there is room for.
+fn first_workers(before: &Snapshot) -> (Vec<&TaskStatus>, usize) {
+    let (mission, tasks) = (&before.mission, before.tasks.iter());
+    let is_due = |task: &&TaskStatus| match task.state {
+        State::Pending => task.needs_met && mission.rounds.contains_key(&task.slug),
+        state => state == State::Stalled,
+    };
+    let due: Vec<_> = tasks.clone().filter(is_due).collect();
+    let running = tasks.filter(|task| task.state == State::Working).count();
+    let room = mission.config.limits.parallel.saturating_sub(running);
+    let wanted = due.len().min(room);
+    (due, wanted)
+}
+
+/// Whether the task has got past its preparations since it `was` as it was, or is not going to.
+fn has_begun(was: &TaskStatus, now: &Snapshot) -> bool {
+    now.task(&was.slug).is_none_or(|task| {
+        let is_new =
+            task.record.starts > was.record.starts && task.record.phase != Phase::Preparing;
+        is_new || task.state == State::Paused || task.state.is_dead_end()
+    })
 }

@@ -272,3 +272,19 @@ fn a_new_mission_does_not_push_unmerged_work_aside() {
         assert!(sb.has_file("worker/a", "a/work.txt"));
     });
 }
+
+#[test]
+fn launch_says_that_it_waits_for_the_workers_setup() {
+    let sb = Sandbox::with_tasks(&["a"]);
+    sb.commit_check("[ $SWARM_TASK != a ] || hold setup");
+    sb.config("setup: sh test.sh");
+    let launch = sb.spawn_swarm(&["launch"]);
+    until("launch names the setup", || {
+        launch
+            .so_far()
+            .stderr
+            .contains("starting 1 worker: setup: sh test.sh")
+    });
+    sb.release("setup");
+    launch.wait().ok();
+}
