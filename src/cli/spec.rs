@@ -54,12 +54,7 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
 }
 
 pub fn show_plan(plan: &Plan) {
-    let column = plan
-        .tasks
-        .iter()
-        .map(|task| task.slug.as_str().len())
-        .max()
-        .unwrap_or(0);
+    let column = plan.longest_slug();
     let room = view::terminal_width()
         .unwrap_or(120)
         .saturating_sub(column + 2)

@@ -22,11 +22,7 @@ pub struct Args {
 
 pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let project = context.project()?;
-    let snapshot = project
-        .mission_if_any()?
-        .map(|_| Snapshot::read(&project))
-        .transpose()?;
-    match snapshot {
+    match Snapshot::read_if_any(&project)? {
         snapshot if args.json => show_json(&project, snapshot.as_ref()),
         Some(snapshot) => show(&project, &snapshot)?,
         None => say(

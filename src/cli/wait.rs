@@ -73,12 +73,7 @@ pub fn follow(
             news.extend(events.map(|event| (slug, event)));
         }
         news.sort_by_key(|(_, event)| event.at);
-        let column = snapshot
-            .tasks
-            .iter()
-            .map(|task| task.slug.as_str().len())
-            .max()
-            .unwrap_or(0);
+        let column = snapshot.mission.plan.longest_slug();
         for (slug, event) in news {
             pace = Pace::brisk();
             let slug = paint(BOLD, format!("{slug:column$}"));

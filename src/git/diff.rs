@@ -7,6 +7,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::checkout::prefixed;
+use super::command::Call;
 use super::{Git, Oid};
 use crate::text;
 
@@ -32,6 +33,50 @@ pub struct DiffStat {
     pub files: usize,
     pub added: usize,
     pub removed: usize,
+}
+
+impl DiffStat {
+    pub fn of(files: &[FileChange]) -> Self {
+        Self {
+            files: files.len(),
+            added: files.iter().filter_map(|file| file.added).sum(),
+            removed: files.iter().filter_map(|file| file.removed).sum(),
+        }
+    }
+}
+
+/// How much one file has changed.
+#[derive(Debug, Serialize)]
+pub struct FileChange {
+    pub path: String,
+    #[serde(skip)]
+    pub renamed_from: Option<String>,
+    /// `None` for a binary file.
+    pub added: Option<usize>,
+    pub removed: Option<usize>,
+}
+
+impl Call<'_> {
+    /// The output of a diff that was given `-z --numstat`.
+    pub fn file_changes(self) -> Result<Vec<FileChange>> {
+        let mut fields = self.fields()?.into_iter();
+        let files = std::iter::from_fn(|| {
+            let entry = fields.next()?;
+            let mut columns = entry.splitn(3, '\t');
+            let (added, removed) = (columns.next()?.parse().ok(), columns.next()?.parse().ok());
+            let (renamed_from, path) = match columns.next()? {
+                "" => (fields.next(), fields.next()?),
+                path => (None, path.into()),
+            };
+            Some(FileChange {
+                path,
+                renamed_from,
+                added,
+                removed,
+            })
+        });
+        Ok(files.collect())
+    }
 }
 
 impl fmt::Display for DiffStat {
@@ -69,16 +114,8 @@ impl Git {
     }
 
     pub fn diff_stat(&self, from: &Oid, to: &Oid) -> Result<DiffStat> {
-        let call = self.call("diff-tree -r -M --numstat");
-        let mut stat = DiffStat::default();
-        for line in call.args([from, to]).text()?.lines() {
-            // A binary file has dashes.
-            let mut numbers = line.split('\t').map(|number| number.parse().unwrap_or(0));
-            stat.files += 1;
-            stat.added += numbers.next().unwrap_or(0);
-            stat.removed += numbers.next().unwrap_or(0);
-        }
-        Ok(stat)
+        let call = self.call("diff-tree -r -M -z --numstat");
+        Ok(DiffStat::of(&call.args([from, to]).file_changes()?))
     }
 
     /// git's own table of changed files, for at most `most` of them.

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use checkout::{Dirt, DirtKind};
 pub use command::{Git, forget_repository};
-pub use diff::{Change, ChangeKind, DiffStat};
+pub use diff::{Change, ChangeKind, DiffStat, FileChange};
 pub use history::{Merged, RefEdit};
 pub use locks::remove_dead_ref_locks;
 pub use repo::{Repo, branch_ref};

@@ -66,6 +66,12 @@ impl Plan {
         first_line.strip_prefix("# ").unwrap_or(&self.mission)
     }
 
+    /// For a column of slugs.
+    pub fn longest_slug(&self) -> usize {
+        let lengths = self.tasks.iter().map(|task| task.slug.as_str().len());
+        lengths.max().unwrap_or(0)
+    }
+
     pub fn task(&self, slug: &Slug) -> Option<&Task> {
         self.tasks.iter().find(|task| task.slug == *slug)
     }

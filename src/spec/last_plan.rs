@@ -12,18 +12,12 @@ use crate::text::{self, quote_path};
 
 /// Only a skeleton, or the plan of a mission that is merged, may be replaced.
 pub fn require_spent(project: &Project) -> Result<()> {
-    if project.mission_if_any()?.is_some() {
-        let snapshot = Snapshot::read(project)?;
-        if !snapshot.is_merged() {
-            let mission = text::one_line(snapshot.mission.plan.title(), 60);
-            let fix = "finish it (see `swarm status`), or save its work and set it aside: \
-                swarm clean --all";
-            return Err(
-                Problem::refused(format!("the mission \"{mission}\" is not finished"))
-                    .hint(fix)
-                    .into(),
-            );
-        }
+    if let Some(last) = Snapshot::read_if_any(project)?.filter(|last| !last.is_merged()) {
+        let mission = text::one_line(last.mission.plan.title(), 60);
+        let cause = format!("the mission \"{mission}\" is not finished");
+        let fix = "finish it (see `swarm status`), or save its work and set it aside: \
+            swarm clean --all";
+        return Err(Problem::refused(cause).hint(fix).into());
     }
     let path = project.checkout()?.join(PLAN_FILE);
     match optional(fs_err::read(&path))? {

@@ -145,7 +145,7 @@ impl Recorder {
         (self.watcher)(&self.event(kind, text, None));
     }
 
-    pub fn note_edit(&self, kind: EventKind, text: &str, edit: Option<&Edit>) {
+    fn note_edit(&self, kind: EventKind, text: &str, edit: Option<&Edit>) {
         if !kind.is_milestone() && !self.has_room_for(text) {
             self.skipped.set(self.skipped.get() + 1);
             return;

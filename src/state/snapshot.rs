@@ -55,6 +55,12 @@ pub struct Candidate {
 }
 
 impl Snapshot {
+    /// `None` if no mission has been launched.
+    pub fn read_if_any(project: &Project) -> Result<Option<Self>> {
+        let mission = project.mission_if_any()?;
+        mission.map(|_| Self::read(project)).transpose()
+    }
+
     pub fn read(project: &Project) -> Result<Self> {
         let (files, repo) = (&project.files, &project.repo);
         // In this order: whatever has exited by now has written its last word.

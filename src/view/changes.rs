@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::style::{ADDED, BOLD, DIM, HINT, PLAIN, REMOVED};
-use crate::git::{Git, Oid};
+use crate::git::{FileChange, Git, Oid};
 use crate::state::{Project, Snapshot, Stale, TaskStatus};
 use crate::text;
 use crate::worker::inspect::origin;
@@ -19,14 +19,6 @@ pub struct Changes {
     pub head: Oid,
     /// In the worktree, while that may hold more than `head`.
     unfinished: Option<Git>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct FileChange {
-    pub path: String,
-    /// `None` for a binary file.
-    pub added: Option<usize>,
-    pub removed: Option<usize>,
 }
 
 impl Changes {
@@ -88,16 +80,7 @@ impl Changes {
     /// A renamed file is listed under both its names.
     pub fn files(&self, git: &Git, to: &Oid) -> Result<Vec<FileChange>> {
         let call = git.call("diff-tree -r -z --no-renames --numstat");
-        let entries = call.args([&self.from, to]).fields()?;
-        let files = entries.iter().filter_map(|entry| {
-            let mut fields = entry.splitn(3, '\t');
-            Some(FileChange {
-                added: fields.next()?.parse().ok(),
-                removed: fields.next()?.parse().ok(),
-                path: fields.next()?.into(),
-            })
-        });
-        Ok(files.collect())
+        call.args([&self.from, to]).file_changes()
     }
 }
 

@@ -19,8 +19,9 @@ use crate::state::{Event, EventKind, Files, Project, Snapshot, State};
 /// How much of the earlier transcript a new supervisor shows again.
 const RECAP_BYTES: u64 = 16 << 10;
 
-/// The most updates that wait to be written. Further ones are only in the log.
-const BACKLOG: usize = 10_000;
+/// The most updates that wait to be written. Further ones are only in the log. Room for all of
+/// them is taken at once, in every supervisor.
+const BACKLOG: usize = 1000;
 
 const CLOSING_TIME: Duration = Duration::from_secs(5);
 

@@ -49,9 +49,9 @@ pub(super) fn state_paths(env: &Env) -> Vec<PathBuf> {
 }
 
 pub(super) fn account(env: &Env, dir: &Path) -> Result<Option<String>, Problem> {
-    let read = |name| home(env).and_then(|home| fs_err::read_to_string(home.join(name)).ok());
+    let config = home(env).and_then(|home| fs_err::read_to_string(home.join("config.toml")).ok());
     // Another provider has keys of its own, which only a request can test.
-    if read("config.toml").is_some_and(|config| config.contains("model_provider")) {
+    if config.is_some_and(|config| config.contains("model_provider")) {
         return Ok(None);
     }
     if env.get("CODEX_API_KEY").is_some() {

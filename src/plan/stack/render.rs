@@ -1,5 +1,7 @@
 //! The config.yaml that `swarm init` writes.
 
+use textwrap::{Options, WordSplitter};
+
 use super::Stack;
 use crate::plan::emit::Lines;
 
@@ -14,9 +16,12 @@ impl Stack {
     pub fn config_yaml(&self) -> String {
         let mut lines = Lines::default();
         lines.comment("How swarm works on this project. Every key is optional. Commit this file.");
+        let width = Options::new(96)
+            .break_words(false)
+            .word_splitter(WordSplitter::NoHyphenation);
         for note in &self.notes {
             lines.line("");
-            lines.comment(&wrapped(note));
+            lines.comment(&textwrap::fill(note, &width));
         }
         let mut paragraph = |about: &str, write: &dyn Fn(&mut Lines)| {
             let mut body = Lines::default();
@@ -98,19 +103,4 @@ impl Stack {
         }
         entries
     }
-}
-
-fn wrapped(text: &str) -> String {
-    const WIDTH: usize = 96;
-    let mut lines: Vec<String> = Vec::new();
-    for word in text.split_whitespace() {
-        match lines
-            .last_mut()
-            .filter(|line| line.len() + word.len() < WIDTH)
-        {
-            Some(line) => *line = format!("{line} {word}"),
-            None => lines.push(word.to_owned()),
-        }
-    }
-    lines.join("\n")
 }

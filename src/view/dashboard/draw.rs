@@ -142,9 +142,8 @@ impl Dashboard {
     }
 
     fn table(&self, width: usize) -> Vec<Pieces> {
-        let tasks = &self.board.snapshot.tasks;
-        let longest = tasks.iter().map(|task| task.slug.as_str().len()).max();
-        let slug_width = longest.unwrap_or(0).min(width / 4).max("TASK".len());
+        let longest = self.board.snapshot.mission.plan.longest_slug();
+        let slug_width = longest.min(width / 4).max("TASK".len());
         let has_cost = table::spend(&self.board.snapshot).is_some();
         let figures = |[turn, files, time, cost]: [&str; 4]| {
             let cost = if has_cost {

@@ -1,7 +1,6 @@
 //! The lower half of the dashboard: one task's transcript or diff.
 
 use anyhow::Result;
-use unicode_width::UnicodeWidthChar;
 
 use crate::error::describe;
 use crate::state::{Project, Snapshot, TaskStatus};
@@ -61,8 +60,9 @@ impl Preview {
     /// What fits on the screen. Only that much is wrapped.
     pub fn window(&mut self, width: usize, height: usize) -> Vec<Styled> {
         let wrapped = |(style, line): &Styled| {
-            let pieces = wrap(line, width).into_iter();
-            pieces.map(|piece| (*style, piece)).collect::<Vec<_>>()
+            let line = line.replace('\t', "    ");
+            let pieces = textwrap::wrap(&line, width).into_iter();
+            Vec::from_iter(pieces.map(|piece| (*style, piece.into_owned())))
         };
         let (lines, reach) = (self.lines.iter(), self.distance + height);
         let mut seen: Vec<_> = match self.showing {
@@ -113,39 +113,22 @@ fn diff(project: &Project, snapshot: &Snapshot, task: &TaskStatus) -> Result<Vec
     Ok(lines)
 }
 
-/// Breaks at spaces where it can.
-fn wrap(line: &str, width: usize) -> Vec<String> {
-    let line = line.replace('\t', "    ");
-    let (mut rest, mut pieces) = (line.as_str(), Vec::new());
-    loop {
-        let mut used = 0;
-        let overflow = rest.char_indices().find(|&(index, c)| {
-            used += c.width().unwrap_or(0);
-            used > width && index > 0
-        });
-        let Some((overflow, _)) = overflow else {
-            pieces.push(rest.into());
-            return pieces;
-        };
-        let space = rest[..overflow]
-            .rfind(' ')
-            .filter(|&space| space > overflow / 2);
-        let piece;
-        (piece, rest) = rest.split_at(space.map_or(overflow, |space| space + 1));
-        pieces.push(piece.into());
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn wrapping_counts_columns_and_loses_nothing() {
-        assert_eq!(wrap("one two three", 10), ["one two ", "three"]);
-        assert_eq!(wrap("日本語", 5), ["日本", "語"]);
-        assert_eq!(wrap("日本", 0), ["日", "本"]);
-        assert_eq!(wrap("", 5), [""]);
+    fn long_lines_are_wrapped_by_columns_and_keep_their_margin() {
+        let lines = ["\tone two", "日本語日本語", ""];
+        let mut preview = Preview {
+            lines: lines.map(|line| (PLAIN, line.into())).into(),
+            ..Preview::default()
+        };
+        let shown = preview.window(9, 9).into_iter().map(|(_, line)| line);
+        assert_eq!(
+            Vec::from_iter(shown),
+            ["    one", "two", "日本語日", "本語", ""]
+        );
     }
 
     #[test]

@@ -13,8 +13,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::attention::{self, Need};
-use super::changes::{Changes, FileChange};
+use super::changes::Changes;
 use super::table;
+use crate::git::{DiffStat, FileChange, Oid};
 use crate::plan::{Slug, Task};
 use crate::process::Secrets;
 use crate::state::{Event, EventKind, Letter, Project, QUEUE, Snapshot, State, TaskStatus};
@@ -79,7 +80,7 @@ struct TaskReport {
     #[serde(skip)]
     milestones: Vec<Event>,
     #[serde(skip)]
-    range: Option<(Changes, crate::git::Oid)>,
+    range: Option<(Changes, Oid)>,
 }
 
 impl Report {
@@ -210,11 +211,7 @@ impl TaskReport {
 
     /// "3 files, +40 -2", or nothing.
     fn stat(&self) -> String {
-        let stat = crate::git::DiffStat {
-            files: self.files.len(),
-            added: self.files.iter().filter_map(|file| file.added).sum(),
-            removed: self.files.iter().filter_map(|file| file.removed).sum(),
-        };
+        let stat = DiffStat::of(&self.files);
         match stat.files {
             0 => String::new(),
             _ => stat.to_string(),
