@@ -33,6 +33,12 @@ impl Git {
         head.with_context(|| format!("{} is on a branch that has no commit", self.dir().display()))
     }
 
+    /// How often `HEAD` has come to `commit`, as far as the reflog tells.
+    pub fn visits(&self, commit: &Oid) -> Result<usize> {
+        let log = self.call("rev-list --walk-reflogs HEAD --").text()?;
+        Ok(log.matches(&commit.to_string()).count())
+    }
+
     /// Every changed and untracked file, whatever the user's `status` settings hide.
     pub fn dirt(&self) -> Result<Vec<Dirt>> {
         self.status(&["--untracked-files=all"])

@@ -22,6 +22,10 @@ const REFTABLE: &str = "reftable/tables.list.lock";
 const OLD: Duration = Duration::from_secs(3);
 const PATIENCE: Duration = Duration::from_secs(6);
 
+/// The commands that may take or write a lock long after their start, and then hold it for long.
+const SLOW_WRITERS: &str = "add am checkout cherry-pick commit fetch gc merge pack-refs pull \
+    rebase reset restore revert stash switch update-index update-ref";
+
 /// The system rounds both the time of its boot and a process's start down to the second.
 const START_TIME_ERROR: Duration = Duration::from_secs(2);
 
@@ -71,7 +75,8 @@ fn is_lock(path: &Path) -> bool {
     path.extension().is_some_and(|ending| ending == "lock")
 }
 
-/// Returns whether `lock` is gone. No git from before `earliest` counts as its holder.
+/// Returns whether `lock` is gone. Of the gits from before `earliest`, such as an editor's helper
+/// or a log in a pager, only the slow writers count as its holder.
 fn remove_if_dead(lock: &Path, common_dir: &Path, earliest: SystemTime) -> Result<bool> {
     let taking = || {
         let about = lock.metadata().ok()?;
@@ -81,7 +86,8 @@ fn remove_if_dead(lock: &Path, common_dir: &Path, earliest: SystemTime) -> Resul
     while let Some((taken, user)) = taking() {
         let could_hold_it = |git: &Process| {
             let start = SystemTime::UNIX_EPOCH + Duration::from_secs(git.start_time());
-            earliest <= start + START_TIME_ERROR
+            let is_slow_writer = |word| SLOW_WRITERS.split(' ').any(|name| word == name);
+            (earliest <= start + START_TIME_ERROR || git.cmd().iter().any(is_slow_writer))
                 && start <= taken + START_TIME_ERROR
                 && git.effective_user_id().is_none_or(|id| **id == user)
                 && works_on(git, common_dir)

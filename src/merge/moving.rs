@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -21,6 +21,9 @@ use crate::store::{JsonFile, optional};
 
 /// git takes each lock just after it has added to its trace.
 const SILENCE: Duration = Duration::from_secs(3);
+
+/// git adds nothing to its trace while it writes the files.
+const WRITING_TIME: Duration = Duration::from_mins(5);
 
 /// A write that is cut short ends at a multiple of this.
 const BLOCK: usize = 512;
@@ -38,7 +41,25 @@ struct Checkout {
     dir: PathBuf,
     /// From before the move, for each path that it changes, in git's order.
     stamps: Vec<Option<Stamp>>,
+    /// How often `HEAD` had been at `to`.
+    visits: usize,
 }
+
+impl Checkout {
+    /// Those of the move's `paths` that have changed, no later than `latest`, with their old stamps.
+    fn touched<'a>(&self, paths: &'a [PathBuf], latest: SystemTime) -> Vec<Touched<'a>> {
+        let mut touched: Vec<_> = paths.iter().zip(self.stamps.iter().copied()).collect();
+        touched.retain(|(path, before)| {
+            let file = self.dir.join(path);
+            // A file that is gone went no later than its folder last changed.
+            let mut times = (file.ancestors()).flat_map(|it| it.symlink_metadata()?.modified());
+            stamp(&file) != *before && times.next().is_some_and(|time| time <= latest)
+        });
+        touched
+    }
+}
+
+type Touched<'a> = (&'a PathBuf, Option<Stamp>);
 
 /// A file's inode and the time of its last change.
 type Stamp = (u64, i64, i64);
@@ -76,7 +97,12 @@ impl Queue<'_> {
             Some(dir) => {
                 let paths = project.git.changed_paths(from, to)?;
                 let stamps = paths.iter().map(|path| stamp(&dir.join(path))).collect();
-                Some(Checkout { dir, stamps })
+                let visits = project.git.at(&dir).visits(to)?;
+                Some(Checkout {
+                    dir,
+                    stamps,
+                    visits,
+                })
             }
             None => None,
         };
@@ -122,19 +148,20 @@ impl Queue<'_> {
         git.remove_locks_of_move(&moving.branch, began, is_gits)?;
         // git prunes the commits of a landing that never took place, weeks later.
         let exists = |commit| project.repo.tree_of(commit).is_ok();
-        if let Some(Checkout { dir, stamps }) = checkout
+        if let Some(checkout) = checkout
             && exists(&moving.from)
             && exists(&moving.to)
             && !has_moved()?
+            // If it took place and the user has reset it, the files are theirs.
+            && git.visits(&moving.to)? <= checkout.visits
         {
             let paths = git.changed_paths(&moving.from, &moving.to)?;
-            let mut touched: Vec<_> = paths.iter().zip(stamps).collect();
-            touched.retain(|(path, before)| stamp(&dir.join(path)) != **before);
+            let touched = checkout.touched(&paths, *lifetime.end() + WRITING_TIME);
             if !touched.is_empty() {
                 if is_gits(&git.git_path("index")?) && moving.is_staged(&git, &paths)? {
                     traced(&git, &project.files).unstage(&paths)?;
                 }
-                let failed = || format!("cannot put the files in {} back", dir.display());
+                let failed = || format!("cannot put the files in {} back", git.dir().display());
                 moving.take_back(&git, touched).with_context(failed)?;
             }
         }
@@ -165,7 +192,7 @@ impl Move {
 
     /// Makes the `touched` files as they were. Any that the user has edited, staged or committed
     /// since is theirs, and stays.
-    fn take_back(&self, git: &Git, mut touched: Vec<(&PathBuf, &Option<Stamp>)>) -> Result<()> {
+    fn take_back(&self, git: &Git, mut touched: Vec<Touched>) -> Result<()> {
         let (dir, head) = (git.dir(), git.head()?);
         let mut users = BTreeSet::from_iter(git.staged_paths(&self.from)?);
         users.extend(git.changed_paths(&self.from, &head)?);

@@ -248,3 +248,48 @@ fn a_lock_on_all_refs_is_kept_only_by_a_git_in_the_same_repository() {
         assert_eq!(sb.exists(".git/packed-refs.lock"), stays, "{options:?}");
     }
 }
+
+#[test]
+fn a_landing_that_the_user_has_reset_since_is_theirs() {
+    for reset in ["--soft", "--mixed"] {
+        let sb = staged();
+        sb.write_script(".git/hooks/post-merge", ". $NOTES/verbs.sh; hold hook");
+        let merge = sb.spawn_swarm(&["merge", "--yes"]);
+        sb.until_held("hook");
+        kill(&[merge.pid()]);
+        sb.release("hook");
+        sb.git(&["reset", "-q", reset, "HEAD~"]);
+        let before = sb.state();
+        sb.run_to_end();
+        assert_eq!(sb.state(), before, "{reset}");
+    }
+}
+
+#[test]
+fn what_the_user_deletes_or_empties_days_later_stays_so() {
+    let sb = staged();
+    sb.power_cut(&["merge", "--yes"], Moment::AmongTheFiles);
+    sb.sh("rm -r .git/index.lock folder swap a link; git restore README.md also.txt gone.txt");
+    sb.sh("touch -t 202001010000 $(find .git/swarm -name 'move.*')");
+    sb.sh("rm gone.txt; : >README.md; echo new >also.txt");
+    let before = sb.state();
+    sb.run_to_end();
+    assert_eq!(sb.state(), before);
+}
+
+#[test]
+fn the_lock_of_a_commit_that_began_long_before_the_merge_stays() {
+    let sb = staged();
+    let editor = ". $NOTES/verbs.sh; hold editor; echo Mine >";
+    let commit = sb.command("git").args(["commit", "-qa"]);
+    let commit = commit.env("GIT_EDITOR", editor).spawn();
+    sb.until_held("editor");
+    let is_locked = || sb.exists(".git/index.lock");
+    stays("the commit waits", Duration::from_secs(3), is_locked);
+    // As a `pre-commit` hook that stages files does, just as the merge is under way.
+    let rewrite = "! grep -q ORIG_HEAD || touch -c .git/index.lock";
+    sb.write_script(".git/hooks/reference-transaction", rewrite);
+    sb.swarm(&["merge", "--yes"]).exits(1).says("index.lock");
+    sb.release("editor");
+    commit.wait().ok();
+}
