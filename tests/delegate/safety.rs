@@ -164,17 +164,34 @@ fn what_is_too_large_to_save_is_closed_or_else_the_job_is_refused() {
     assert!(!sb.exists("data"));
 }
 
+#[test]
+fn old_copies_go_when_the_next_writing_job_starts() {
+    let sb = Sandbox::with_script(&["put .env $RUN"]);
+    sb.commit(&[(".gitignore", ".env\n")]);
+    sb.write(".env", "Mine\n");
+    sb.delegate(&["--write", "Edit"]).ok();
+    sb.sh("touch -t 202001010000 .git/swarm/backups/*");
+    sb.delegate(&["--write", "Edit"]).ok();
+    sb.delegate(&["--write", "Edit"]).ok();
+    let copies = sb.sh("sort .git/swarm/backups/*/before/.env");
+    assert_eq!(copies, "1\n2");
+}
+
 /// As in Docker, or on Ubuntu since 24.04: there is a fence, but no mount namespace.
 #[cfg(target_os = "linux")]
 mod without_namespaces {
     use super::*;
-    use crate::support::{Output, SWARM};
+    use crate::support::{Output, Running, SWARM};
 
     /// No process inside a fence may mount, even if that fence is around everything.
-    fn write(sb: &Sandbox) -> Output {
+    fn start(sb: &Sandbox) -> Running {
         let parent = std::process::id().to_string();
         let fenced = ["__keep", &parent, "OUTER=1", "--fence", "/", "--", SWARM];
-        sb.swarm(&[&fenced[..], &["delegate", "--write", "Edit"]].concat())
+        sb.spawn_swarm(&[&fenced[..], &["delegate", "--write", "Edit"]].concat())
+    }
+
+    fn write(sb: &Sandbox) -> Output {
+        start(sb).wait()
     }
 
     #[test]
@@ -215,6 +232,27 @@ mod without_namespaces {
             .says(".git/config, .git/refs/heads/mine changed");
         let kept = sb.sh("cat ~/.local/state/swarm/spares/*/before/.git/config");
         assert_eq!(kept, config.trim());
+    }
+
+    #[test]
+    fn a_repair_keeps_the_commits_that_the_user_made_meanwhile() {
+        for damage in [
+            "echo x >>.git/index",
+            "echo [ >>.git/config",
+            "rm .git/HEAD .git/index",
+        ] {
+            let sb = Sandbox::with_script(&[&format!("hold job; {damage}; put a")]);
+            sb.git(&["branch", "old"]);
+            let job = start(&sb);
+            sb.until_held("job");
+            sb.sh("git branch -qD old; git commit -qm Mine --allow-empty");
+            let mine = sb.rev("main");
+            sb.release("job");
+            job.wait().ok().says("wrecked .git");
+            assert_eq!(sb.refs("refs/heads"), ["refs/heads/main"], "{damage}");
+            assert_eq!(sb.rev("main"), mine, "{damage}");
+            assert_eq!(sb.git(&["status", "--porcelain"]), "?? a");
+        }
     }
 
     #[test]

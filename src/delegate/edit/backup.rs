@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Result;
 use git2::{ObjectType, Oid};
@@ -14,6 +15,9 @@ use walkdir::WalkDir;
 
 use crate::state::{Files, JobEdit};
 use crate::store::{JsonFile, digest, make_private_dir, optional};
+
+/// Copies can be large, and a secret should not lie about for ever.
+const KEPT_FOR: Duration = Duration::from_hours(14 * 24);
 
 pub struct Backup {
     checkout: PathBuf,
@@ -44,8 +48,20 @@ impl Backup {
         JsonFile::new(self.folder.join("after.json"))
     }
 
+    /// Removes the folders beside this one that are past their time. One that stays is no harm.
+    pub(super) fn remove_old_neighbours(&self) {
+        let all = WalkDir::new(self.folder.parent().unwrap_or(&self.folder));
+        for entry in all.min_depth(1).max_depth(1).into_iter().flatten() {
+            let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+            if age().is_some_and(|age| age > KEPT_FOR) {
+                let _ = fs_err::remove_dir_all(entry.path());
+            }
+        }
+    }
+
     /// The copies are made in `scratch` first, so that half of one is never taken for the whole.
     pub(super) fn make(&self, paths: &[PathBuf], scratch: &Path) -> Result<()> {
+        self.remove_old_neighbours();
         let copies = scratch.join("backup");
         make_private_dir(&copies)?;
         for path in paths {

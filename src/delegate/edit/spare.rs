@@ -9,11 +9,12 @@ use anyhow::Result;
 use walkdir::WalkDir;
 
 use super::backup::{Backup, copy};
+use super::list;
 use crate::git::Git;
 use crate::store::{make_private_dir, optional};
-use crate::text;
 
 const STATE: &str = ".git/swarm";
+const INDEX: &str = ".git/index";
 
 /// What is set by hand, and has no history from which it could be had again.
 const SETTINGS: [&str; 3] = [".git/config", ".git/hooks", ".git/info"];
@@ -24,6 +25,7 @@ impl Spare {
     /// `folder` is outside the fence.
     pub fn make(checkout: &Path, folder: PathBuf) -> Result<Self> {
         let backup = Backup::new(checkout, folder);
+        backup.remove_old_neighbours();
         let entries = WalkDir::new(checkout.join(".git")).follow_root_links(false);
         // git and swarm remove their passing files at any moment.
         for entry in entries.into_iter().flatten() {
@@ -48,28 +50,52 @@ impl Spare {
     pub fn finish(self, git: &Git, saved_ref: &str) -> Result<Option<String>> {
         let (backup, folder) = (&self.0, self.0.folder().display());
         let is_gone = |path: &Path| git.dir().join(path).symlink_metadata().is_err();
-        if self.is_wrecked(git, saved_ref)? {
-            for path in backup.changed_where(|path| is_gone(path) || !path.starts_with(STATE))? {
-                backup.restore(&path)?;
+        let is_wrecked = || {
+            let works = git.call("ls-tree -r").arg(saved_ref).succeeds()?
+                && git.call("ls-files").succeeds()?;
+            anyhow::Ok(!works || self.has_spoilt(git.dir(), Path::new(INDEX)))
+        };
+        if is_wrecked()? {
+            // If that is enough, all that the user and the workers did meanwhile stays.
+            let is_object = |path: &Path| path.starts_with(".git/objects");
+            let mut restored =
+                self.restore(|it| is_object(it) || self.has_spoilt(git.dir(), it))?;
+            if is_wrecked()? {
+                self.restore(|path| is_gone(path) || !path.starts_with(STATE))?;
+                restored = "all of it".into();
             }
             return Ok(Some(format!(
-                "the job wrecked .git, which is now as before it; both versions are in {folder}"
+                "the job wrecked .git, so swarm put back {restored}; both versions are in {folder}"
             )));
         }
         let is_setting = |path: &Path| SETTINGS.iter().any(|name| path.starts_with(name));
         let is_lost_ref = |path: &Path| path.starts_with(".git/refs") && is_gone(path);
         let changed = backup.changed_where(|path| is_setting(path) || is_lost_ref(path))?;
         backup.keep_only(&changed)?;
-        let names = text::list(changed.iter().map(|path| path.display()), 5);
+        let names = list(&changed);
         let warning = format!("{names} changed during the job; the old files are in {folder}");
         Ok((!changed.is_empty()).then_some(warning))
     }
 
-    fn is_wrecked(&self, git: &Git, saved_ref: &str) -> Result<bool> {
-        // The library verifies the index's checksum, which git does not. It cannot read every index.
-        let is_sound = |top: &Path| git2::Index::open(&top.join(".git/index")).is_ok();
-        Ok(!git.call("ls-tree -r").arg(saved_ref).succeeds()?
-            || !git.call("ls-files").succeeds()?
-            || is_sound(&self.0.before()) && !is_sound(git.dir()))
+    /// Puts back the changed files that are wanted, and names them.
+    fn restore(&self, is_wanted: impl Fn(&Path) -> bool) -> Result<String> {
+        let paths = self.0.changed_where(is_wanted)?;
+        for path in &paths {
+            self.0.restore(path)?;
+        }
+        Ok(list(&paths))
+    }
+
+    /// Whether `path` is one that git cannot do without, and has gone or become unreadable.
+    fn has_spoilt(&self, checkout: &Path, path: &Path) -> bool {
+        let is_readable: fn(&Path) -> bool = match path.to_str() {
+            // The library verifies the checksum, which git does not. It cannot read every index.
+            Some(INDEX) => |file| git2::Index::open(file).is_ok(),
+            Some(".git/config") => |file| git2::Config::open(file).is_ok(),
+            Some(".git/HEAD") => |_| true,
+            _ => return false,
+        };
+        let is_sound = |top: &Path| top.join(path).exists() && is_readable(&top.join(path));
+        is_sound(&self.0.before()) && !is_sound(checkout)
     }
 }
