@@ -1,20 +1,19 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use anyhow::Result;
 
 use super::context::{confirm, slugs};
 use super::{Context, exit_code};
-use crate::error::Problem;
 use crate::git::Oid;
 use crate::merge::{self, LeftOut, Queue};
 use crate::plan::Slug;
-use crate::state::{Candidate, EventKind, Project, QUEUE, Snapshot, Stale, State, Verdict};
+use crate::state::{Candidate, EventKind, Project, QUEUE, Snapshot, Verdict};
 use crate::text;
 use crate::view::progress::Progress;
 use crate::view::style::{BAD, BOLD, DIM, GOOD, WARN, paint};
 use crate::view::{indent, json, say, table, transcript};
-use crate::worker::inspect::inspect;
+use crate::worker::selection::{Selection, refuse_if_back_at_work};
 use crate::workspace::Site;
 
 /// The most files that are listed for one task.
@@ -48,15 +47,6 @@ pub struct Args {
     pub tested: Option<Oid>,
 }
 
-/// The tasks that a merge is to try.
-#[derive(Default)]
-struct Selection {
-    candidates: Vec<Candidate>,
-    verdicts: BTreeMap<Slug, Verdict>,
-    /// Why the others cannot even be tried.
-    refused: BTreeMap<Slug, String>,
-}
-
 pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let project = context.project()?;
     // A merge that was killed at its very end leaves nothing to land, but may leave a lock.
@@ -70,7 +60,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         candidates,
         verdicts,
         mut refused,
-    } = select(&project, &snapshot, &named)?;
+    } = Selection::of(&project, &snapshot, &named)?;
     if args.json {
         let (order, left_out) = preview(&project, &snapshot, &candidates)?;
         refused.extend(
@@ -174,86 +164,6 @@ fn preview(
     Ok((order.collect(), preview.left_out))
 }
 
-/// The `named` tasks with their needs, or else all that are done.
-fn select(project: &Project, snapshot: &Snapshot, named: &[Slug]) -> Result<Selection> {
-    let done = snapshot
-        .tasks
-        .iter()
-        .filter(|task| task.candidate().is_some());
-    let mut wanted: Vec<_> = if named.is_empty() {
-        done.map(|task| task.slug.clone()).collect()
-    } else {
-        named.into()
-    };
-    let (mut selection, mut seen) = (Selection::default(), BTreeSet::new());
-    while let Some(slug) = wanted.pop() {
-        let Some(task) = snapshot
-            .task(&slug)
-            .filter(|task| task.state != State::Merged && seen.insert(slug.clone()))
-        else {
-            continue;
-        };
-        let Some((mut candidate, mut verdict)) =
-            task.candidate().zip(task.record.verdict().cloned())
-        else {
-            if named.contains(&slug) {
-                let problem =
-                    Problem::refused(format!("{slug} is not done: its state is {}", task.state));
-                return Err(problem.hint("swarm status").into());
-            }
-            continue;
-        };
-        // The gate's other half, the checks, is what the queue runs anyway.
-        let unjudged = match &task.stale {
-            Some(Stale::BranchMoved(tip)) => Some(tip),
-            Some(Stale::BaseRewritten) => Some(&candidate.commit),
-            Some(Stale::NeedChanged(_)) | None => None,
-        };
-        if let Some(commit) = unjudged {
-            match inspect(project, snapshot, &slug, commit)? {
-                Ok(fresh) => verdict = fresh,
-                Err(refusal) => {
-                    selection.refused.insert(slug, refusal);
-                    continue;
-                }
-            }
-            candidate.commit = verdict.commit.clone();
-            let held = verdict
-                .needs
-                .keys()
-                .filter(|need| !snapshot.ledger.merged.contains_key(need));
-            candidate.needs.extend(held.cloned());
-        }
-        wanted.extend(candidate.needs.iter().cloned());
-        selection.verdicts.insert(slug, verdict);
-        selection.candidates.push(candidate);
-    }
-    let place = |task: &Candidate| {
-        snapshot
-            .tasks
-            .iter()
-            .position(|other| other.slug == task.slug)
-    };
-    selection.candidates.sort_by_cached_key(place);
-    let ordered = snapshot.in_merge_order(selection.candidates.clone());
-    for task in selection
-        .candidates
-        .iter()
-        .filter(|task| !ordered.contains(task))
-    {
-        let missing = task
-            .needs
-            .iter()
-            .filter(|need| !ordered.iter().any(|other| other.slug == **need));
-        selection.refused.insert(
-            task.slug.clone(),
-            format!("it needs {}", text::list(missing, 10)),
-        );
-    }
-    selection.candidates = ordered;
-    Ok(selection)
-}
-
 fn show(project: &Project, snapshot: &Snapshot, slug: &Slug, verdict: &Verdict) -> Result<()> {
     let Some(task) = snapshot.mission.plan.task(slug) else {
         return Ok(());
@@ -295,20 +205,7 @@ async fn land(
     let site = queue_site(project)?;
     let mut queue = Queue::open(project, &site)?;
     // The question, or the queue, may have taken a while.
-    let now = Snapshot::read(project)?;
-    let has_changed = |task: &&Candidate| {
-        let status = now.task(&task.slug);
-        !status.is_some_and(|s| {
-            s.state == State::Merged || s.candidate().is_some_and(|now| now.pass == task.pass)
-        })
-    };
-    if let Some(task) = candidates.iter().find(has_changed) {
-        let problem = Problem::refused(format!(
-            "{} has gone back to work meanwhile, so nothing was merged",
-            task.slug
-        ));
-        return Err(problem.hint("swarm merge").into());
-    }
+    refuse_if_back_at_work(&Snapshot::read(project)?, candidates)?;
     let landed = queue.land(candidates, tested).await;
     queue.close().await?;
     let landed = landed?;

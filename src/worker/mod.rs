@@ -13,6 +13,7 @@ mod prepare;
 mod prompt;
 mod review;
 mod rules;
+pub mod selection;
 mod takeover;
 mod turn;
 mod weakening;
