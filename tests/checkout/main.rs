@@ -119,6 +119,21 @@ fn a_seed_that_something_has_touched_is_not_used() {
 }
 
 #[test]
+fn a_seed_that_a_kill_has_left_goes_with_its_mission() {
+    let sb = Sandbox::new();
+    sb.plan([task("a")]);
+    sb.run_to_end();
+    sb.merge();
+    let mission = sb.read(sb.state_dir().join("mission/mission.json"));
+    let mission: serde_json::Value = serde_json::from_str(&mission).unwrap();
+    let id = mission["data"]["id"].as_str().unwrap();
+    sb.write(format!("../repo.worktrees/_seed-{id}/x/files/left"), "");
+    assert!(seed(&sb).is_some());
+    sb.swarm(&["clean", "--yes"]).ok();
+    assert_eq!(seed(&sb), None);
+}
+
+#[test]
 fn a_repository_of_many_files_is_copied_in_parts() {
     let many = "mkdir more; (cd more; seq 5100 | xargs touch); git add more; git commit -qm More";
     assert!(matches_gits_checkout(&Sandbox::new(), many));
