@@ -1,4 +1,5 @@
-//! A rough reading of shell commands: enough to tell which programs and scripts a check runs.
+//! A rough reading of shell commands: enough to tell which programs and scripts a check runs, and
+//! where its lines end.
 
 /// Words that only lead up to the real program.
 const WRAPPERS: [&str; 13] = [
@@ -10,6 +11,8 @@ const INTERPRETERS: [&str; 8] = [
     "bun", "deno", "node", "perl", "php", "python", "python3", "ruby",
 ];
 const SHELLS: [&str; 5] = [".", "bash", "dash", "sh", "source"];
+
+const OPERATORS: &str = ";&|()\n";
 
 const BUILT_INS: [&str; 19] = [
     ".", ":", "[", "[[", "case", "cd", "command", "eval", "exit", "export", "for", "read", "set",
@@ -48,7 +51,7 @@ pub fn invocations(command: &str) -> Vec<Invocation> {
 
 fn invocations_in(mut folder: String, command: &str) -> Vec<Invocation> {
     let mut found = Vec::new();
-    for part in split(command) {
+    for part in split(command, OPERATORS) {
         let is_lead_in = |word: &String| {
             WRAPPERS.contains(&word.as_str())
                 || word.contains('=')
@@ -80,7 +83,9 @@ fn invocations_in(mut folder: String, command: &str) -> Vec<Invocation> {
 
 /// The program that `command` starts with, if that is plain to see.
 pub fn first_program(command: &str) -> Option<String> {
-    let word = shlex::split(split(command).next()?)?.into_iter().next()?;
+    let word = shlex::split(split(command, OPERATORS).next()?)?
+        .into_iter()
+        .next()?;
     let is_plain = word
         .chars()
         .all(|c| c.is_alphanumeric() || "-_./+".contains(c));
@@ -88,8 +93,43 @@ pub fn first_program(command: &str) -> Option<String> {
     (is_plain && !is_syntax).then_some(word)
 }
 
-/// Cuts at the operators that are not quoted, escaped or in a comment.
-fn split(command: &str) -> impl Iterator<Item = &str> {
+/// Has a command of several lines end at the first that fails. Otherwise only the last would
+/// decide whether a check passes.
+pub fn strict(command: &str) -> String {
+    if !command.trim().contains('\n') {
+        return command.into();
+    }
+    let mut script = String::from("set -e; ");
+    // The lines of a here-document are no commands.
+    if command.contains("<<") {
+        return script + command;
+    }
+    let mut words = Vec::new();
+    for line in split(command, "\n") {
+        script.extend([line, "\n"]);
+        words.extend(shlex::split(line).unwrap_or_default());
+        let goes_on = |last: &String| last.ends_with("&&") || last.ends_with('|');
+        if !words.last().is_some_and(goes_on) && may_fail_unnoticed(&std::mem::take(&mut words)) {
+            // On the next line, so that the shell's errors still name the right one.
+            script.push_str("(exit $?); ");
+        }
+    }
+    script
+}
+
+/// `set -e` overlooks `! a`, and `a` in `a && b`. That is as meant where `a` is a condition.
+fn may_fail_unnoticed(line: &[String]) -> bool {
+    let starts_with = |words: &[&str]| line.first().is_some_and(|first| words.contains(&&**first));
+    let is_block = |word: &String| {
+        ["case", "else", "for", "until"].contains(&word.as_str()) || word.ends_with(";;")
+    };
+    (starts_with(&["!"]) || line.iter().any(|word| word.contains("&&")))
+        && !starts_with(&["[", "[[", "command", "test", "type", "which"])
+        && !line.iter().any(is_block)
+}
+
+/// Cuts at the `operators` that are not quoted, escaped or in a comment.
+fn split<'a>(command: &'a str, operators: &'a str) -> impl Iterator<Item = &'a str> {
     // What ends the quote or the comment that is open.
     let (mut closer, mut is_escaped, mut last) = (None, false, ' ');
     command.split(move |c| {
@@ -104,7 +144,7 @@ fn split(command: &str) -> impl Iterator<Item = &str> {
             (Some(end), _) if end == c => closer = None,
             _ => {}
         }
-        closer.is_none() && ";&|()\n".contains(c)
+        closer.is_none() && operators.contains(c)
     })
 }
 
@@ -124,6 +164,35 @@ pub fn path_from(folder: &str, path: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_strict_command_fails_with_any_of_its_lines() {
+        for (command, code) in [
+            ("false; true", 0),
+            ("false\ntrue", 1),
+            ("(exit 3) && true # lint\ntrue", 3),
+            ("false&&true\n\n# the end\ntrue", 1),
+            ("false && # why\n\n  true\ntrue", 1),
+            ("false \\\n  && true\ntrue", 1),
+            ("! true\ntrue", 1),
+            ("for a in 1 2; do\n  false && true\n  true\ndone", 1),
+            ("false && true || true\ntrue && true\n! false\n", 0),
+            ("false && true ||\n  true\ntrue && echo |\n  grep -q ''", 0),
+            ("[ -e missing ] && false\ntrue", 0),
+            ("if false && true\nthen false\nfi", 0),
+            ("if true && true; then\n  true && true\nfi", 0),
+            ("until [ $a ] && true; do\n  a=1\ndone", 0),
+            ("true && case a in\n  a) true && true;;\n  b) ;;\nesac", 0),
+            ("true && for a in 1\ndo true; done", 0),
+            ("true && {\n  true && true\n}", 0),
+            ("a='b && c\nd'\ntest ${#a} = 8", 0),
+            ("a=$(cat <<END\nb && c\nEND\n)\ntest ${#a} = 6", 0),
+        ] {
+            let mut shell = std::process::Command::new("/bin/sh");
+            let status = shell.args(["-c", &strict(command)]).status().unwrap();
+            assert_eq!(status.code(), Some(code), "{command}");
+        }
+    }
 
     #[test]
     fn finds_the_scripts_that_a_command_runs_directly() {

@@ -101,7 +101,7 @@ impl Notifier {
         let secrets = Secrets::within(&project.env, &mission.plan.secrets);
         self.running.spawn(async move {
             match launcher
-                .shell(&command, &format!("{event}\n"), TIME_LIMIT)
+                .lenient_shell(&command, &format!("{event}\n"), TIME_LIMIT)
                 .await
             {
                 Ok(ran) if ran.passed() => {}

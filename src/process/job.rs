@@ -17,6 +17,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use super::lines::Lines;
 use super::spool::Spool;
 use super::{Env, Owner, keeper, platform, tree};
+use crate::shell;
 use crate::text::{self, Tail};
 
 /// How much of a shell command's output is kept.
@@ -121,17 +122,19 @@ impl Launcher {
         Ok((job, Input(sender)))
     }
 
-    /// Runs a shell command to its end, or for `limit`.
+    /// Runs a shell command to its end, to the first line that fails, or for `limit`.
     pub async fn shell(&self, command: &str, input: &str, limit: Duration) -> Result<Ran> {
+        let script = shell::strict(command);
+        let ran = self.lenient_shell(&script, input, limit).await?;
+        let command = command.into();
+        Ok(Ran { command, ..ran })
+    }
+
+    /// Goes on after a line that fails, for a command that should do as much as it can.
+    pub async fn lenient_shell(&self, command: &str, input: &str, limit: Duration) -> Result<Ran> {
         let started = Instant::now();
-        // Otherwise only the last of several lines would decide whether a check passes.
-        let strict = if command.trim().contains('\n') {
-            "set -e; "
-        } else {
-            ""
-        };
         // One stream keeps results and errors in the order in which they were printed.
-        let script = format!("exec 2>&1; {strict}{command}");
+        let script = format!("exec 2>&1; {command}");
         let (mut job, stdin) = self.start(&["/bin/sh", "-c", &script])?;
         stdin.send(input);
         drop(stdin);

@@ -250,7 +250,7 @@ impl Workspace<'_> {
             if !self.path().exists() {
                 launcher.dir = self.project.git.dir().into();
             }
-            let ran = launcher.shell(command, "", TEARDOWN_TIME).await?;
+            let ran = launcher.lenient_shell(command, "", TEARDOWN_TIME).await?;
             if !ran.passed() {
                 self.recorder
                     .note(EventKind::Notice, format!("teardown {}", ran.failure()));

@@ -13,3 +13,15 @@ fn a_check_of_several_lines_fails_with_any_of_them() {
         sb.run_to_end();
     }
 }
+
+#[test]
+fn teardown_and_notify_go_on_after_a_line_that_fails() {
+    let sb = Sandbox::new();
+    let lines = |key| format!("{key}: |\n  false\n  echo >>$NOTES/{key}.note\n");
+    sb.config(&(lines("teardown") + &lines("notify")));
+    sb.plan([task("a")]);
+    sb.run_to_end();
+    until("both have run", || {
+        !sb.noted("teardown").is_empty() && !sb.noted("notify").is_empty()
+    });
+}
