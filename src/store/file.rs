@@ -3,7 +3,7 @@
 use std::fs::Permissions;
 use std::io::{self, Write};
 use std::marker::PhantomData;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -99,6 +99,12 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     replace(path, bytes, None)
 }
 
+/// Replaces `path` with a shell script. There is no moment at which it cannot be run.
+pub fn write_script(path: &Path, body: &str) -> Result<()> {
+    let script = format!("#!/bin/sh\n{body}\n");
+    replace(path, script.as_bytes(), Some(Permissions::from_mode(0o700)))
+}
+
 /// Changes a file of the user's in one step. It keeps its permissions, and a link to it stays one.
 pub fn rewrite(path: &Path, bytes: &[u8]) -> Result<()> {
     let path = fs_err::canonicalize(path)?;
@@ -149,7 +155,7 @@ mod tests {
 
     #[test]
     fn a_file_of_the_users_keeps_its_link_and_its_permissions() {
-        use std::os::unix::fs::{PermissionsExt, symlink};
+        use std::os::unix::fs::symlink;
         let folder = tempfile::tempdir().unwrap();
         let [file, link] = ["file", "link"].map(|name| folder.path().join(name));
         std::fs::write(&file, "old").unwrap();

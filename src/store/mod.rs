@@ -8,7 +8,9 @@ mod removal;
 mod threads;
 
 pub use bell::Bell;
-pub use file::{JsonFile, digest, make_private_dir, optional, rewrite, write_atomically};
+pub use file::{
+    JsonFile, digest, make_private_dir, optional, rewrite, write_atomically, write_script,
+};
 pub use lock::{Lock, LockFile};
 pub use log::{Follower, Log, LogWriter};
 pub use removal::remove_trees;

@@ -36,7 +36,7 @@ impl Workspace<'_> {
 
     /// Runs a command from the config. Its output comes back fit to be stored and shown.
     pub async fn shell(&self, command: &str, limit: Duration) -> Result<Ran> {
-        let launcher = self.launcher()?;
+        let launcher = self.command_launcher()?;
         let mut ran = launcher.shell(command, "", limit).await?;
         ran.output = self.recorder.clean(&ran.output);
         let fence = launcher.fence.filter(|_| !ran.passed());

@@ -84,25 +84,16 @@ pub(super) fn write(project: &Project, mission: &Mission, litter: &[String]) -> 
             config_value(remote)
         )?;
     }
-    let path_value = |path: &Path| config_value(&path.to_string_lossy());
     writeln!(
         config,
         "[core]\nexcludesFile = {}",
         path_value(&ignore_file(&project.files))
     )?;
     if mission.config.fence {
-        let hooks = path_value(&hooks::write(project, mission)?);
-        let file = project.files.guard_dir().join("hooks.config");
-        write_atomically(&file, format!("[core]\nhooksPath = {hooks}\n").as_bytes())?;
-        // A submodule's git folder lies deeper, and keeps its own hooks.
-        let common_dir = escape_glob(&project.common_dir.to_string_lossy());
-        for git_dirs in [format!("{common_dir}/worktrees/*"), common_dir] {
-            let condition = config_value(&format!("gitdir:{git_dirs}"));
-            writeln!(
-                config,
-                "[includeIf {condition}]\npath = {}",
-                path_value(&file)
-            )?;
+        hooks::write(project, mission)?;
+        if hooks::guard_all_refs(project) {
+            let hooks = path_value(&hooks::settings_file(&project.files));
+            writeln!(config, "[include]\npath = {hooks}")?;
         }
     }
     if settings
@@ -127,6 +118,10 @@ fn users_ignores(setting: Option<&String>, env: &Env) -> Result<String> {
     };
     let bytes = optional(fs_err::read(file))?.unwrap_or_default();
     Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+pub(super) fn path_value(path: &Path) -> String {
+    config_value(&path.to_string_lossy())
 }
 
 pub fn config_value(text: &str) -> String {

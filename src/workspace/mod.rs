@@ -145,8 +145,19 @@ impl<'a> Workspace<'a> {
         self.git.at(self.project.git.dir())
     }
 
-    /// How agents and commands from the config run here.
+    /// How agents run here.
     pub fn launcher(&self) -> Result<Launcher> {
+        let mut launcher = self.command_launcher()?;
+        if launcher.fence.is_some() {
+            let (project, settings) = (self.project, hooks::settings_file(&self.project.files));
+            guard::include(&mut launcher.env, &project.common_dir, &settings);
+        }
+        Ok(launcher)
+    }
+
+    /// How commands from the config run here. Some look at `core.hooksPath`, or install hooks, so
+    /// they keep the user's where the fence alone guards the user's refs.
+    fn command_launcher(&self) -> Result<Launcher> {
         let (project, mission) = (self.project, &self.mission);
         let port = self.site.ports.first()?;
         let mut env = environment::for_worktree(&project.env, &mission.checkout, self.path(), port);

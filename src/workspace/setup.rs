@@ -246,7 +246,7 @@ impl Workspace<'_> {
         if let Some(command) = &self.mission.config.teardown {
             self.recorder
                 .note(EventKind::Notice, format!("teardown: {command}"));
-            let mut launcher = self.launcher()?;
+            let mut launcher = self.command_launcher()?;
             if !self.path().exists() {
                 launcher.dir = self.project.git.dir().into();
             }

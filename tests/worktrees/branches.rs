@@ -90,3 +90,33 @@ fn a_repository_is_no_submodule_for_having_a_part_of_ones_name() {
     sb.run_to_end();
     assert_has(&sb.prompt("a", 2), "lib is a git repository of its own");
 }
+
+#[test]
+fn a_hook_finds_its_parts_where_git_says_that_hooks_are() {
+    let sb = Sandbox::new();
+    let run_parts = r#"for part in "$(git rev-parse --git-path hooks)"/parts/*; do "$part"; done"#;
+    sb.write_script(".git/hooks/pre-commit", run_parts);
+    sb.write_script(".git/hooks/parts/lint", "echo linted >>$NOTES/lint.note");
+    sb.plan([task("a")]);
+    sb.run_to_end();
+    assert_eq!(sb.noted("lint"), ["linted"]);
+}
+
+#[test]
+fn setup_and_checks_see_the_users_own_hooks_path() {
+    let sb = Sandbox::new();
+    sb.git(&["config", "core.hooksPath", ".githooks"]);
+    let is_set = "test $(git config core.hooksPath) = .githooks";
+    sb.config(&format!("setup: {is_set}\ncheck: {is_set}"));
+    sb.plan([task("a")]);
+    sb.run_to_end();
+}
+
+#[test]
+fn with_reftable_too_a_check_moves_no_branch_of_the_users() {
+    let sb = Sandbox::empty().new_repo_with("repo", &["--ref-format=reftable"]);
+    sb.config("check: git branch -f mine || true");
+    sb.plan([task("a")]);
+    sb.run_to_end();
+    assert_eq!(sb.git(&["branch", "--list", "mine"]), "");
+}
