@@ -56,12 +56,13 @@ impl<'a> Limits<'a> {
             biased;
             reason = cancelled => (Status::Cancelled, reason),
             () = signalled => (Status::Cancelled, "the job was interrupted".into()),
-            result = work => return result,
             () = sleep(self.timeout.saturating_sub(self.started.elapsed())) => {
                 let limit = text::duration(self.timeout);
                 let fix = "give it a longer --timeout, with --background past 10m, or a smaller task";
                 (Status::Timeout, format!("not done after {limit}\n{fix}"))
             }
+            // Last, since work that prints without a break would starve all that comes after it.
+            result = work => return result,
         };
         Err(Failure { status, reason })
     }

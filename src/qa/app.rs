@@ -68,9 +68,10 @@ impl App {
         let url = self.url.clone();
         tokio::select! {
             biased;
-            code = self.exit(|_| {}) => Some(format!("exited with code {code}")),
-            () = answer(&url) => None,
+            () = answer(&url), if self.exit_code.is_none() => None,
             () = sleep(limit) => Some(format!("did not answer on {url} within {}", text::duration(limit))),
+            // Last, since an app that prints without a break would starve all that comes after it.
+            code = self.exit(|_| {}) => Some(format!("exited with code {code}")),
         }
     }
 

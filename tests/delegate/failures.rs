@@ -150,3 +150,10 @@ fn a_writing_job_turns_to_the_next_model_at_a_rate_limit_and_keeps_its_work() {
     failed.says("rate-limited").says("A made");
     assert_has(&model.requests_for("")[0].conversation(), "Carry on");
 }
+
+#[test]
+fn a_job_that_prints_without_a_break_still_runs_out_of_time() {
+    let sb = Sandbox::with_script(&["yes"]);
+    sb.delegate(&["--timeout", "1s", "Talk"])
+        .signals(12, "TIMEOUT");
+}

@@ -291,3 +291,12 @@ fn no_pass_counts_once_the_app_has_gone_down() {
     sb.config("serve: node $NOTES/server.cjs; sleep 600\nlimits: { check_time: 10s }");
     went_down("within 10s during QA");
 }
+
+#[test]
+fn an_app_that_prints_without_a_break_is_tested_like_any_other() {
+    let sb = Sandbox::staged([task("auth")]);
+    sb.serve_app();
+    sb.config("serve: yes & node $NOTES/server.cjs");
+    sb.agent("_qa", &[&answer(&["PASS"])]);
+    sb.swarm(&["test"]).ok();
+}

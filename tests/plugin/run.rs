@@ -132,3 +132,16 @@ fn nothing_lands_on_a_base_that_changed_during_qa() {
     sb.swarm(&["run", "--test", "--yes"]).ok();
     assert_eq!(sb.runs("_qa"), 2);
 }
+
+#[test]
+fn nothing_lands_if_the_app_goes_down_during_qa() {
+    let sb = Sandbox::new();
+    sb.plan([task("auth")]);
+    sb.serve_app();
+    let crash = r#"kill -9 "$(tail -n 1 $NOTES/app.note)""#;
+    sb.agent("_qa", &[&format!("{crash}; {}", answer(&["PASS"]))]);
+    let start = sb.rev("main");
+    let run = sb.swarm(&["run", "--test", "--yes"]).exits(1);
+    run.says("no pass counts").says("nothing was merged");
+    assert_eq!(sb.rev("main"), start);
+}
