@@ -36,21 +36,13 @@ impl Queue<'_> {
             base: base.clone(),
             steps: Vec::new(),
         };
-        let mut known = known
-            .and_then(|chain| chain.steps_after(base))
-            .unwrap_or_default();
         let mut signs = None;
         for candidate in candidates {
             if is_left_out(self.workspace.project, base, candidate, left_out)? {
                 continue;
             }
-            if let Some((step, rest)) = known.split_first()
-                && (&step.slug, &step.commit) == (&candidate.slug, &candidate.commit)
-                // git prunes the merge if someone deletes `swarm/staging`.
-                && self.workspace.project.repo.tree_of(&step.merge).is_ok()
-            {
-                chain.steps.push(step.clone());
-                known = rest;
+            if let Some(step) = reusable(self.workspace.project, known, &chain, candidate) {
+                chain.steps.push(step);
                 continue;
             }
             let sign = match signs {
@@ -58,10 +50,7 @@ impl Queue<'_> {
                 None => *signs.insert(self.workspace.shared_git().signs_commits()?),
             };
             match self.merge(chain.tip(), candidate, sign).await? {
-                Combined::Merged(merge) => {
-                    chain.steps.push(candidate.step(merge));
-                    known = &[];
-                }
+                Combined::Merged(merge) => chain.steps.push(candidate.step(merge)),
                 Combined::Clashed(why) => {
                     drop(left_out.insert(candidate.slug.clone(), LeftOut::Clashed(why)))
                 }
@@ -106,8 +95,13 @@ pub fn preview(
         base: base.clone(),
         steps: Vec::new(),
     };
+    let staging = project.files.ledger().read_or_default()?.staging;
     for candidate in candidates {
         if is_left_out(project, base, candidate, &mut left_out)? {
+            continue;
+        }
+        if let Some(step) = reusable(project, staging.as_ref(), &chain, candidate) {
+            chain.steps.push(step);
             continue;
         }
         let mut merged = git.merge_in_memory(chain.tip(), &candidate.commit)?;
@@ -123,6 +117,19 @@ pub fn preview(
         }
     }
     Ok(Integration { chain, left_out })
+}
+
+/// The step of `known` that merged `candidate` onto the tip of `chain`.
+fn reusable(
+    project: &Project,
+    known: Option<&Chain>,
+    chain: &Chain,
+    candidate: &Candidate,
+) -> Option<Step> {
+    let step = known?.steps_after(chain.tip())?.first()?;
+    let is_same = (&step.slug, &step.commit) == (&candidate.slug, &candidate.commit);
+    // git prunes the merge if someone deletes `swarm/staging`.
+    (is_same && project.repo.tree_of(&step.merge).is_ok()).then(|| step.clone())
 }
 
 /// Adds `candidate` to `left_out` if there is no point in merging it.
