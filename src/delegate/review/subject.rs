@@ -92,20 +92,14 @@ impl Subject {
         };
         let git = git.with_setting("core.quotePath", "false");
         let diff = |options: [&str; 2]| git.call(command).arg("-M").args(options).args(ends);
-        let mut fields = diff(["-z", "--numstat"]).fields()?.into_iter();
-        let mut files = Vec::new();
-        while let Some(field) = fields.next() {
-            let mut columns = field.splitn(3, '\t');
-            // A binary file has dashes.
-            let counts = columns.by_ref().take(2).map(|n| n.parse::<usize>().ok());
-            let lines: Option<usize> = counts.collect::<Vec<_>>().into_iter().sum();
-            let paths: Vec<String> = match columns.next().unwrap_or_default() {
-                // The two names of a renamed file follow.
-                "" => fields.by_ref().take(2).collect(),
-                path => vec![path.into()],
-            };
-            files.push((lines, paths));
-        }
+        let changes = diff(["-z", "--numstat"]).file_changes()?.into_iter();
+        let mut files = Vec::from_iter(changes.map(|file| {
+            let lines: Option<usize> = [file.added, file.removed].into_iter().sum();
+            (
+                lines,
+                Vec::from_iter(file.renamed_from.into_iter().chain([file.path])),
+            )
+        }));
         // Small ones first, so that generated files cannot crowd out the rest.
         files.sort();
         for (lines, paths) in files {
