@@ -6,6 +6,7 @@ mod support;
 
 mod claude;
 mod every_agent;
+mod faults;
 mod spend;
 
 use support::*;

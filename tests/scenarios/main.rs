@@ -8,6 +8,7 @@ mod support;
 mod changes;
 mod cleaning;
 mod containment;
+mod corners;
 mod environment;
 mod gate;
 mod harness;
