@@ -44,35 +44,39 @@ pub(super) fn guard_all_refs(project: &Project) -> bool {
 
 pub(super) fn write(project: &Project, mission: &Mission) -> Result<()> {
     let folder = project.files.guard_dir().join("hooks");
-    let write = |name: &str, script: &str| write_script(&folder.join(name), script);
     let users = users_folder(project, mission)?;
-    for name in USUAL {
-        let hook = users.join(name);
-        if hook.is_relative() || hook.exists() {
-            let hook = quote_path(&hook);
-            write(name, &format!("[ ! -x {hook} ] || exec {hook} \"$@\""))?;
-        }
-    }
     let guarded = match guard_all_refs(project) {
         true => "refs",
         false => "refs/heads/worker",
     };
-    write(GUARD, &ref_guard(guarded, &users.join(GUARD)))?;
-    link_the_rest(&mission.git_hooks, &folder)?;
+    write_script(&folder.join(GUARD), &ref_guard(guarded, &users.join(GUARD)))?;
+
+    // Also for those that the user lacks so far, since `setup` may install them.
+    let stand_in = project.files.guard_dir().join("stand-in");
+    let hook = format!(r#"{}/"${{0##*/}}""#, quote_path(&users));
+    write_script(
+        &stand_in,
+        &format!(r#"[ ! -x {hook} ] || exec {hook} "$@""#),
+    )?;
+    for name in USUAL {
+        link(&folder.join(name), &stand_in)?;
+    }
+
+    // A hook may ask git where the hooks are, to find its other parts there.
+    for entry in fs_err::read_dir(&mission.git_hooks).into_iter().flatten() {
+        let name = entry?.file_name();
+        if name != GUARD && !USUAL.iter().any(|usual| name == *usual) {
+            link(&folder.join(&name), &mission.git_hooks.join(&name))?;
+        }
+    }
     write_settings(project, &folder)
 }
 
-/// A hook may ask git where the hooks are, to find its other parts there.
-fn link_the_rest(users: &Path, folder: &Path) -> Result<()> {
-    // `core.hooksPath` need not name a folder.
-    for entry in fs_err::read_dir(users).into_iter().flatten() {
-        let name = entry?.file_name();
-        let (target, link) = (users.join(&name), folder.join(&name));
-        let is_ours = name == GUARD || USUAL.iter().any(|usual| name == *usual);
-        if !is_ours && link.read_link().ok().as_ref() != Some(&target) {
-            optional(fs_err::remove_file(&link))?;
-            fs_err::os::unix::fs::symlink(target, link)?;
-        }
+/// Leaves a link that is right alone, since an agent may be committing.
+fn link(path: &Path, target: &Path) -> Result<()> {
+    if path.read_link().ok().as_deref() != Some(target) {
+        optional(fs_err::remove_file(path))?;
+        fs_err::os::unix::fs::symlink(target, path)?;
     }
     Ok(())
 }
