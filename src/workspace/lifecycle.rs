@@ -26,7 +26,6 @@ impl Workspace<'_> {
     pub fn take_over(&self, branch: &str) -> Result<()> {
         self.owner().end_all()?;
         self.unlock_branch(branch)?;
-        remove_dead_ref_locks(&self.project.common_dir)?;
         let saved = self
             .project
             .common_dir
@@ -106,7 +105,8 @@ impl Workspace<'_> {
         Err(Problem::refused(cause).hint(fix).into())
     }
 
-    /// For a branch that only this workspace's processes move, while none of them runs.
+    /// Removes the dead locks in the way of a branch that only this workspace's processes move,
+    /// while none of them runs.
     pub fn unlock_branch(&self, branch: &str) -> Result<()> {
         let name = format!("{}.lock", branch_ref(branch));
         let lock = self.project.common_dir.join(name);
@@ -114,7 +114,7 @@ impl Workspace<'_> {
         if lock.is_file() {
             fs_err::remove_file(lock)?;
         }
-        Ok(())
+        remove_dead_ref_locks(&self.project.common_dir)
     }
 
     /// Checks out `commit`, which is the tip of `branch` if there is one.

@@ -120,3 +120,28 @@ fn with_reftable_too_a_check_moves_no_branch_of_the_users() {
     sb.run_to_end();
     assert_eq!(sb.git(&["branch", "--list", "mine"]), "");
 }
+
+#[test]
+fn a_hook_that_is_installed_after_the_launch_runs() {
+    let sb = Sandbox::new();
+    sb.plan([task("a")]);
+    sb.agent("a", &["hold a; finish"]);
+    sb.launch();
+    sb.write_script(".git/hooks/pre-commit", "echo linted >>$NOTES/lint.note");
+    sb.release("a");
+    sb.wait().ok();
+    assert_eq!(sb.noted("lint"), ["linted"]);
+}
+
+#[test]
+fn a_task_starts_though_a_killed_git_has_left_the_lock_on_all_refs() {
+    let sb = Sandbox::empty().new_repo_with("repo", &["--ref-format=reftable"]);
+    let lock = sb.path(".git/reftable/tables.list.lock");
+    // The check on the base is the last thing to run before the first task.
+    sb.config(&format!(
+        "fence: false\ncheck: if mkdir $NOTES/once; then touch -t 202001010000 {}; fi",
+        lock.display()
+    ));
+    sb.plan([task("a")]);
+    sb.run_to_end();
+}
