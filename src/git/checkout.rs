@@ -137,19 +137,33 @@ impl Git {
         Ok(())
     }
 
-    /// Makes `paths` in the index as they are in `HEAD`.
-    pub fn unstage(&self, paths: &[PathBuf]) -> Result<()> {
+    /// Makes `paths` in the index as they are in the commit or tree `source`.
+    pub fn unstage(&self, source: &Oid, paths: &[PathBuf]) -> Result<()> {
         // To git, no path means all of them.
         if paths.is_empty() {
             return Ok(());
         }
         let call = self.call("reset -q --pathspec-from-file=- --pathspec-file-nul");
-        call.input(nul_list(paths.iter().map(literal))).run()
+        call.arg(source)
+            .input(nul_list(paths.iter().map(literal)))
+            .run()
     }
 
     /// Writes these files from the index. It overwrites none.
     pub fn write_missing(&self, paths: impl Iterator<Item = impl AsRef<OsStr>>) -> Result<()> {
         let call = self.call("checkout-index -z --stdin");
+        call.input(nul_list(paths)).run()
+    }
+
+    /// Writes these files from `commit`, through an index of its own, so that the real one stays.
+    pub fn overwrite_from(&self, commit: &Oid, paths: &[PathBuf]) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let scratch = tempfile::tempdir()?;
+        let git = self.with_variable("GIT_INDEX_FILE", scratch.path().join("index"));
+        git.call("read-tree").arg(commit).run()?;
+        let call = git.call("checkout-index --force -z --stdin");
         call.input(nul_list(paths)).run()
     }
 

@@ -159,7 +159,7 @@ impl Queue<'_> {
             let touched = checkout.touched(&paths, *lifetime.end() + WRITING_TIME);
             if !touched.is_empty() {
                 if is_gits(&git.git_path("index")?) && moving.is_staged(&git, &paths)? {
-                    traced(&git, &project.files).unstage(&paths)?;
+                    traced(&git, &project.files).unstage(&moving.from, &paths)?;
                 }
                 let failed = || format!("cannot put the files in {} back", git.dir().display());
                 moving.take_back(&git, touched).with_context(failed)?;

@@ -86,7 +86,8 @@ pub(super) fn take_back(project: &Project, edit: &JobEdit, force: bool) -> Resul
 
     restore(&git, &before.commit, &now.commit, &paths)?;
     if now.head == before.head {
-        unstage(&git, before, &paths)?;
+        // Whatever of the job's has been staged goes too.
+        git.unstage(before.staged.as_ref().unwrap_or(&before.head), &paths)?;
     }
     let (copied, left) = backup.put_back(force)?;
     Ok(UndoneJob {
@@ -175,20 +176,12 @@ fn remove(checkout: &Path, path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Through an index of its own, so that the user's stays as it is.
 fn check_out(git: &Git, commit: &Oid, paths: &[PathBuf]) -> Result<()> {
-    if paths.is_empty() {
-        return Ok(());
-    }
-    let scratch = tempfile::tempdir()?;
-    let git = git.with_variable("GIT_INDEX_FILE", scratch.path().join("index"));
-    git.call("read-tree").arg(commit).run()?;
-    let call = git.call("checkout-index --force -z --stdin");
     let files = paths.iter().map(|path| git.dir().join(path));
     let modes: Vec<_> = files
         .filter_map(|file| Some((mode(&file)?, file)))
         .collect();
-    call.input(joined(paths)).run()?;
+    git.overwrite_from(commit, paths)?;
     // git knows only whether a file is executable, and would open a private one to everyone.
     for (was, file) in modes {
         let allowed = 0o700 | was | (was & 0o444) >> 2;
@@ -203,21 +196,4 @@ fn check_out(git: &Git, commit: &Oid, paths: &[PathBuf]) -> Result<()> {
 fn mode(file: &Path) -> Option<u32> {
     let about = file.symlink_metadata().ok()?;
     about.is_file().then(|| about.mode() & 0o777)
-}
-
-/// Whatever of the job's has been staged goes too.
-fn unstage(git: &Git, before: &Saved, paths: &[PathBuf]) -> Result<()> {
-    // With no path at all, git would reset every one.
-    if paths.is_empty() {
-        return Ok(());
-    }
-    let git = git.with_variable("GIT_LITERAL_PATHSPECS", "1");
-    let reset = git.call("reset -q --pathspec-from-file=- --pathspec-file-nul");
-    let staged = before.staged.as_ref().unwrap_or(&before.head);
-    reset.arg(staged).input(joined(paths)).run()
-}
-
-fn joined(paths: &[PathBuf]) -> Vec<u8> {
-    let names = paths.iter().map(|path| path.as_os_str().as_encoded_bytes());
-    names.collect::<Vec<_>>().join(&0)
 }
