@@ -256,6 +256,16 @@ mod without_namespaces {
     }
 
     #[test]
+    fn a_job_that_gets_no_spare_says_why_and_leaves_nothing_to_undo() {
+        let sb = Sandbox::with_script(&["put a"]);
+        sb.set_env("XDG_STATE_HOME", sb.path("README.md"));
+        let refused = write(&sb).exits(2);
+        sb.write("later.txt", "Mine.");
+        sb.swarm(&["undo"]).exits(1).says("nothing to undo");
+        refused.says("spare of .git").says("XDG_STATE_HOME");
+    }
+
+    #[test]
     fn more_is_saved_since_nothing_can_be_closed() {
         let sb = Sandbox::with_script(&["rm data"]);
         sb.commit(&[(".gitignore", "data\n")]);

@@ -15,7 +15,6 @@ pub use backup::Backup;
 pub(super) use guard::FORBIDDEN;
 
 use super::jobs::POLL;
-use super::workplace::personal_state;
 use super::{Asker, Ending, Workplace};
 use crate::error::Problem;
 use crate::git::{ChangeKind, Git, RefEdit, Repo, Saved};
@@ -94,8 +93,11 @@ impl<'a> Edit<'a> {
             .files
             .change_journal(|journal| journal.push(operation))?;
         if !is_closed {
-            let folder = personal_state(&place.env)?.join("spares").join(job);
-            edit.spare = Some(Spare::make(&place.root, folder)?);
+            match Spare::make(place, job) {
+                Ok(spare) => edit.spare = Some(spare),
+                // Otherwise `undo` would take it for a job that was killed.
+                Err(error) => return edit.finish(&mut Ending::default()).and(Err(error)),
+            }
         }
         Ok(edit)
     }

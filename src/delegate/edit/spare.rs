@@ -3,13 +3,16 @@
 //! No git of the job's writes there, but `rm` or `sed -i` can. The user may be at work in the
 //! repository too, and their changes look the same, so only a wrecked one is put back.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use walkdir::WalkDir;
 
 use super::backup::{Backup, copy};
 use super::list;
+use crate::delegate::Workplace;
+use crate::delegate::workplace::personal_state;
+use crate::error::Problem;
 use crate::git::Git;
 use crate::store::{make_private_dir, optional};
 
@@ -22,10 +25,24 @@ const SETTINGS: [&str; 3] = [".git/config", ".git/hooks", ".git/info"];
 pub struct Spare(Backup);
 
 impl Spare {
-    /// `folder` is outside the fence.
-    pub fn make(checkout: &Path, folder: PathBuf) -> Result<Self> {
-        let backup = Backup::new(checkout, folder);
+    /// Makes it in a folder outside the fence.
+    pub fn make(place: &Workplace, job: &str) -> Result<Self> {
+        let folder = personal_state(&place.env)?.join("spares").join(job);
+        let backup = Backup::new(&place.root, folder.clone());
         backup.remove_old_neighbours();
+        if let Err(error) = Self::fill(&backup, &place.root) {
+            let _ = fs_err::remove_dir_all(&folder);
+            let cause = format!(
+                "cannot keep a spare of .git in {}: {error:#}",
+                folder.display()
+            );
+            let fix = "set XDG_STATE_HOME to a folder of yours with room for it";
+            return Err(Problem::refused(cause).hint(fix).into());
+        }
+        Ok(Self(backup))
+    }
+
+    fn fill(backup: &Backup, checkout: &Path) -> Result<()> {
         let entries = WalkDir::new(checkout.join(".git")).follow_root_links(false);
         // git and swarm remove their passing files at any moment.
         for entry in entries.into_iter().flatten() {
@@ -42,7 +59,7 @@ impl Spare {
                 optional(copy(entry.path(), &spare))?;
             }
         }
-        Ok(Self(backup))
+        Ok(())
     }
 
     /// Repairs the repository if it is wrecked. Returns a warning if it was, or if a setting has
