@@ -15,9 +15,17 @@ pub fn median(mut times: Vec<Duration>) -> Duration {
 
 /// Prints each contender's median, and how many times the first's that is.
 pub fn compare(title: &str, rounds: usize, mut contenders: Vec<Contender>) {
-    let mut times = vec![Vec::new(); contenders.len()];
-    for _ in 0..rounds {
-        for ((_, run), times) in contenders.iter_mut().zip(&mut times) {
+    let count = contenders.len();
+    let mut times = vec![Vec::new(); count];
+    for round in 0..rounds {
+        // Each round starts with another, and every other one runs backwards, so that none
+        // always follows the same one's clean-up.
+        let mut turns: Vec<_> = contenders.iter_mut().zip(&mut times).collect();
+        turns.rotate_left(round % count);
+        if round % 2 == 1 {
+            turns.reverse();
+        }
+        for ((_, run), times) in turns {
             times.push(run());
         }
     }

@@ -76,6 +76,7 @@ impl Queue<'_> {
         let checked = self
             .run_checks(&chain, 0, Effort::Twice, &copies, limit)
             .await?;
+        self.ledger.flaky_base |= checked.flaky;
         if !checked.longest.is_zero() {
             self.ledger.check_took = checked.longest;
         }

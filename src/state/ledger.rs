@@ -41,6 +41,8 @@ pub struct Ledger {
     pub green: VecDeque<String>,
     /// The tasks that were being checked when a check failed and then passed.
     pub flaky: BTreeSet<Slug>,
+    /// That happened on the base itself.
+    pub flaky_base: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

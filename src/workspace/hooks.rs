@@ -11,7 +11,7 @@ use crate::git::escape_glob;
 use crate::process::Fence;
 use crate::state::{Files, Mission, Project};
 use crate::store::{optional, write_atomically, write_script};
-use crate::text::quote_path;
+use crate::text::{quote, quote_path};
 
 /// The hooks that work in a worktree can set off.
 const USUAL: [&str; 13] = [
@@ -31,6 +31,11 @@ const USUAL: [&str; 13] = [
 ];
 
 const GUARD: &str = "reference-transaction";
+
+/// lint-staged stashes a backup, which the fence refuses, and would fail every commit over that.
+/// It has no variable to switch that off, so Node runs this first.
+const NO_STASH: &str =
+    r"if (/\/lint-staged(\.js)?$/.test(process.argv[1])) process.argv.push('--no-stash')";
 
 /// The git settings that put these hooks in force.
 pub(super) fn settings_file(files: &Files) -> PathBuf {
@@ -54,10 +59,15 @@ pub(super) fn write(project: &Project, mission: &Mission) -> Result<()> {
     // Also for those that the user lacks so far, since `setup` may install them.
     let stand_in = project.files.guard_dir().join("stand-in");
     let hook = format!(r#"{}/"${{0##*/}}""#, quote_path(&users));
-    write_script(
-        &stand_in,
-        &format!(r#"[ ! -x {hook} ] || exec {hook} "$@""#),
-    )?;
+    let no_stash = project.files.guard_dir().join("no-stash.cjs");
+    write_atomically(&no_stash, NO_STASH.as_bytes())?;
+    let preload = quote(&format!("--require {}", path_value(&no_stash)));
+    let script = format!(
+        r#"[ -x {hook} ] || exit 0
+export NODE_OPTIONS="${{NODE_OPTIONS-}} "{preload}
+exec {hook} "$@""#
+    );
+    write_script(&stand_in, &script)?;
     for name in USUAL {
         link(&folder.join(name), &stand_in)?;
     }

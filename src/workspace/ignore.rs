@@ -12,6 +12,10 @@ use crate::git::{Dirt, DirtKind, Oid, escape_glob};
 use crate::plan::{Entry, Pattern};
 use crate::state::Ledger;
 
+/// git tries each rule on each file. A folder with more is plainly output, and is ignored whole
+/// unless a scope spells it out.
+const MOST_NAMED: usize = 2000;
+
 impl Workspace<'_> {
     /// What `setup` and the checks leave behind on the untouched base is no worker's doing.
     pub fn learn_litter(&self, ledger: &mut Ledger, base: &Oid) -> Result<()> {
@@ -36,9 +40,12 @@ impl Workspace<'_> {
         if !open.is_empty() {
             // An earlier plan may have had these folders ignored.
             let files = self.git.with_setting("core.excludesFile", "").dirt()?;
-            let files = files.into_iter().map(|file| file.path);
-            let is_inside = |file: &String| open.iter().any(|folder| file.starts_with(folder));
-            ledger.litter.extend(files.filter(is_inside));
+            for folder in open {
+                let inside = files.iter().filter(|file| file.path.starts_with(&folder));
+                if inside.clone().count() <= MOST_NAMED || self.is_planned(&folder) {
+                    ledger.litter.extend(inside.map(|file| file.path.clone()));
+                }
+            }
         }
         match ledger.litter.len() == known {
             true => Ok(()),

@@ -89,9 +89,13 @@ fn the_limit_on_a_check_follows_its_run_on_the_base() {
 }
 
 #[test]
-fn a_check_that_is_flaky_in_the_queue_is_named_in_the_report() {
-    let sb = Sandbox::with_tasks(&["a"]);
-    sb.commit_check("if [ $SWARM_TASK = _queue -a -e a ] && first_time f; then exit 1; fi");
-    sb.run_to_end();
-    sb.swarm(&["report"]).ok().says("failed and then passed");
+fn a_check_that_is_flaky_in_the_queue_or_on_the_base_is_named_in_the_report() {
+    for (tree, place) in [("-e a", "the work of a"), ("! -e a", "main")] {
+        let sb = Sandbox::with_tasks(&["a"]);
+        let flake = format!("[ $SWARM_TASK = _queue -a {tree} ] && first_time f");
+        sb.commit_check(&format!("if {flake}; then exit 1; fi"));
+        sb.run_to_end();
+        let report = sb.swarm(&["report"]).ok();
+        report.says(&format!("failed and then passed on {place}."));
+    }
 }

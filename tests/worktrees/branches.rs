@@ -145,3 +145,15 @@ fn a_task_starts_though_a_killed_git_has_left_the_lock_on_all_refs() {
     sb.plan([task("a")]);
     sb.run_to_end();
 }
+
+#[test]
+fn lint_staged_fixes_an_agents_commit_without_the_stash() {
+    let sb = Sandbox::empty().new_repo("a \"b\" $c");
+    sb.link_program("lint-staged", tool("lint-staged"));
+    sb.commit(&[(".lintstagedrc", r#"{ "*.txt": "perl -pi -e s/a/tidy/" }"#)]);
+    sb.write_script(".git/hooks/pre-commit", "lint-staged");
+    sb.plan([task("a")]);
+    sb.run_to_end();
+    assert_eq!(sb.git(&["show", "worker/a:a/work.txt"]), "tidy");
+    assert_eq!(sb.git(&["stash", "list"]), "");
+}

@@ -127,6 +127,7 @@ fn litter_that_no_scope_could_match_and_caches_stay_ignored_under_any_name() {
     for (scope, check) in [
         ("**/*.md", "put out/run-$$.log"),
         ("**", "put out/CACHEDIR.TAG; put out/run-$$.log"),
+        ("**", "put out/run-$$.log; cd out; seq 2000 | xargs touch"),
     ] {
         let sb = Sandbox::new();
         sb.commit_check(check);

@@ -112,7 +112,7 @@ impl Report {
             ended: last.filter(|_| !running).unwrap_or(snapshot.at),
             cost_usd: snapshot.usage().cost_usd,
             needs_you: attention::needs(&snapshot, qa.as_ref()),
-            caveats: caveats(&tasks),
+            caveats: caveats(&snapshot, &tasks),
             queue: timeline::stretches(&queue, is_queue_busy.then_some(snapshot.at)),
             tasks,
             qa,
@@ -243,16 +243,17 @@ fn unread(task: &TaskStatus, secrets: &Secrets) -> Vec<String> {
         .collect()
 }
 
-fn caveats(tasks: &[TaskReport]) -> Vec<String> {
+fn caveats(snapshot: &Snapshot, tasks: &[TaskReport]) -> Vec<String> {
     let those = |holds: fn(&TaskReport) -> bool| {
         let slugs = tasks.iter().filter(|task| holds(task));
         Some(text::list(slugs.map(|task| &task.slug), 20)).filter(|list| !list.is_empty())
     };
     let unverified = those(|task| task.unverified && !task.files.is_empty())
         .map(|slugs| format!("No check covers {slugs}, so that work is unverified."));
-    let flaky = those(|task| task.flaky).map(|slugs| {
-        format!("A check is flaky: it failed and then passed on the work of {slugs}.")
-    });
+    let on_base = (snapshot.ledger.flaky_base).then(|| snapshot.mission.base.clone());
+    let on_work = those(|task| task.flaky).map(|slugs| format!("the work of {slugs}"));
+    let flaky = (on_base.into_iter().chain(on_work))
+        .map(|place| format!("A check is flaky: it failed and then passed on {place}."));
     // Until they are merged, these are among what needs the user.
     let merged = tasks.iter().filter(|task| task.state == State::Merged);
     let warned = merged.flat_map(|task| {
