@@ -232,12 +232,6 @@ impl Agent {
     }
 }
 
-/// The folder that `variable` names, or else `usual` below the home folder.
-fn folder(env: &Env, variable: &str, usual: &str) -> Option<PathBuf> {
-    env.path(variable)
-        .or_else(|| Some(env.path("HOME")?.join(usual)))
-}
-
 /// Those of `folders`, now created, and of `files` that exist below `root`.
 fn existing(root: Option<PathBuf>, folders: &[&str], files: &[&str]) -> Vec<PathBuf> {
     let Some(root) = root else { return Vec::new() };

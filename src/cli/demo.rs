@@ -9,7 +9,7 @@ use crate::error::Problem;
 use crate::git::Git;
 use crate::process::platform;
 use crate::spec::{CONFIG_FILE, Inputs};
-use crate::store::optional;
+use crate::store::has_files;
 use crate::text::quote_path;
 use crate::view::style::{BOLD, paint};
 use crate::view::{say, tell};
@@ -92,7 +92,7 @@ fn make_project(context: &Context, args: &Args) -> Result<Context> {
             .keep()
             .join("textkit"),
     };
-    if optional(fs_err::read_dir(&dir))?.is_some_and(|mut entries| entries.next().is_some()) {
+    if has_files(&dir)? {
         return Err(Problem::refused(format!("{} is not empty", dir.display()))
             .hint("swarm demo")
             .into());

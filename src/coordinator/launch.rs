@@ -41,11 +41,7 @@ pub async fn launch(
     // This takes as long as all that follows.
     let git = project.git.clone();
     let dirt = std::thread::Builder::new().spawn(move || git.dirt())?;
-    let earlier = project
-        .mission_if_any()?
-        .map(|_| Snapshot::read(project))
-        .transpose()?;
-    let (continued, replaced) = match earlier {
+    let (continued, replaced) = match Snapshot::read_if_any(project)? {
         Some(earlier) if is_another_mission(&earlier, &inputs.plan)? => (None, Some(earlier)),
         earlier => (earlier, None),
     };

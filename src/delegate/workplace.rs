@@ -138,7 +138,6 @@ pub fn reading_fence(config: &Config, agent: &Agent, env: &Env, checkout: &Path)
 
 /// For what belongs to no repository.
 pub(super) fn personal_state(env: &Env) -> Result<PathBuf> {
-    let usual = || Some(env.path("HOME")?.join(".local/state"));
-    let folder = env.path("XDG_STATE_HOME").or_else(usual);
+    let folder = env.folder("XDG_STATE_HOME", ".local/state");
     Ok(folder.context("HOME is not set")?.join("swarm"))
 }

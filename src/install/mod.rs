@@ -53,8 +53,7 @@ impl Step {
 
 impl Home {
     pub fn find(env: &Env) -> Result<Self, Problem> {
-        let usual = || Some(env.path("HOME")?.join(".claude"));
-        let folder = env.path("CLAUDE_CONFIG_DIR").or_else(usual);
+        let folder = env.folder("CLAUDE_CONFIG_DIR", ".claude");
         folder.map(Self).ok_or_else(|| {
             Problem::invalid("HOME is not set, so Claude Code's folder is unknown")
                 .hint("export CLAUDE_CONFIG_DIR=/path/to/.claude")

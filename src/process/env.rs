@@ -40,6 +40,12 @@ impl Env {
         self.get(name).map(PathBuf::from)
     }
 
+    /// The folder that `variable` names, or else `usual` below the home folder.
+    pub fn folder(&self, variable: &str, usual: &str) -> Option<PathBuf> {
+        self.path(variable)
+            .or_else(|| Some(self.path("HOME")?.join(usual)))
+    }
+
     /// The variables that are UTF-8.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         let pairs = self.0.iter();

@@ -81,6 +81,15 @@ impl Tmux {
         })
     }
 
+    /// Such as `3.3a`.
+    pub fn version(&self) -> Result<String> {
+        let mut command = self.command([]);
+        command.arg("-V");
+        let printed = process::run(command, b"", TIME_LIMIT)?.stdout;
+        let printed = String::from_utf8_lossy(&printed);
+        Ok(printed.trim_start_matches("tmux").trim().into())
+    }
+
     /// The name of this repository's session.
     pub fn session(&self) -> Option<String> {
         self.own_panes().pop().map(|pane| pane.session_name)

@@ -145,9 +145,7 @@ pub fn detect_stack(project: &Project) -> Result<Stack> {
 
 /// The personal config, and on top of it that of the project at `root`.
 pub fn load_config(root: &Path, env: &Env, tree: &dyn Tree) -> Result<Config> {
-    let folder = env
-        .path("XDG_CONFIG_HOME")
-        .or_else(|| Some(env.path("HOME")?.join(".config")));
+    let folder = env.folder("XDG_CONFIG_HOME", ".config");
     let personal: Option<PathBuf> = folder.map(|folder| folder.join("swarm/config.yaml"));
     let mut layers = Vec::new();
     if let Some(path) = personal {

@@ -3,9 +3,10 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::Project;
+use crate::error::Problem;
 use crate::process::Secrets;
 use crate::runner::{self, Tmux};
 
@@ -31,9 +32,11 @@ impl Project {
     /// The command line of a background process.
     pub fn background_command(&self, words: &[&str]) -> Result<Vec<String>> {
         let text = |path: &Path| {
-            path.to_str()
-                .map(String::from)
-                .context("a path is not UTF-8")
+            let problem = || {
+                Problem::refused(format!("the path {} is not UTF-8", path.display()))
+                    .hint("rename that folder")
+            };
+            path.to_str().map(String::from).ok_or_else(problem)
         };
         let mut argv = vec![text(&self.mission()?.exe)?];
         argv.extend(words.iter().map(|&word| word.into()));

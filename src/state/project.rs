@@ -13,7 +13,7 @@ use crate::agent::Usage;
 use crate::error::Problem;
 use crate::git::{Git, Oid, Repo};
 use crate::process::{Env, Owner, Secrets};
-use crate::store::{digest, optional, remove_trees};
+use crate::store::{digest, free_bytes, optional, remove_trees};
 
 /// The inode and time of a file, which change when it is replaced.
 type Stamp = (u64, SystemTime);
@@ -170,11 +170,8 @@ impl Project {
 
     /// Free bytes on the fuller of the disks that hold the repository and the worktrees.
     pub fn free_disk(&self) -> Result<u64> {
-        let free = |path: &Path| {
-            rustix::fs::statvfs(path).map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize))
-        };
-        let repository = free(&self.common_dir)?;
-        Ok(repository.min(free(&self.mission()?.worktrees).unwrap_or(repository)))
+        let repository = free_bytes(&self.common_dir)?;
+        Ok(repository.min(free_bytes(&self.mission()?.worktrees).unwrap_or(repository)))
     }
 
     /// Removes what only a running swarm needs.

@@ -136,6 +136,16 @@ pub(super) fn make_parent(path: &Path) -> io::Result<&Path> {
     Ok(folder)
 }
 
+pub fn has_files(folder: &Path) -> Result<bool> {
+    Ok(optional(fs_err::read_dir(folder))?.is_some_and(|mut entries| entries.next().is_some()))
+}
+
+/// On the disk that holds `path`, for a user who is not root.
+pub fn free_bytes(path: &Path) -> io::Result<u64> {
+    let disk = rustix::fs::statvfs(path)?;
+    Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
+}
+
 /// Turns "no such file" into `None`.
 pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {

@@ -9,7 +9,8 @@ mod threads;
 
 pub use bell::Bell;
 pub use file::{
-    JsonFile, digest, make_private_dir, optional, rewrite, write_atomically, write_script,
+    JsonFile, digest, free_bytes, has_files, make_private_dir, optional, rewrite, write_atomically,
+    write_script,
 };
 pub use lock::{Lock, LockFile};
 pub use log::{Follower, Log, LogWriter};

@@ -63,8 +63,7 @@ pub fn for_worktree(launch: &Env, checkout: &Path, worktree: &Path, port: u16) -
     );
     // pnpm shares a store only if it may write to its home, and the user's holds their programs.
     // Besides, an edit in a worktree's node_modules would reach the user's own through hard links.
-    let home_cache = launch.path("HOME").map(|home| home.join(".cache"));
-    if let Some(cache) = launch.path("XDG_CACHE_HOME").or(home_cache) {
+    if let Some(cache) = launch.folder("XDG_CACHE_HOME", ".cache") {
         env.set("PNPM_HOME", cache.join("swarm/pnpm"));
     }
     env.set("SCCACHE_SERVER_PORT", (port + 9).to_string());

@@ -111,10 +111,7 @@ fn users_ignores(setting: Option<&String>, env: &Env) -> Result<String> {
     let home = env.path("HOME").unwrap_or_default();
     let file = match setting {
         Some(path) => home.join(path.strip_prefix("~/").unwrap_or(path)),
-        None => env
-            .path("XDG_CONFIG_HOME")
-            .unwrap_or(home.join(".config"))
-            .join("git/ignore"),
+        None => (env.folder("XDG_CONFIG_HOME", ".config").unwrap_or_default()).join("git/ignore"),
     };
     let bytes = optional(fs_err::read(file))?.unwrap_or_default();
     Ok(String::from_utf8_lossy(&bytes).into_owned())

@@ -9,7 +9,7 @@ use super::{Progress, Workspace};
 use crate::error::Problem;
 use crate::git::{Oid, RefEdit, Repo, Saved, branch_ref, remove_dead_ref_locks};
 use crate::state::{EventKind, Files, QUEUE};
-use crate::store::{optional, remove_trees};
+use crate::store::{has_files, optional, remove_trees};
 use crate::text::quote_path;
 
 impl Workspace<'_> {
@@ -232,10 +232,6 @@ pub fn refuse_if_occupied(files: &Files, name: &str, path: &Path) -> Result<()> 
     Err(Problem::refused(cause)
         .hint(format!("mv {0} {0}.old", quote_path(path)))
         .into())
-}
-
-fn has_files(folder: &Path) -> Result<bool> {
-    Ok(optional(fs_err::read_dir(folder))?.is_some_and(|mut entries| entries.next().is_some()))
 }
 
 fn remove_locks_below(folder: &Path) -> Result<()> {

@@ -195,7 +195,8 @@ fn uncommitted_files_that_the_plan_names_are_pointed_out() {
         sb.write(path, "not committed");
     }
     let said = sb.launch().says("uncommitted").says("README.md");
-    said.says("docs/new.md").never_says("unrelated.txt");
+    let said = said.says("docs/new.md").never_says("unrelated.txt");
+    assert_lacks(said.stderr.split_once("uncommitted").unwrap().0, "starting");
 }
 
 #[test]
@@ -209,6 +210,8 @@ fn open_questions_are_raised_before_launch_and_assumptions_are_recorded() {
     sb.wait().ok();
     assert_has(&sb.prompt("a", 1), "Which currency?");
     assert_eq!(sb.task("a").assumptions, ["prices are in euros"]);
+    let report = sb.swarm(&["report"]).ok().stdout;
+    assert_has(report.split("\n## ").nth(1).unwrap(), "prices are in euros");
 }
 
 #[test]

@@ -15,7 +15,7 @@ pub(super) use login::account;
 
 use super::failure::ATTEMPTS;
 use super::run::{Launch, Setup};
-use super::{Access, Hook, Request, existing, folder};
+use super::{Access, Hook, Request, existing};
 use crate::process::{Env, Launcher};
 
 /// What an enclosing Claude Code session sets. Other `CLAUDE_CODE_*` variables hold the login.
@@ -47,7 +47,7 @@ pub(super) fn leave_session(env: &mut Env) {
 }
 
 fn home(env: &Env) -> Option<PathBuf> {
-    folder(env, "CLAUDE_CONFIG_DIR", ".claude")
+    env.folder("CLAUDE_CONFIG_DIR", ".claude")
 }
 
 pub(super) fn state_paths(env: &Env) -> Vec<PathBuf> {

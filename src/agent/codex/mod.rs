@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::run::{Launch, Setup};
-use super::{Access, Agent, Request, existing, folder};
+use super::{Access, Agent, Request, existing};
 use crate::error::Problem;
 use crate::process::{Env, Launcher};
 
@@ -22,7 +22,7 @@ const DATABASES: &str = "swarm-state";
 const UNSUPERVISED_FEATURES: [&str; 3] = ["unbounded_connection_retries", "multi_agent", "goals"];
 
 fn home(env: &Env) -> Option<PathBuf> {
-    folder(env, "CODEX_HOME", ".codex")
+    env.folder("CODEX_HOME", ".codex")
 }
 
 /// It renews its login by rewriting auth.json in place.

@@ -16,7 +16,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value};
 
 use super::run::{Launch, Setup};
-use super::{Access, Agent, Fault, Outcome, Request, existing, folder};
+use super::{Access, Agent, Fault, Outcome, Request, existing};
 use crate::process::{Env, Launcher};
 use crate::text;
 
@@ -35,15 +35,15 @@ pub(super) const LITTER: &[&str] = &[
 const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 
 fn data(env: &Env) -> Option<PathBuf> {
-    folder(env, "XDG_DATA_HOME", ".local/share")
+    env.folder("XDG_DATA_HOME", ".local/share")
 }
 
 /// Its settings are elsewhere. Its login is in the data folder, so it can be renewed.
 pub(super) fn state_paths(env: &Env) -> Vec<PathBuf> {
     let roots = [
         data(env),
-        folder(env, "XDG_STATE_HOME", ".local/state"),
-        folder(env, "XDG_CACHE_HOME", ".cache"),
+        env.folder("XDG_STATE_HOME", ".local/state"),
+        env.folder("XDG_CACHE_HOME", ".cache"),
     ];
     roots
         .into_iter()
@@ -150,11 +150,7 @@ pub(super) fn launch(mut setup: Setup, request: &Request) -> Result<Result<Launc
 /// It takes a second, once for each version. If it fails, the run itself will say why.
 fn prepare(env: &Env, dir: &Path) -> Option<()> {
     // It does not start without this folder, and cannot make it inside the fence.
-    existing(
-        folder(env, "XDG_CONFIG_HOME", ".config"),
-        &["opencode"],
-        &[],
-    );
+    existing(env.folder("XDG_CONFIG_HOME", ".config"), &["opencode"], &[]);
     let program = Agent::OpenCode.locate(env, dir).ok()?.metadata().ok()?;
     let database = env.get("OPENCODE_DB").unwrap_or_default();
     let wanted = format!("{} {} {database}", program.len(), program.mtime());

@@ -14,7 +14,7 @@ use tokio::time::timeout;
 
 use super::warm::{Address, Place, Turn};
 use super::{configure, data};
-use crate::agent::{Agent, Request, Run, folder};
+use crate::agent::{Agent, Request, Run};
 use crate::process::{Env, Fence, Launcher, Output, Owner};
 use crate::runner::start_detached;
 use crate::store::{JsonFile, Lock, LockFile, digest, optional};
@@ -181,7 +181,9 @@ impl Server {
         let matters = |name: &str| !INCIDENTAL.split(' ').any(|start| name.starts_with(start));
         let variables: Vec<_> = env.iter().filter(|(name, _)| matters(name)).collect();
 
-        let personal = folder(env, "XDG_CONFIG_HOME", ".config").map(|root| root.join("opencode"));
+        let personal = env
+            .folder("XDG_CONFIG_HOME", ".config")
+            .map(|root| root.join("opencode"));
         let above = dir.ancestors();
         let folders = above.flat_map(|dir| [dir.into(), dir.join(".opencode")]);
         let names = ["opencode.json", "opencode.jsonc"];

@@ -1,7 +1,6 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::Result;
 use bytesize::ByteSize;
@@ -13,10 +12,11 @@ use crate::error::Problem;
 use crate::git::Git;
 use crate::install::{Home, plugin};
 use crate::plan::{BUILT_IN_AGENTS, Config, Plan};
-use crate::process;
 use crate::qa::Browser;
+use crate::runner::Tmux;
 use crate::spec::{CONFIG_FILE, Inputs, PLAN_FILE, Templates, base_tree, load_config};
 use crate::state::Project;
+use crate::store::free_bytes;
 use crate::text;
 use crate::view::style::{BAD, GOOD, HINT, WARN, paint};
 use crate::view::{indent, say};
@@ -170,13 +170,9 @@ fn git(git: &Git) -> Result<String> {
 
 fn tmux(context: &Context) -> Result<String> {
     let problem = |cause: &str| Problem::refused(cause).hint("install tmux 3.2 or newer");
-    let program = context.env.which("tmux", &context.dir);
-    let program = program.ok_or_else(|| problem("not installed, so workers get no panes"))?;
-    let mut command = context.env.command(program, &context.dir);
-    command.arg("-V");
-    let output = process::run(command, b"", Duration::from_secs(30))?;
-    let printed = String::from_utf8_lossy(&output.stdout);
-    let version = text::one_line(printed.trim_start_matches("tmux"), 40);
+    let tmux = Tmux::find(&context.env, "");
+    let tmux = tmux.ok_or_else(|| problem("not installed, so workers get no panes"))?;
+    let version = text::one_line(&tmux.version()?, 40);
     let mut numbers = version
         .split(|c: char| !c.is_ascii_digit())
         .flat_map(str::parse);
@@ -228,8 +224,7 @@ fn commands(context: &Context) -> Result<String> {
 }
 
 fn disk(root: &Path, config: &Config) -> Result<String> {
-    let disk = rustix::fs::statvfs(root)?;
-    let free = ByteSize(disk.f_bavail.saturating_mul(disk.f_frsize));
+    let free = ByteSize(free_bytes(root)?);
     let least = ByteSize(config.limits.free_disk);
     let about = format!("{} free", free.display().si());
     if free >= least {

@@ -15,7 +15,7 @@ pub fn render(report: &Report) -> String {
     let (title, rest) = report.title();
     let mut blocks = vec![format!("# {}", inline(title)), inline(rest)];
     blocks.extend([inline(&report.byline()), "## Needs you".into()]);
-    if report.needs_you.is_empty() {
+    if report.needs_you.is_empty() && report.assumptions().next().is_none() {
         blocks.push("Nothing.".into());
     }
     for need in &report.needs_you {
@@ -29,9 +29,9 @@ pub fn render(report: &Report) -> String {
     }
     let assumptions = report.assumptions();
     let assumptions = assumptions.map(|(slug, assumed)| format!("**{slug}**: {}", inline(assumed)));
-    blocks.extend(section("Assumptions", assumptions));
+    blocks.extend(section("### Assumptions", assumptions));
     blocks.extend(section(
-        "Caveats",
+        "## Caveats",
         report.caveats.iter().map(|text| inline(text)),
     ));
     blocks.extend(["## Tasks".into(), overview(report)]);
@@ -46,9 +46,9 @@ fn bullets(items: impl IntoIterator<Item = String>) -> String {
     lines.collect::<Vec<_>>().join("\n")
 }
 
-fn section(title: &str, items: impl Iterator<Item = String>) -> Option<String> {
+fn section(heading: &str, items: impl Iterator<Item = String>) -> Option<String> {
     let list = bullets(items);
-    (!list.is_empty()).then(|| format!("## {title}\n\n{list}"))
+    (!list.is_empty()).then(|| format!("{heading}\n\n{list}"))
 }
 
 /// Its cells hold only swarm's own words, which are ASCII and need no escaping.
