@@ -144,16 +144,11 @@ pub fn footprint() {
     drop(sb);
 
     let sb = Sandbox::new();
-    let agent =
-        r#"echo "Still at it."; case $SWARM_TURN in 100|10000) : >"$NOTES/up-$$"; sleep 2;; esac"#;
-    plan(
-        &sb,
-        "limits: { turns: 10000, stuck_turns: 10000 }",
-        agent,
-        [task("t1")],
-    );
+    let agent = r#"mkdir -p t1; echo $SWARM_TURN | tee t1/file
+        case $SWARM_TURN in 100|10000) : >"$NOTES/up-$$"; sleep 2;; esac"#;
+    plan(&sb, "limits: { turns: 10000 }", agent, [task("t1")]);
     sb.launch();
-    println!("\none supervisor, turn after turn");
+    println!("\none supervisor, with a changed file to save after each turn");
     for (stop, turns) in [(1, 100), (2, 10_000)] {
         while agents_up(&sb) < stop {
             assert!(sb.status().running);
