@@ -1,36 +1,53 @@
-//! The hidden commands of the coordinator and the supervisors.
+//! The hidden commands that the coordinator, the supervisors and the keepers are started with.
+//!
+//! They have a parser of their own, so that these many processes never load the rest of the CLI.
 
 use std::io::{BufRead, IsTerminal};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::rc::Rc;
 
 use anyhow::Result;
+use clap::{Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::keep;
 use crate::plan::Slug;
 use crate::process::platform::LONGEST_TYPED_LINE;
-use crate::state::{Files, Letter, Project};
+use crate::process::{block_on, keeper};
+use crate::state::{COORDINATE, Files, Letter, Project, SUPERVISE};
 use crate::view::pane::Pane;
 use crate::{coordinator, text, view, worker};
 
-#[derive(clap::Args)]
-pub struct CoordinateArgs {
-    common_dir: PathBuf,
+#[derive(Parser)]
+pub enum Command {
+    #[command(name = COORDINATE)]
+    Coordinate { common_dir: PathBuf },
+    #[command(name = SUPERVISE)]
+    Supervise { slug: Slug, common_dir: PathBuf },
+    #[command(name = keeper::SUBCOMMAND)]
+    Keep(keep::Args),
 }
 
-#[derive(clap::Args)]
-pub struct SuperviseArgs {
-    slug: Slug,
-    common_dir: PathBuf,
+impl Command {
+    pub fn if_called() -> Option<Self> {
+        let name = std::env::args_os().nth(1)?;
+        Self::has_subcommand(name.to_str()?).then(Self::parse)
+    }
+
+    pub fn run(self) -> Result<ExitCode> {
+        match self {
+            Self::Coordinate { common_dir } => {
+                block_on(coordinator::coordinate(&common_dir, view::complain))?;
+                Ok(ExitCode::SUCCESS)
+            }
+            Self::Supervise { slug, common_dir } => block_on(supervise(&slug, &common_dir)),
+            Self::Keep(args) => Ok(keep::run(args)),
+        }
+    }
 }
 
-pub async fn coordinate(args: &CoordinateArgs) -> Result<ExitCode> {
-    coordinator::coordinate(&args.common_dir, view::complain).await?;
-    Ok(ExitCode::SUCCESS)
-}
-
-pub async fn supervise(SuperviseArgs { slug, common_dir }: &SuperviseArgs) -> Result<ExitCode> {
+async fn supervise(slug: &Slug, common_dir: &Path) -> Result<ExitCode> {
     let Some(project) = Project::of_launch(common_dir)? else {
         return Ok(ExitCode::SUCCESS);
     };

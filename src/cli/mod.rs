@@ -27,8 +27,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::error::{Kind, Problem};
-use crate::process::{block_on, keeper};
-use crate::state::{COORDINATE, SUPERVISE};
+use crate::process::block_on;
 use crate::view;
 use context::Context;
 
@@ -76,21 +75,17 @@ enum Command {
     Demo(demo::Args),
     #[command(flatten)]
     Installing(installing::Command),
-    #[command(name = COORDINATE, hide = true)]
-    Coordinate(background::CoordinateArgs),
-    #[command(name = SUPERVISE, hide = true)]
-    Supervise(background::SuperviseArgs),
-    #[command(name = keeper::SUBCOMMAND, hide = true)]
-    Keep(keep::Args),
 }
 
 pub fn main() -> ExitCode {
-    watching::completions::answer_the_shell();
-    let cli = match Cli::try_parse() {
-        Ok(cli) => cli,
-        Err(error) => return refuse_usage(&error),
+    let ran = match background::Command::if_called() {
+        Some(command) => command.run(),
+        None => {
+            watching::completions::answer_the_shell();
+            Cli::try_parse().map_or_else(|error| Ok(refuse_usage(&error)), run)
+        }
     };
-    run(cli).unwrap_or_else(|error| {
+    ran.unwrap_or_else(|error| {
         view::complain(&error);
         let kind = Problem::within(&error).map_or(Kind::Refused, |problem| problem.kind);
         ExitCode::from(kind as u8)
@@ -127,9 +122,6 @@ fn run(Cli { folder, command }: Cli) -> Result<ExitCode> {
         Command::Installing(command) => installing::run(&context()?, command),
         Command::Claim(args) => claim::run(&context()?, &args),
         Command::Demo(args) => block_on(demo::run(&context()?, &args)),
-        Command::Coordinate(args) => block_on(background::coordinate(&args)),
-        Command::Supervise(args) => block_on(background::supervise(&args)),
-        Command::Keep(args) => Ok(keep::run(args)),
     }
 }
 

@@ -211,6 +211,9 @@ fn configure_library() {
         // git does not hash each object that it reads either.
         // SAFETY: as below.
         unsafe { git2::opts::strict_hash_verification(false) };
+        // By default it keeps every commit that it reads, so a supervisor would grow all night.
+        // SAFETY: as below.
+        let _ = unsafe { git2::opts::set_cache_max_size(32 << 10) };
         // It refuses these by default. Neither changes how refs and commits are read.
         // SAFETY: no repository is opened before this has run.
         let _ = unsafe { git2::opts::set_extensions(&["partialclone", "compatobjectformat"]) };
