@@ -3,6 +3,7 @@
 use std::fs::{File, TryLockError};
 use std::io::{Read, Write};
 use std::path::PathBuf;
+use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -55,8 +56,23 @@ impl LockFile {
             if lock.is_some() || started.elapsed() >= limit {
                 return Ok(lock);
             }
-            thread::sleep((started.elapsed() / 100).clamp(POLL / 2, POLL * 10));
+            self.await_release(limit.saturating_sub(started.elapsed()))?;
         }
+    }
+
+    /// The system's wait has no limit, so a thread does it. Its shared lock makes it no holder.
+    fn await_release(&self, limit: Duration) -> Result<()> {
+        let Some(file) = optional(fs_err::File::open(&self.0))? else {
+            return Ok(());
+        };
+        let (file, (sender, released)) = (Lock(file.into_file()), mpsc::channel());
+        thread::Builder::new().spawn(move || {
+            let _ = file.0.lock_shared();
+            drop(file);
+            let _ = sender.send(());
+        })?;
+        let _ = released.recv_timeout(limit);
+        Ok(())
     }
 
     /// For locks that are only ever held for moments.

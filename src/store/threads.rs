@@ -5,7 +5,7 @@ use std::thread;
 use anyhow::{Context, Result};
 
 /// Fewer files are copied sooner than a thread pays off.
-const FILES_A_THREAD: usize = 5000;
+const FILES_A_THREAD: usize = 1000;
 
 /// How many of `files` each thread should copy.
 pub fn share_of(files: usize) -> usize {

@@ -134,8 +134,35 @@ fn a_seed_that_a_kill_has_left_goes_with_its_mission() {
 }
 
 #[test]
+fn nothing_that_differs_in_the_users_checkout_gets_into_a_worktree() {
+    let prepare = r#"
+        echo '*.auto text=auto' >>.gitattributes; printf 'a\r\n' >added.auto
+        git add -A; git commit -qm More
+        echo '*.bat -text' >>.gitattributes; rm dos.bat; git checkout -q dos.bat
+        chmod 600 many/2/2.txt; chmod +x many/3/3.txt
+        echo 0 >many/4/4.txt; git add many/4
+        git update-index --assume-unchanged many/5/5.txt; echo 0 >many/5/5.txt
+        git update-index -q --refresh || true
+        touch -r many/6/6.txt ../time; echo 0 >many/6/6.txt; touch -r ../time many/6/6.txt
+        rm many/0/7.txt many/1/8.txt; mkfifo many/0/7.txt; ln -s 1.txt many/1/8.txt"#;
+    assert!(matches_gits_checkout(&Sandbox::new(), prepare));
+}
+
+#[test]
+fn a_clean_file_of_the_users_is_copied_and_not_inflated() {
+    let sb = Sandbox::new();
+    let spoil = r#"
+        echo Original >file; touch -t 200001010000 file; git add file; git commit -qm File
+        blob=.git/objects/$(git rev-parse HEAD:file | sed 's/../&\//')
+        rm -f $blob; echo Inflated | git hash-object -w --stdin | sed 's/../&\//' >../other
+        cp .git/objects/$(cat ../other) $blob"#;
+    launch(&sb, spoil, "");
+    assert_eq!(sb.worktree("one").read("file"), "Original\n");
+}
+
+#[test]
 fn a_repository_of_many_files_is_copied_in_parts() {
-    let many = "mkdir more; (cd more; seq 5100 | xargs touch); git add more; git commit -qm More";
+    let many = "mkdir more; (cd more; seq 1100 | xargs touch); git add more; git commit -qm More";
     assert!(matches_gits_checkout(&Sandbox::new(), many));
 }
 

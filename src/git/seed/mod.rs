@@ -1,23 +1,24 @@
 //! Fills many worktrees from one checkout, so that each file is inflated and filtered only once.
 //!
-//! git itself makes that checkout, the seed, so a copy of it holds exactly what git would have
-//! written. Copies share their blocks where the file system can, and are never hard links. The
-//! last worktree takes the seed's own files.
+//! git itself makes that checkout, the seed, but for the files that the user's own has ready. So a
+//! copy of it holds exactly what git would have written. Copies share their blocks where the file
+//! system can, and are never hard links. The last worktree takes the seed's own files.
 
-use std::ffi::OsStr;
-use std::fs::{self, File, Metadata};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, symlink};
+mod borrow;
+mod entry;
+
+use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
-use git2::{Index, IndexEntry, IndexTime};
+use git2::{Index, IndexEntry};
 use walkdir::WalkDir;
 
 use super::{Git, Oid, Repo};
-use crate::process::platform::Copier;
-use crate::store::{digest, optional, remove_trees, share_of, side_by_side};
+use crate::store::{digest, optional, remove_trees};
+use borrow::borrow_files;
+use entry::{EARLIER, SUBMODULE, backdate, copy_all, ensure_unchanged, path_of, set_stat};
 
 /// The settings that shape a checkout.
 const SETTINGS: &str =
@@ -31,17 +32,12 @@ const PLAIN_INDEX: [&str; 4] = [
     "index.skipHash",
 ];
 
-const LINK: u32 = 0o120_000;
-const SUBMODULE: u32 = 0o160_000;
-
-/// git reads every file again that is from the same second as the index. Copies are dated this
-/// much earlier, so the first `git status` reads none, and any edit still changes their time.
-const EARLIER: Duration = Duration::from_secs(2);
-
 /// A checkout of one tree that nobody works in.
 pub struct Seed {
     folder: PathBuf,
     tree: Oid,
+    /// By a setting, in files that no attribute names.
+    changes_line_ends: bool,
 }
 
 impl Seed {
@@ -58,11 +54,19 @@ impl Seed {
         if settings.iter().any(depends_on_the_worktree) {
             return Ok(None);
         }
+        let changes_line_ends = settings.iter().any(|(key, value)| {
+            ["core.autocrlf", "core.eol"].contains(&key.as_str())
+                && !["false", "input", "lf", "native"].contains(&value.as_str())
+        });
         let repo = Repo::open(worktree.dir())?;
         let attributes = optional(fs_err::read(repo.common_dir()?.join("info/attributes")))?;
         let tree = repo.tree_of(commit)?;
         let folder = store.join(digest(serde_json::to_vec(&(&tree, settings, attributes))?)?);
-        Ok(Some(Self { folder, tree }))
+        Ok(Some(Self {
+            folder,
+            tree,
+            changes_line_ends,
+        }))
     }
 
     /// For the locks of those who copy it. It goes with the seed.
@@ -75,7 +79,7 @@ impl Seed {
     }
 
     /// Checks the seed out, in place of any other in its store. Only one process may do this at once.
-    pub fn make(&self, worktree: &Git) -> Result<()> {
+    pub fn make(&self, worktree: &Git, users: &Repo) -> Result<()> {
         remove_trees(&[self.folder.parent().unwrap_or(&self.folder)])?;
         let (files, unfinished) = (
             self.folder.join("files"),
@@ -91,9 +95,13 @@ impl Seed {
         for setting in PLAIN_INDEX {
             git = git.with_setting(setting, "false");
         }
-        git.call("read-tree --reset -u --no-recurse-submodules")
-            .arg(&self.tree)
-            .run()?;
+        // git overwrites whatever a failure there has left.
+        let is_whole = !self.changes_line_ends
+            && borrow_files(&git, &unfinished, &self.tree, users).unwrap_or(false);
+        if !is_whole {
+            let call = git.call("read-tree --reset -u --no-recurse-submodules");
+            call.arg(&self.tree).run()?;
+        }
         Ok(fs_err::rename(unfinished, self.folder.join("index"))?)
     }
 
@@ -101,10 +109,7 @@ impl Seed {
     pub fn copy_to(&self, worktree: &Path) -> Result<()> {
         let (repo, files) = (Repo::open(worktree)?, self.folder.join("files"));
         let mut entries = self.entries(&repo)?;
-        let share = share_of(entries.len());
-        side_by_side(entries.chunks_mut(share), |share| {
-            copy_files(share, &files, worktree)
-        })?;
+        copy_all(&mut entries, &files, worktree)?;
         self.write_index(&repo, &entries)
     }
 
@@ -156,72 +161,4 @@ impl Seed {
         index.read_tree(&repo.raw().find_tree(repo.id(&self.tree)?)?)?;
         Ok(index.write()?)
     }
-}
-
-/// Makes each entry describe its copy.
-fn copy_files(entries: &mut [IndexEntry], from: &Path, to: &Path) -> Result<()> {
-    let earlier = SystemTime::now() - EARLIER;
-    for neighbours in entries.chunk_by_mut(|one, next| folder_of(one) == folder_of(next)) {
-        let folder = neighbours.first().map(folder_of).unwrap_or_default();
-        let (from, to) = (from.join(folder), to.join(folder));
-        fs::create_dir_all(&to)?;
-        let copier = Copier::between(&from, &to)?;
-        for entry in neighbours {
-            let name = path_of(entry).file_name().unwrap_or_default();
-            if entry.mode == SUBMODULE {
-                fs::create_dir(to.join(name))?;
-            // With `core.symlinks` off, a link is a plain file.
-            } else if entry.mode == LINK && from.join(name).is_symlink() {
-                let (source, target) = (from.join(name), to.join(name));
-                ensure_unchanged(entry, &source.symlink_metadata()?)?;
-                symlink(fs::read_link(&source)?, &target)?;
-                set_stat(entry, &target.symlink_metadata()?);
-            } else {
-                let (original, copy) = copier.copy(name)?;
-                ensure_unchanged(entry, &original)?;
-                backdate(entry, &copy, earlier)?;
-            }
-        }
-    }
-    Ok(())
-}
-
-fn folder_of(entry: &IndexEntry) -> &OsStr {
-    let end = entry.path.iter().rposition(|&byte| byte == b'/');
-    OsStr::from_bytes(&entry.path[..end.unwrap_or(0)])
-}
-
-fn path_of(entry: &IndexEntry) -> &Path {
-    OsStr::from_bytes(&entry.path).as_ref()
-}
-
-fn backdate(entry: &mut IndexEntry, file: &File, to: SystemTime) -> Result<()> {
-    file.set_modified(to)?;
-    set_stat(entry, &file.metadata()?);
-    Ok(())
-}
-
-// The index holds the low 32 bits of each number.
-
-/// An edit makes a file newer. [`Seed::move_to`] makes it older, while others still copy it.
-fn ensure_unchanged(entry: &IndexEntry, file: &Metadata) -> Result<()> {
-    let indexed = (
-        entry.mtime.seconds().into(),
-        entry.mtime.nanoseconds().into(),
-    );
-    let is_same =
-        entry.file_size == file.len() as u32 && (file.mtime(), file.mtime_nsec()) <= indexed;
-    ensure!(is_same, "the seed's {:?} has changed", path_of(entry));
-    Ok(())
-}
-
-fn set_stat(entry: &mut IndexEntry, file: &Metadata) {
-    entry.ctime = time(file.ctime(), file.ctime_nsec());
-    entry.mtime = time(file.mtime(), file.mtime_nsec());
-    (entry.dev, entry.ino) = (file.dev() as u32, file.ino() as u32);
-    (entry.uid, entry.gid) = (file.uid(), file.gid());
-}
-
-fn time(seconds: i64, nanoseconds: i64) -> IndexTime {
-    IndexTime::new(seconds as _, nanoseconds as u32)
 }
