@@ -13,6 +13,9 @@ use super::file::{make_parent, optional};
 
 const POLL: Duration = Duration::from_millis(5);
 
+/// One who only looks at a lock, and takes longer, must have been stopped.
+const LONGEST_LOOK: Duration = Duration::from_secs(10);
+
 /// Wide enough for any process id, so that a new one covers the old.
 const ID_WIDTH: usize = 10;
 
@@ -34,9 +37,10 @@ impl LockFile {
                 .truncate(false)
                 .write(true)
                 .open(&self.0)?;
+            let started = Instant::now();
             while !granted(file.try_lock())? {
                 // `holder` takes a shared lock for a moment, and must not count as a holder.
-                if !granted(file.try_lock_shared())? {
+                if !granted(file.try_lock_shared())? || started.elapsed() > LONGEST_LOOK {
                     return Ok(None);
                 }
                 file.unlock()?;

@@ -55,7 +55,7 @@ impl Workspace<'_> {
             return Ok(false);
         }
         if !seed.is_made() {
-            seed.make(&self.git, &self.project.repo)?;
+            seed.make(&self.git, &mission.checkout)?;
         }
         if is_wanted_by_others() {
             let _copying = user(self.name).take()?;

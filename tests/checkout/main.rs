@@ -149,6 +149,25 @@ fn nothing_that_differs_in_the_users_checkout_gets_into_a_worktree() {
 }
 
 #[test]
+fn nor_does_what_git_takes_for_clean_because_of_a_setting_that_is_gone() {
+    let only_plain_files =
+        "git rm -rq .gitattributes many/1/.gitattributes link-to-folder dangling vendor model.big";
+    let redacted = r#"
+        git config filter.hide.clean 'sed s/hunter22/XXXXXXXX/'
+        echo 'secret filter=hide' >.git/info/attributes
+        echo hunter22 >secret; touch -t 200001010000 secret; git add secret
+        git config --remove-section filter.hide; rm .git/info/attributes"#;
+    let link_as_a_file = r#"
+        printf tool >link; touch -t 200001010000 link
+        git update-index --add --cacheinfo "120000,$(git hash-object -w link),link"
+        git -c core.symlinks=false update-index -q --refresh"#;
+    for prepare in ["", redacted, link_as_a_file] {
+        let prepare = format!("{only_plain_files}\n{prepare}\ngit commit -qm More");
+        assert!(matches_gits_checkout(&Sandbox::new(), &prepare));
+    }
+}
+
+#[test]
 fn a_clean_file_of_the_users_is_copied_and_not_inflated() {
     let sb = Sandbox::new();
     let spoil = r#"

@@ -89,6 +89,6 @@ pub fn set_stat(entry: &mut IndexEntry, file: &Metadata) {
     (entry.uid, entry.gid) = (file.uid(), file.gid());
 }
 
-pub fn time(seconds: i64, nanoseconds: i64) -> IndexTime {
+fn time(seconds: i64, nanoseconds: i64) -> IndexTime {
     IndexTime::new(seconds as _, nanoseconds as u32)
 }

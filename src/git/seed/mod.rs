@@ -79,7 +79,7 @@ impl Seed {
     }
 
     /// Checks the seed out, in place of any other in its store. Only one process may do this at once.
-    pub fn make(&self, worktree: &Git, users: &Repo) -> Result<()> {
+    pub fn make(&self, worktree: &Git, checkout: &Path) -> Result<()> {
         remove_trees(&[self.folder.parent().unwrap_or(&self.folder)])?;
         let (files, unfinished) = (
             self.folder.join("files"),
@@ -97,7 +97,7 @@ impl Seed {
         }
         // git overwrites whatever a failure there has left.
         let is_whole = !self.changes_line_ends
-            && borrow_files(&git, &unfinished, &self.tree, users).unwrap_or(false);
+            && borrow_files(&git, &unfinished, &self.tree, checkout).unwrap_or(false);
         if !is_whole {
             let call = git.call("read-tree --reset -u --no-recurse-submodules");
             call.arg(&self.tree).run()?;
