@@ -23,8 +23,8 @@ const UNCONVERTED: [&str; 2] = [
     ":(exclude,attr:eol=crlf)",
 ];
 
-/// A file is read whole.
-const LARGEST: u64 = 32 << 20;
+/// A file is read whole, and glibc keeps that much memory for each thread.
+const LARGEST: u64 = 1 << 20;
 
 /// `git` works in an empty folder, with the new index file `index`. That then lists all of `tree`,
 /// and describes the files that were written. Returns whether those are all.
