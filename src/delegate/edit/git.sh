@@ -1,8 +1,10 @@
+# shellcheck shell=sh
 # Stands in for git on a writing job's PATH. swarm puts these variables above it:
 #   real          the git program
 #   ours          the git folder of the job's repository
 #   verbs         the commands that are refused whatever their arguments
 #   barred, free  the counts of git's settings with the bar on git, and without
+: "${real?}" "${ours?}" "${verbs?}" "${barred?}" "${free?}"
 [ "$GIT_CONFIG_COUNT" != "$barred" ] || GIT_CONFIG_COUNT=$free
 
 # Whether this command, with its arguments, would change the repository.
