@@ -15,6 +15,7 @@ use super::opencode::warm::Turn;
 use super::{Edit, Event, Fault, Outcome, Request, Usage, failure, json};
 use crate::error::Problem;
 use crate::process::{Input, Job, Launcher, Output, keeper};
+use crate::store::write_script;
 use crate::text::{self, Tail};
 
 /// How long an agent gets to exit once its turn has ended.
@@ -189,6 +190,13 @@ impl Setup {
     pub fn file(&self, name: &str, content: &str) -> Result<PathBuf> {
         let path = self.files.path().join(name);
         fs_err::write(&path, content)?;
+        Ok(path)
+    }
+
+    /// Writes a shell script that lasts as long as the run.
+    pub fn script(&self, name: &str, body: &str) -> Result<PathBuf> {
+        let path = self.files.path().join(name);
+        write_script(&path, body)?;
         Ok(path)
     }
 

@@ -15,7 +15,7 @@ use crate::git::{RefEdit, branch_ref};
 use crate::merge::Queue;
 use crate::plan::Slug;
 use crate::state::{Cleaned, Cleaning, Mission, Operation, Project, QUEUE};
-use crate::store::{Lock, make_private_dir, optional};
+use crate::store::{Lock, make_private_dir, optional, remove_trees};
 use crate::text::{self, quote_path};
 use crate::workspace::{Site, Workspace, fence};
 
@@ -102,6 +102,8 @@ pub async fn clean(project: &Project, survey: &Survey, _held: &Lock) -> Result<V
             .update(|record| (record.owns_branch, record.disk_bytes) = (false, 0))?;
     }
     if survey.ends_queue {
+        // A kill may have left it.
+        remove_trees(&[&mission.seed_dir()])?;
         queue.ledger.owns_staging = false;
         queue.save()?;
         fence::release_branch_folders(&project.common_dir);

@@ -149,6 +149,16 @@ impl Git {
             .run()
     }
 
+    /// Makes `paths` as they are in `source`, in `places`: `--staged`, `--worktree` or both.
+    pub fn restore_paths(&self, source: &str, places: &[&str], paths: &[PathBuf]) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let call = self.call("restore --pathspec-from-file=- --pathspec-file-nul --source");
+        let list = nul_list(paths.iter().map(literal));
+        call.arg(source).args(places).input(list).run()
+    }
+
     /// Writes these files from the index. It overwrites none.
     pub fn write_missing(&self, paths: impl Iterator<Item = impl AsRef<OsStr>>) -> Result<()> {
         let call = self.call("checkout-index -z --stdin");

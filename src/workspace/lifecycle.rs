@@ -182,10 +182,6 @@ impl Workspace<'_> {
     pub async fn remove_all(workspaces: &[&Self]) -> Result<()> {
         let mut ours = Vec::new();
         for workspace in workspaces {
-            if workspace.name == QUEUE {
-                // That one goes with the mission, whose seed a kill may have left.
-                remove_trees(&[&workspace.mission.seed_dir()])?;
-            }
             if workspace.progress().read()?.is_some() {
                 workspace.tear_down().await?;
                 // From here on, what is left of the folder counts as an unfinished checkout.

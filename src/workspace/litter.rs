@@ -135,7 +135,8 @@ impl Workspace<'_> {
         let rest = paths.filter(|path| !edits.contains(path));
         let rest: Vec<_> = rest.map(PathBuf::from).collect();
         if let Some(saved) = &aside.saved {
-            self.restore(saved.as_str(), &["--worktree"], &rest)?;
+            self.git
+                .restore_paths(saved.as_str(), &["--worktree"], &rest)?;
         }
         Ok(!rest.is_empty())
     }
@@ -186,19 +187,9 @@ impl Workspace<'_> {
                 _ => drop(optional(fs_err::remove_file(self.path().join(exact_path)))?),
             }
         }
-        self.restore("HEAD", &["--staged", "--worktree"], &tracked)?;
+        self.git
+            .restore_paths("HEAD", &["--staged", "--worktree"], &tracked)?;
         Ok(saved.map(|saved| saved.commit))
-    }
-
-    fn restore(&self, source: &str, places: &[&str], paths: &[PathBuf]) -> Result<()> {
-        if paths.is_empty() {
-            return Ok(());
-        }
-        let names = paths.iter().map(|path| path.as_os_str().as_encoded_bytes());
-        let git = self.git.with_variable("GIT_LITERAL_PATHSPECS", "1");
-        let call = git.call("restore --pathspec-from-file=- --pathspec-file-nul --source");
-        let list = names.collect::<Vec<_>>().join(&0);
-        call.arg(source).args(places).input(list).run()
     }
 }
 

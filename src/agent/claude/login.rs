@@ -1,6 +1,5 @@
 //! Who pays for Claude Code, and how it renews a stored login from inside the fence.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -173,13 +172,11 @@ fn fenced_shell(setup: &Setup, fence: &Fence) -> Result<Option<PathBuf>> {
     // What is closed stays so, from the fence around Claude Code.
     let writable: Vec<_> = fence.writable.iter().map(|path| quote_path(path)).collect();
     let script = format!(
-        "#!/bin/sh\nexec {} {} --fence {} -- {} \"$@\"\n",
+        "exec {} {} --fence {} -- {} \"$@\"",
         quote_path(swarm),
         keeper::SUBCOMMAND,
         writable.join(" "),
         quote_path(&shell)
     );
-    let file = setup.file(name, &script)?;
-    fs_err::set_permissions(&file, PermissionsExt::from_mode(0o700))?;
-    Ok(Some(file))
+    setup.script(name, &script).map(Some)
 }

@@ -3,7 +3,6 @@
 //! The fence makes the git folder read-only. The `git` on the job's PATH refuses what would write
 //! there, and says why. Where the fence cannot close the folder, no other git works in it.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -11,7 +10,7 @@ use anyhow::{Context, Result};
 
 use crate::git::Repo;
 use crate::process::{self, Env, Launcher};
-use crate::store::write_atomically;
+use crate::store::{write_atomically, write_script};
 use crate::text::{quote, quote_path};
 use crate::workspace::guard::{NO_PUSH, config_value, include};
 
@@ -70,14 +69,13 @@ pub fn restrain_git(
     };
 
     let script = format!(
-        "#!/bin/sh\nreal={} ours={} verbs='{FORBIDDEN} {ALSO_REFUSED}' barred={barred} free={free}\n{}",
+        "real={} ours={} verbs='{FORBIDDEN} {ALSO_REFUSED}' barred={barred} free={free}\n{}",
         quote_path(&real),
         quote_path(&common_dir),
         include_str!("git.sh")
     );
     let folder = scratch.join("bin");
-    write_atomically(&folder.join("git"), script.as_bytes())?;
-    fs_err::set_permissions(folder.join("git"), PermissionsExt::from_mode(0o700))?;
+    write_script(&folder.join("git"), &script)?;
     env.prepend_path(&folder);
     Ok(())
 }

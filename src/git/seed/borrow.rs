@@ -60,6 +60,7 @@ fn blob_in(checkout: &Path, entry: &IndexEntry) -> Option<Vec<u8>> {
     let about = file.symlink_metadata().ok()?;
     let is_plain = entry.mode & 0o170_000 == 0o100_000 && about.is_file();
     let bytes = (is_plain && about.len() <= LARGEST).then(|| fs::read(file).ok())??;
+    // Not the git library's hash, which does without the processor's SHA instructions.
     let header = format!("blob {}\0", bytes.len());
     let hash = Sha1::new_with_prefix(header).chain_update(&bytes);
     (hash.finalize()[..] == *entry.id.as_bytes()).then_some(bytes)
