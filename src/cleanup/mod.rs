@@ -17,7 +17,7 @@ use crate::plan::Slug;
 use crate::state::{Cleaned, Cleaning, Mission, Operation, Project, QUEUE};
 use crate::store::{Lock, make_private_dir, optional, remove_trees};
 use crate::text::{self, quote_path};
-use crate::workspace::{Site, Workspace, fence};
+use crate::workspace::{Site, Workspace, fence, proof_pool};
 
 /// Carries out `survey`, and returns the refs that hold what was not merged.
 /// The caller holds the command lock.
@@ -27,7 +27,7 @@ pub async fn clean(project: &Project, survey: &Survey, _held: &Lock) -> Result<V
     let mut queue = Queue::open(project, &site)?;
     let mission = queue.workspace.mission.clone();
     if survey.ends_queue {
-        remove_previews(project, survey.retires).await?;
+        remove_scratch_worktrees(project, survey.retires).await?;
     }
 
     // A clean that was cut short has saved worktrees that are half gone by now.
@@ -153,12 +153,13 @@ fn save_task(workspace: &Workspace, slug: &Slug) -> Result<(Cleaned, Option<Stri
     ))
 }
 
-/// Removes the worktrees that a killed `swarm test` or `swarm try` left. They hold no work.
-async fn remove_previews(project: &Project, must_all_go: bool) -> Result<()> {
+/// Removes the worktrees of the gate's experiments, and those that a killed `swarm test` or
+/// `swarm try` left. They hold no work.
+async fn remove_scratch_worktrees(project: &Project, must_all_go: bool) -> Result<()> {
     let folders = optional(fs_err::read_dir(&project.mission()?.worktrees))?;
     for folder in folders.into_iter().flatten() {
         let name = folder?.file_name().to_string_lossy().into_owned();
-        if name != "_qa" && !name.starts_with("_try") {
+        if name != "_qa" && !name.starts_with("_try") && !name.starts_with(proof_pool::PREFIX) {
             continue;
         }
         match project.files.task_lock(&name).try_take()? {

@@ -8,8 +8,10 @@ use super::{Context, exit_code};
 use crate::git::Oid;
 use crate::merge::{self, LeftOut, Queue};
 use crate::plan::Slug;
+use crate::process::Secrets;
 use crate::state::{Candidate, EventKind, Project, QUEUE, Snapshot, Verdict};
 use crate::text;
+use crate::view::evidence::Shown;
 use crate::view::progress::Progress;
 use crate::view::style::{BAD, BOLD, DIM, GOOD, WARN, paint};
 use crate::view::{indent, json, say, table, transcript};
@@ -165,7 +167,7 @@ fn preview(
 }
 
 fn show(project: &Project, snapshot: &Snapshot, slug: &Slug, verdict: &Verdict) -> Result<()> {
-    let Some(task) = snapshot.mission.plan.task(slug) else {
+    let Some((task, status)) = snapshot.planned().find(|(task, _)| task.slug == *slug) else {
         return Ok(());
     };
     say(format!(
@@ -177,6 +179,10 @@ fn show(project: &Project, snapshot: &Snapshot, slug: &Slug, verdict: &Verdict) 
         .git
         .diff_table(&verdict.from, &verdict.commit, FILES_SHOWN)?;
     say(paint(DIM, indent(&files, " ")));
+    let secrets = Secrets::within(&project.env, &snapshot.mission.plan.secrets);
+    for line in Shown::read(project, task, status, &secrets)?.brief() {
+        say(format!("  {line}"));
+    }
     if !snapshot.mission.verifies(task) {
         say(paint(WARN, "  unverified: no check covers this work"));
     }

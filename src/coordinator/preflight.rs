@@ -138,7 +138,7 @@ pub fn remark_on_plan(
                 .chain(&task.scope.read)
                 .any(|p| p.matches(path))
         };
-        let is_run = crate::worker::checks(mission).any(|check| check.contains(path));
+        let is_run = mission.all_checks().any(|check| check.contains(path));
         !path.starts_with(".swarm/") && (is_run || tasks.iter().any(names_it))
     };
     let named: Vec<_> = dirt

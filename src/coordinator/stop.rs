@@ -10,7 +10,7 @@ use crate::plan::Slug;
 use crate::state::{Letter, Mission, Phase, Project, QUEUE, Snapshot, State};
 use crate::store::{Lock, LockFile};
 use crate::worker::end_idle_task;
-use crate::workspace::Site;
+use crate::workspace::{Site, proof_pool};
 
 /// How long a process gets to end its jobs and itself.
 const GRACE: Duration = Duration::from_secs(15);
@@ -69,6 +69,7 @@ pub async fn stop(project: &Project, only: &[Slug], _held: &Lock) -> Result<Vec<
         .await?;
     }
 
+    proof_pool::release_idle(project).await?;
     if only.is_empty() {
         release_queue(project).await?;
         project.remove_transient()?;
@@ -111,6 +112,7 @@ pub(super) async fn tear_down_leftovers(project: &Project) -> Result<()> {
             end_idle_task(project, slug, &lock, None).await?;
         }
     }
+    proof_pool::release_idle(project).await?;
     release_queue(project).await
 }
 

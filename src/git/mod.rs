@@ -11,6 +11,7 @@ mod repo;
 mod save;
 mod seed;
 mod submodule;
+mod tree;
 mod worktree;
 
 use std::fmt;
@@ -25,6 +26,7 @@ pub use locks::remove_dead_ref_locks;
 pub use repo::{Repo, branch_ref};
 pub use save::Saved;
 pub use seed::Seed;
+pub use tree::{Entry, FileVersions};
 
 /// The full id of a commit or tree: 40 digits, or 64 with SHA-256.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -151,6 +151,10 @@ impl Queue<'_> {
         let checked = workspace
             .check(&commands, limit, effort != Effort::Once)
             .await?;
+        if count == 0 {
+            // The gate compares each task's tests with those that ran on the base.
+            workspace.remember(&chain.base, &checked)?;
+        }
         if checked.failure.is_none() {
             self.ledger.green.push_front(key);
             self.ledger.green.truncate(CACHE_SIZE);

@@ -27,6 +27,8 @@ pub struct Config {
     pub copy: Vec<Pattern>,
     pub protect: Vec<Pattern>,
     pub shared: Vec<Shared>,
+    /// Test files, where the usual names miss them.
+    pub tests: Vec<Pattern>,
     pub agent: String,
     pub model: Option<String>,
     pub fallback: Vec<String>,
@@ -36,7 +38,7 @@ pub struct Config {
     /// As written: `~` is not expanded.
     pub writable: Vec<String>,
     pub notify: Option<String>,
-    pub reviewer: Option<Reviewer>,
+    pub reviewer: Reviewer,
     pub delegate: Delegate,
     pub limits: Limits,
 }
@@ -48,9 +50,26 @@ pub struct Shared {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Reviewer {
-    pub agent: String,
-    pub model: Option<String>,
+#[serde(rename_all = "snake_case")]
+pub enum Reviewer {
+    Off,
+    #[serde(untagged)]
+    Named {
+        agent: String,
+        model: Option<String>,
+    },
+    /// The agent that did the task, unless that is a `command`.
+    #[serde(untagged)]
+    SameAgent,
+}
+
+impl Reviewer {
+    pub fn named_agent(&self) -> Option<&String> {
+        match self {
+            Self::Named { agent, .. } => Some(agent),
+            Self::Off | Self::SameAgent => None,
+        }
+    }
 }
 
 /// Only what the user set, since flags, variables and the plugin's options also have a say.
@@ -113,6 +132,7 @@ impl Default for Config {
             copy: Vec::new(),
             protect: Vec::new(),
             shared: Vec::new(),
+            tests: Vec::new(),
             agent: "claude".to_owned(),
             model: None,
             fallback: Vec::new(),
@@ -120,7 +140,7 @@ impl Default for Config {
             fence: true,
             writable: Vec::new(),
             notify: None,
-            reviewer: None,
+            reviewer: Reviewer::SameAgent,
             delegate: Delegate::default(),
             limits: Limits::default(),
         }

@@ -114,6 +114,7 @@ impl<'a> Layer<'_, 'a> {
         self.set_list("copy", &mut config.copy, Reader::pattern);
         self.set_list("protect", &mut config.protect, Reader::pattern);
         self.set_list("shared", &mut config.shared, read_shared);
+        self.set_list("tests", &mut config.tests, Reader::pattern);
         self.set_list("writable", &mut config.writable, Reader::text);
         self.set("fence", &mut config.fence, units::flag);
     }
@@ -129,7 +130,8 @@ impl<'a> Layer<'_, 'a> {
             config.fallback = unplaced(self.reader.names(Some(node), known));
         }
         if let Some(node) = self.fields.get("reviewer") {
-            config.reviewer = read_reviewer(self.reader, node, &earlier);
+            let reviewer = read_reviewer(self.reader, node, &earlier);
+            config.reviewer = reviewer.unwrap_or(Reviewer::SameAgent);
         }
         self.section("delegate", keys::DELEGATE)
             .read_delegate(&mut config.delegate, &earlier);
@@ -216,11 +218,15 @@ fn read_reviewer(reader: &mut Reader, node: &Node, config: &Config) -> Option<Re
                 fields.get("model").and_then(|node| reader.text(node)),
             )
         }
-        Value::Text { text, .. } if matches!(units::flag(text), Ok(false)) => return None,
+        Value::Text { text, .. } => match units::flag(text) {
+            Ok(true) => return Some(Reviewer::SameAgent),
+            Ok(false) => return Some(Reviewer::Off),
+            Err(_) => (node, None),
+        },
         _ => (node, None),
     };
     let agent = reader.parsed(agent, |name| config.known_agent(name))?;
-    Some(Reviewer { agent, model })
+    Some(Reviewer::Named { agent, model })
 }
 
 fn read_agents(reader: &mut Reader, node: &Node, config: &mut Config) {

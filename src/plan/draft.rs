@@ -79,6 +79,7 @@ pub struct TaskDraft {
     pub needs: Vec<String>,
     #[serde(deserialize_with = "null_as_default")]
     pub fixes_base: bool,
+    pub new_tests: Option<bool>,
     /// The user's choice and never the planner's, like `model`.
     #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
     pub agent: Option<String>,
@@ -109,7 +110,7 @@ fn blank_as_none<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D
     Ok(Option::<String>::deserialize(from)?.filter(|text| !text.trim().is_empty()))
 }
 
-/// The schema of a [`Proposal`], in the strict form that every agent's structured output accepts.
+/// The schema of a [`Proposal`].
 pub fn proposal_schema() -> Json {
     let text = |about: &str| json!({ "type": "string", "description": about });
     let optional = |about: &str| json!({ "type": ["string", "null"], "description": about });
@@ -132,7 +133,7 @@ pub fn proposal_schema() -> Json {
             texts("Exceptions to `create` and `modify`: files that must not change."),
         ),
     ]);
-    let task = strict_object([
+    let mut task = strict_object([
         (
             "slug",
             text("A short unique name: lowercase letters, digits and `-`."),
@@ -165,7 +166,19 @@ pub fn proposal_schema() -> Json {
                     makes its failing check pass. It runs before all others.",
             }),
         ),
+        (
+            "new_tests",
+            json!({
+                "type": "boolean",
+                "description": "False only for a task that changes no behaviour, such as a \
+                    refactoring. Otherwise some test must fail without the task's code.",
+            }),
+        ),
     ]);
+    // A plan that leaves it out gets the stricter value.
+    if let Some(required) = task["required"].as_array_mut() {
+        required.retain(|name| name != "new_tests");
+    }
     let shared = strict_object([
         ("path", text("A file, relative to the repository root.")),
         (
@@ -289,6 +302,9 @@ impl TaskDraft {
         task.text("goal", &self.goal);
         if self.fixes_base {
             task.line("fixes_base: true");
+        }
+        if self.new_tests == Some(false) {
+            task.line("new_tests: false");
         }
         task.short_list("needs", &self.needs);
         task.section("scope", scope);

@@ -63,6 +63,7 @@ pub(super) const TASK: &[Key] = &[
     key("needs", TEXTS, "Slugs of the tasks whose work this one starts from."),
     key("agent", Text, "The agent for this task, in place of the config's."),
     key("model", Text, "The model for this task, in place of the config's."),
+    key("new_tests", Flag, "Whether some test must need the task's code. Set it to false for a refactoring. Default: true."),
     key("fixes_base", Flag, "The task may start while the project's check fails. Every other task needs it."),
 ];
 
@@ -85,6 +86,7 @@ pub(super) const CONFIG: &[Key] = &[
     key("copy", TEXTS, "Patterns of ignored files to copy from your checkout into each worktree."),
     key("protect", TEXTS, "Patterns of files that a task may change only if its scope names them without wildcards."),
     key("shared", List(&Either(&Text, &Keys(SHARED))), "Files that any task may change."),
+    key("tests", TEXTS, "Patterns of test files, where the usual names miss them."),
     key("agent", Text, "claude (the default), opencode, codex, or a name under `agents`."),
     key("model", Text, "The agent's model. Default: the agent's own."),
     key("fallback", TEXTS, "Agents that take over while the agent is out of quota."),
@@ -92,7 +94,7 @@ pub(super) const CONFIG: &[Key] = &[
     key("fence", Flag, "Keep agents and checks from writing outside their worktree. Default: true."),
     key("writable", TEXTS, "More places that may be written inside the fence."),
     key("notify", Text, "A shell command that gets each notable event as JSON on stdin."),
-    key("reviewer", Either(&Text, &Keys(REVIEWER)), "An agent that reviews each task as the last step of its gate."),
+    key("reviewer", Either(&Text, &Keys(REVIEWER)), "The agent that reviews each task as the last step of its gate, or false. Default: the task's own agent, unless that is a command."),
     key("delegate", Keys(DELEGATE), "Defaults for one-off jobs and reviews."),
     key("limits", Keys(LIMITS), "Bounds on workers, time and money."),
 ];

@@ -130,9 +130,8 @@ fn read_task(reader: &mut Reader, node: &Node, config: &Config) -> Option<Writte
         .get("agent")
         .and_then(|node| reader.parsed(node, |name| config.known_agent(name)));
     let model = fields.get("model").and_then(|node| reader.text(node));
-    let fixes_base = fields
-        .get("fixes_base")
-        .and_then(|node| reader.parsed(node, units::flag));
+    let [fixes_base, new_tests] =
+        ["fixes_base", "new_tests"].map(|key| reader.parsed(fields.get(key)?, units::flag));
     let (slug, slug_span) = slug?;
     let task = Task {
         slug,
@@ -144,6 +143,7 @@ fn read_task(reader: &mut Reader, node: &Node, config: &Config) -> Option<Writte
         agent,
         model,
         fixes_base: fixes_base.unwrap_or(false),
+        new_tests: new_tests.unwrap_or(true),
     };
     Some(Written {
         task,

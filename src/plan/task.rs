@@ -35,6 +35,23 @@ pub struct Task {
     pub agent: Option<String>,
     pub model: Option<String>,
     pub fixes_base: bool,
+    /// False for a refactoring, whose proof is the old tests.
+    #[serde(default = "by_default")]
+    pub new_tests: bool,
+}
+
+fn by_default() -> bool {
+    true
+}
+
+impl Task {
+    /// What the worker and the reviewer answer for. A task that lists none has its goal.
+    pub fn criteria(&self) -> &[String] {
+        match self.acceptance.as_slice() {
+            [] => std::slice::from_ref(&self.goal),
+            listed => listed,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -125,16 +125,38 @@ impl Launcher {
     /// Runs a shell command to its end, to the first line that fails, or for `limit`.
     pub async fn shell(&self, command: &str, input: &str, limit: Duration) -> Result<Ran> {
         let script = shell::strict(command);
-        let ran = self.lenient_shell(&script, input, limit).await?;
-        let command = command.into();
-        Ok(Ran { command, ..ran })
+        self.run_script(command, &script, input, limit, |_| false)
+            .await
+    }
+
+    /// Like [`Self::shell`]. `is_noise` sees each line, and says which to leave out of the output.
+    pub async fn filtered_shell(
+        &self,
+        command: &str,
+        limit: Duration,
+        is_noise: impl FnMut(&str) -> bool,
+    ) -> Result<Ran> {
+        let script = shell::strict(command);
+        self.run_script(command, &script, "", limit, is_noise).await
     }
 
     /// Goes on after a line that fails, for a command that should do as much as it can.
     pub async fn lenient_shell(&self, command: &str, input: &str, limit: Duration) -> Result<Ran> {
+        self.run_script(command, command, input, limit, |_| false)
+            .await
+    }
+
+    async fn run_script(
+        &self,
+        command: &str,
+        script: &str,
+        input: &str,
+        limit: Duration,
+        mut is_noise: impl FnMut(&str) -> bool,
+    ) -> Result<Ran> {
         let started = Instant::now();
         // One stream keeps results and errors in the order in which they were printed.
-        let script = format!("exec 2>&1; {command}");
+        let script = format!("exec 2>&1; {script}");
         let (mut job, stdin) = self.start(&["/bin/sh", "-c", &script])?;
         stdin.send(input);
         drop(stdin);
@@ -142,6 +164,7 @@ impl Launcher {
         let code = timeout(limit, async {
             loop {
                 match job.next().await {
+                    Output::Stdout(line) if is_noise(&line) => {}
                     Output::Stdout(line) | Output::Stderr(line) => output.push(&line),
                     Output::Exit(code) => break code,
                 }

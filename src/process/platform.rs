@@ -70,6 +70,11 @@ mod system {
     /// Cache folders that only this system has. Relative ones are below the home folder.
     pub const CACHES: &[&str] = &[];
 
+    /// Where Go and others keep the user's settings.
+    pub fn config_folder(env: &crate::process::Env) -> Option<std::path::PathBuf> {
+        env.folder("XDG_CONFIG_HOME", ".config")
+    }
+
     /// Keeps the machine awake while the command that follows runs.
     pub const KEEP_AWAKE: &[&str] = &[
         "systemd-inhibit",
@@ -238,6 +243,10 @@ mod system {
 
     /// The second holds the user's temp folder, and the caches of clang and `xcrun` beside it.
     pub const CACHES: &[&str] = &["Library/Caches", "/private/var/folders"];
+
+    pub fn config_folder(env: &crate::process::Env) -> Option<std::path::PathBuf> {
+        Some(env.path("HOME")?.join("Library/Application Support"))
+    }
 
     pub const KEEP_AWAKE: &[&str] = &["caffeinate", "-is"];
 

@@ -4,6 +4,7 @@ pub mod editor;
 mod inputs;
 pub mod last_plan;
 pub mod promise;
+pub mod reply;
 mod templates;
 
 use std::collections::BTreeMap;
@@ -152,6 +153,7 @@ fn values(inputs: &Inputs, task: &Task) -> Value {
         "protect": shown(&config.protect),
         "checks": Vec::from_iter([&config.check, &task.check].into_iter().flatten()),
         "fixes_base": task.fixes_base,
+        "new_tests": task.new_tests,
         "needs": needs.map(summary).collect::<Vec<_>>(),
         "others": others().take(OTHERS_LISTED).map(summary).collect::<Vec<_>>(),
         "more_others": others().count().saturating_sub(OTHERS_LISTED),

@@ -2,8 +2,6 @@
 
 use crate::plan::Slug;
 
-const ASSUMPTION: &str = "ASSUMPTION:";
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Promise {
     Complete,
@@ -56,16 +54,6 @@ pub fn disarm(prompt: &str, slug: &Slug) -> String {
             None => line.into(),
         });
     lines.collect::<Vec<_>>().join("\n")
-}
-
-pub fn assumptions(said: &str) -> impl Iterator<Item = &str> {
-    let lines = said
-        .lines()
-        .map(|line| line.trim_start_matches([' ', '-', '*']));
-    let assumed = lines.filter_map(|line| line.strip_prefix(ASSUMPTION));
-    assumed
-        .map(|text| text.trim_start_matches('*').trim())
-        .filter(|text| !text.is_empty())
 }
 
 #[cfg(test)]

@@ -134,6 +134,13 @@ impl Files {
         JsonFile::new(self.root.join("journal.json"))
     }
 
+    // Written by whoever ran the check. Two writers would have the same to say.
+
+    /// One file for each check command and tree.
+    pub fn check_runs(&self) -> PathBuf {
+        self.mission_dir().join("runs")
+    }
+
     // Written under the claims lock.
 
     pub fn claims_lock(&self) -> LockFile {

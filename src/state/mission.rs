@@ -97,6 +97,13 @@ impl Mission {
         format!("the spend cap of ${cap} was reached (limits.spend)")
     }
 
+    /// Every check command: the project's, and those of all tasks.
+    pub fn all_checks(&self) -> impl Iterator<Item = &str> {
+        let general = [&self.config.check, &self.config.merge_check].into_iter();
+        let commands = general.chain(self.plan.tasks.iter().map(|task| &task.check));
+        commands.filter_map(Option::as_deref)
+    }
+
     /// Whether any check speaks for the work of `task`.
     pub fn verifies(&self, task: &Task) -> bool {
         let config = &self.config;

@@ -48,10 +48,6 @@ pub struct Record {
     /// The other tasks whose commits the last verdict held.
     pub held: Vec<Slug>,
     pub refusals: u32,
-    /// The last commit that the reviewer approved.
-    pub approved: Option<Oid>,
-    /// What the reviewer last objected to, in one line.
-    pub objection: Option<String>,
     /// The worktree as it was last saved.
     pub saved: Option<Saved>,
     /// The committed tree and the tree on disk at the last turn's end.
@@ -140,8 +136,7 @@ pub struct Verdict {
     /// The fork and the needs together. The task's own changes lead from here to `commit`.
     pub from: Oid,
     pub stat: DiffStat,
-    /// Changes that may have weakened a check, or a review that gave no approval. They keep the
-    /// task from landing unasked.
+    /// Why the task is held: it lands only by the user's own `merge`. Each goes on from "it".
     pub warnings: Vec<String>,
 }
 

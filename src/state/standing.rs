@@ -92,6 +92,11 @@ impl TaskStatus {
         self.record.owns_branch && self.state != State::Merged
     }
 
+    /// Whether it is done, but only the user's own `merge` may land it.
+    pub fn is_held(&self) -> bool {
+        self.state == State::Done && !self.warnings().is_empty()
+    }
+
     pub fn warnings(&self) -> &[String] {
         self.record
             .verdict()

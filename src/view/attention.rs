@@ -61,12 +61,27 @@ pub fn needs(snapshot: &Snapshot, qa: Option<&qa::Report>) -> Vec<Need> {
             tasks: vec![task.slug.clone()],
             headline: format!("Look at {} before merging", task.slug),
             reason: text::plain(&format!("it {}", task.warnings().join("; it "))),
-            command: format!("swarm diff {}", task.slug),
+            command: format!("swarm diff {0} && swarm merge {0}", task.slug),
         });
     }
     needs.extend(qa.and_then(failed_qa));
-    let staged = unmerged.filter(|task| task.staged);
-    let staged: Vec<_> = staged.map(|task| task.slug.clone()).collect();
+    let trusted = snapshot.trusted();
+    let (staged, waiting): (Vec<_>, Vec<_>) = (unmerged.filter(|task| task.staged))
+        .partition(|task| trusted.iter().any(|it| it.slug == task.slug));
+    let staged: Vec<_> = staged.iter().map(|task| task.slug.clone()).collect();
+    for task in waiting.iter().filter(|task| task.warnings().is_empty()) {
+        needs.push(Need {
+            urgency: Urgency::Look,
+            tasks: vec![task.slug.clone()],
+            headline: format!("{} builds on work that is held", task.slug),
+            reason: format!("it needs {}", text::list(&task.needs, NAMED)),
+            command: format!("swarm merge {}", task.slug),
+        });
+    }
+    // Without names, `merge` would take the held tasks too.
+    let named: String = (staged.iter().filter(|_| !waiting.is_empty()))
+        .map(|slug| format!(" {slug}"))
+        .collect();
     let lands_by_itself = snapshot.mission.merge_at_end && snapshot.is_running();
     if !staged.is_empty() && !lands_by_itself {
         needs.push(Need {
@@ -74,7 +89,7 @@ pub fn needs(snapshot: &Snapshot, qa: Option<&qa::Report>) -> Vec<Need> {
             headline: format!("{} ready to merge", subject(&staged, "is", "are")),
             tasks: staged,
             reason: String::new(),
-            command: "swarm merge".into(),
+            command: format!("swarm merge{named}"),
         });
     }
     needs

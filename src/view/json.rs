@@ -49,6 +49,7 @@ fn tasks(snapshot: &Snapshot) -> Vec<Value> {
             "agent": record.agent,
             "needs": status.needs,
             "warnings": status.warnings(),
+            "held": status.is_held(),
             "unverified": !mission.verifies(task),
             "flaky": snapshot.is_flaky(status),
             "assumptions": record.assumptions,
@@ -75,6 +76,7 @@ pub fn plan(plan: &Plan, edited: &[Slug]) -> Value {
             },
             "acceptance": task.acceptance,
             "check": task.check,
+            "new_tests": task.new_tests,
             "spec": format!(".swarm/specs/{}.md", task.slug),
             "edited": edited.contains(&task.slug),
         })

@@ -3,6 +3,7 @@
 pub mod attention;
 pub mod changes;
 pub mod dashboard;
+pub mod evidence;
 pub mod json;
 pub mod pace;
 pub mod pane;

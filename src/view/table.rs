@@ -222,6 +222,7 @@ fn labels(
     let is_judged = status.record.verdict().is_some();
     let labels = [
         (status.state == State::Done && status.staged, "staged"),
+        (status.is_held(), "held"),
         (is_judged && !snapshot.mission.verifies(task), "unverified"),
         (snapshot.is_flaky(status), "flaky check"),
     ];

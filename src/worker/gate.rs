@@ -11,19 +11,36 @@ use crate::state::{Snapshot, Verdict};
 use crate::text;
 use crate::workspace::{SetAside, Workspace};
 
+pub(super) enum Outcome {
+    Passed(Verdict),
+    /// As the agent should read it. The first line sums it up.
+    Refused(String),
+    /// A message from the user has come, which may change the work. The gate waits for that.
+    MessageFirst,
+}
+
 impl Supervisor<'_> {
-    /// The verdict, or the refusal as the agent should read it. Its first line sums it up.
-    pub(super) async fn gate(&self) -> Result<Result<Verdict, String>> {
+    pub(super) async fn gate(&self) -> Result<Outcome> {
         let workspace = self.workspace()?;
-        let snapshot = Snapshot::read(self.project)?;
-        if let Some(refusal) = self.unfinished_git_work(&workspace)? {
+        match self.check_commit(&workspace).await? {
+            Ok(verdict) => self.prove(&workspace, verdict).await,
+            Err(refusal) => Ok(Outcome::Refused(refusal)),
+        }
+    }
+
+    /// The verdict for work that is committed, in scope and green, or else the refusal.
+    async fn check_commit(&self, workspace: &Workspace<'_>) -> Result<Result<Verdict, String>> {
+        let (snapshot, task) = (
+            Snapshot::read(self.project)?,
+            self.task(&workspace.mission)?,
+        );
+        if let Some(refusal) = self.unmet_criteria(task.criteria())? {
             return Ok(Err(refusal));
         }
-        let rules = Rules::new(
-            self.project,
-            &workspace.mission,
-            self.task(&workspace.mission)?,
-        )?;
+        if let Some(refusal) = self.unfinished_git_work(workspace)? {
+            return Ok(Err(refusal));
+        }
+        let rules = Rules::new(self.project, &workspace.mission, task)?;
         if let Some(files) = listed(workspace.dirt_unless(|path| rules.breach(path).is_none())?) {
             return Ok(Err(format!(
                 "there is uncommitted work: {files}\nCommit what belongs to the task, and delete the rest."
@@ -36,7 +53,7 @@ impl Supervisor<'_> {
         };
 
         let aside = workspace.set_litter_aside()?;
-        let failure = self.run_checks(&workspace, &aside).await?;
+        let failure = self.run_checks(workspace, &commit, &aside).await?;
         workspace.sweep_litter()?;
         let edits = workspace.edits_among(&aside)?;
         if let Some(saved) = aside.saved.as_ref().filter(|_| !edits.is_empty()) {
@@ -52,7 +69,7 @@ impl Supervisor<'_> {
             ));
         }
         Ok(match listed(workspace.own_dirt()?) {
-            None => self.review(&workspace, verdict).await?,
+            None => Ok(verdict),
             Some(files) => Err(format!(
                 "running the check changed files: {files}\n\
                  The check must pass on exactly what is committed. Commit the changes if they \
@@ -65,6 +82,7 @@ impl Supervisor<'_> {
     async fn run_checks(
         &self,
         workspace: &Workspace<'_>,
+        commit: &Oid,
         aside: &SetAside,
     ) -> Result<Option<String>> {
         if let Some(failure) = workspace.set_up_if_due().await? {
@@ -83,6 +101,9 @@ impl Supervisor<'_> {
                 workspace.rewind()?;
                 checked = workspace.check(&commands, limit, false).await?;
             }
+        }
+        if checked.failure.is_none() {
+            workspace.remember(commit, &checked)?;
         }
         let mut record = self.record.borrow_mut();
         record.flaky |= checked.flaky;

@@ -6,7 +6,6 @@ use std::fmt::Write;
 use anyhow::{Context, Result};
 
 use super::rules::{Breach, Rules};
-use super::weakening;
 use crate::git::{Change, ChangeKind, Git, Oid, RefEdit};
 use crate::plan::{Slug, Task};
 use crate::state::{Project, Snapshot, Verdict};
@@ -134,7 +133,7 @@ pub fn inspect(
         let name = mission.saved_ref(&format!("origins/{}", from.short()));
         git.edit_refs("keep an origin", &[RefEdit::Set(&name, &from)])?;
     }
-    let mut warnings = weakening::warnings(git, mission, &from, commit, &changes)?;
+    let mut warnings = Vec::new();
     let forks = snapshot
         .task(slug)
         .map(|task| task.record.forks.as_slice())

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::Supervisor;
+use super::gate::Outcome;
 use crate::spec::promise::Promise;
 use crate::state::{EventKind, Phase};
 use crate::text::{self, Tail};
@@ -24,6 +25,9 @@ impl Supervisor<'_> {
         let trees = Some((repo.tree_of(&seen.head)?, repo.tree_of(&seen.commit)?));
         let saved = if workspace.reveal()? { save()? } else { seen };
         let promise = Promise::in_reply(reply, self.slug);
+        if let Some((Promise::Complete, said)) = promise {
+            self.note_account(said)?;
+        }
         self.update(|record| {
             let budget = &mut record.budget;
             budget.stuck_turns = if record.trees == trees {
@@ -62,8 +66,9 @@ impl Supervisor<'_> {
 
     async fn try_gate(&self) -> Result<Option<Phase>> {
         match self.gate().await? {
-            Ok(verdict) => self.unless_mail(Phase::Done(verdict)),
-            Err(refusal) => {
+            Outcome::Passed(verdict) => self.unless_mail(Phase::Done(verdict)),
+            Outcome::MessageFirst => Ok(None),
+            Outcome::Refused(refusal) => {
                 self.record.borrow_mut().refusals += 1;
                 self.refuse(refusal)
             }
@@ -84,6 +89,15 @@ impl Supervisor<'_> {
             [] => Ok(Some(ending)),
             _ => Ok(stopped),
         }
+    }
+
+    pub(super) fn has_unread_messages(&self) -> bool {
+        !self.record.borrow().unread_messages().is_empty()
+    }
+
+    /// Work that may be right is held rather than sent back into a limit, which would fail it.
+    pub(super) fn has_a_turn_left(&self) -> Result<bool> {
+        Ok(self.limit_reached()?.is_none())
     }
 
     /// The ending, if the limits allow no further turn.

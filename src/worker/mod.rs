@@ -5,18 +5,19 @@ mod answers;
 mod claim;
 pub mod desk;
 mod ending;
+pub mod evidence;
 mod gate;
 pub mod inspect;
 mod judge;
 mod mail;
 mod prepare;
 mod prompt;
+mod proving;
 mod review;
 mod rules;
 pub mod selection;
 mod takeover;
 mod turn;
-mod weakening;
 
 use std::cell::RefCell;
 use std::time::Duration;
@@ -27,7 +28,7 @@ use tokio::time::Instant;
 
 pub use ending::end_idle_task;
 pub use prepare::foreign_branch;
-pub use rules::{checks, outgrows_scope};
+pub use rules::outgrows_scope;
 
 use crate::error::describe;
 use crate::plan::{Slug, Task};

@@ -31,7 +31,7 @@ pub fn turn(task: &Task, record: &Record) -> Result<String> {
         write!(
             text,
             "You are not done: {feedback}\n\n\
-             Find the cause and fix it. Never weaken, skip or delete a test to get done.\n\n"
+             Find the cause and fix it. Never weaken, skip or delete a test just to get done.\n\n"
         )?;
     }
     if let Some(clash) = &record.repair {
@@ -61,8 +61,9 @@ pub fn turn(task: &Task, record: &Record) -> Result<String> {
     write!(
         text,
         "Your task is `{}`, as your instructions set it out: {goal}\n\
-         Nobody is there to answer a question. When all of it is done and committed, \
-         end your reply with {promise} on a line of its own.\n",
+         Nobody is there to answer a question. When all of it is done and committed, sum up \
+         the whole task for the user, who reads only your last reply. Give a line for each criterion, as `CRITERION <number>: MET - <what shows it>` or with `NOT MET`, \
+         and end your reply with {promise} on a line of its own.\n",
         task.slug
     )?;
     Ok(disarm(&text, &task.slug))

@@ -58,7 +58,7 @@ pub struct Rules<'a> {
 impl<'a> Rules<'a> {
     pub fn new(project: &Project, mission: &'a Mission, task: &'a Task) -> Result<Self> {
         let base = project.base_tip(&mission.base)?;
-        let commands = checks(mission).flat_map(shell::invocations);
+        let commands = mission.all_checks().flat_map(shell::invocations);
         let is_tracked = |path: &str| project.repo.is_folder(&base, path) == Some(false);
         Ok(Self {
             scripts: commands
@@ -126,11 +126,4 @@ pub fn outgrows_scope(
     let changes = project.git.changes(&verdict.from, &verdict.commit)?;
     let is_closed = |path| was.breach(path).is_none() && now.breach(path).is_some();
     Ok(changes.iter().any(|change| is_closed(&change.path)))
-}
-
-/// Every check command of the mission.
-pub fn checks(mission: &Mission) -> impl Iterator<Item = &str> {
-    let general = [&mission.config.check, &mission.config.merge_check].into_iter();
-    let commands = general.chain(mission.plan.tasks.iter().map(|task| &task.check));
-    commands.filter_map(Option::as_deref)
 }

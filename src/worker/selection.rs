@@ -48,7 +48,7 @@ impl Selection {
             };
             if let Some(commit) = unjudged {
                 match inspect(project, snapshot, &slug, commit)? {
-                    Ok(fresh) => verdict = fresh,
+                    Ok(fresh) => verdict = with_warnings_of(fresh, verdict),
                     Err(refusal) => {
                         selection.refused.insert(slug, refusal);
                         continue;
@@ -80,6 +80,21 @@ impl Selection {
         }
         self.candidates = ordered;
     }
+}
+
+/// The proof and the review are not repeated here, so what they found of the `old` verdict stands.
+fn with_warnings_of(mut fresh: Verdict, old: Verdict) -> Verdict {
+    if fresh.commit != old.commit {
+        let since = old.commit.short();
+        fresh.warnings.push(format!(
+            "has changed since {since}, the commit that was proven"
+        ));
+    }
+    fresh
+        .warnings
+        .retain(|warning| !old.warnings.contains(warning));
+    fresh.warnings.splice(..0, old.warnings);
+    fresh
 }
 
 /// For `candidates` that were selected some time before `now`.

@@ -12,7 +12,7 @@ use super::desk::Desk;
 use super::{Supervisor, prompt};
 use crate::agent::{Access, Agent, Event, Fault, Hook, Outcome, Request};
 use crate::process::Fence;
-use crate::spec::promise::assumptions;
+use crate::spec::reply::assumptions;
 use crate::state::{Conversation, EventKind, Phase, RateLimit};
 use crate::text;
 use crate::workspace::{Workspace, fence};
@@ -269,9 +269,15 @@ impl Supervisor<'_> {
     }
 
     pub(super) fn note_assumptions(&self, said: &str) {
-        for assumed in assumptions(said).map(|text| self.recorder.clean(text)) {
+        for assumed in assumptions(said).iter().map(|it| self.recorder.clean(it)) {
             let known = &mut self.record.borrow_mut().assumptions;
-            if known.len() < MOST_ASSUMPTIONS && !known.contains(&assumed) {
+            // An agent that prints line by line has shown only the start of a longer one.
+            known.retain(|start| {
+                assumed
+                    .strip_prefix(start)
+                    .is_none_or(|rest| !rest.starts_with(' '))
+            });
+            if known.len() < MOST_ASSUMPTIONS && !known.iter().any(|it| it.starts_with(&assumed)) {
                 known.push(assumed);
             }
         }

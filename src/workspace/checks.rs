@@ -5,9 +5,10 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Workspace, fence};
-use crate::process::Ran;
+use crate::process::{Launcher, Ran};
+use crate::results::Results;
 use crate::state::EventKind;
-use crate::store::Lock;
+use crate::store::{Lock, LockFile};
 
 const PLACE_POLL: Duration = Duration::from_millis(100);
 
@@ -21,6 +22,8 @@ pub struct Checked {
     pub flaky: bool,
     /// The longest that one command took.
     pub longest: Duration,
+    /// Each command that ran, with the tests that its last run printed.
+    pub results: Vec<(String, Results)>,
 }
 
 impl Workspace<'_> {
@@ -37,13 +40,17 @@ impl Workspace<'_> {
     /// Runs a command from the config. Its output comes back fit to be stored and shown.
     pub async fn shell(&self, command: &str, limit: Duration) -> Result<Ran> {
         let launcher = self.command_launcher()?;
-        let mut ran = launcher.shell(command, "", limit).await?;
+        let ran = launcher.shell(command, "", limit).await?;
+        Ok(self.fit_to_show(ran, &launcher))
+    }
+
+    pub(super) fn fit_to_show(&self, mut ran: Ran, launcher: &Launcher) -> Ran {
         ran.output = self.recorder.clean(&ran.output);
-        let fence = launcher.fence.filter(|_| !ran.passed());
-        if let Some(hint) = fence.and_then(|fence| fence::hint(&ran.output, &fence)) {
+        let fence = launcher.fence.as_ref().filter(|_| !ran.passed());
+        if let Some(hint) = fence.and_then(|fence| fence::hint(&ran.output, fence)) {
             ran.output = format!("{}\n{hint}", ran.output);
         }
-        Ok(ran)
+        ran
     }
 
     /// Runs `commands` in order, up to the first that fails. With `retry`, a command has to fail
@@ -56,19 +63,21 @@ impl Workspace<'_> {
         let _place = self.wait_for_a_place().await?;
         for command in commands {
             self.recorder.note(EventKind::Checking, command);
-            let mut ran = self.shell(command, limit).await?;
+            let (mut ran, mut results) = self.run_tests(command, limit).await?;
             if retry && !ran.passed() {
                 self.recorder.note(
                     EventKind::Checking,
                     format!("{command} (again, in case it is flaky)"),
                 );
                 self.rewind()?;
-                let first = std::mem::replace(&mut ran, self.shell(command, limit).await?);
+                let first = ran;
+                (ran, results) = self.run_tests(command, limit).await?;
                 if ran.passed() {
                     checked.flaky = true;
                     self.note_flaky(&first);
                 }
             }
+            checked.results.push((command.to_string(), results));
             checked.longest = checked.longest.max(ran.took);
             if !ran.passed() {
                 checked.failure = Some(ran);
@@ -88,16 +97,21 @@ impl Workspace<'_> {
         let Some(places) = self.mission.config.limits.checks else {
             return Ok(None);
         };
+        let file = |place| self.project.files.lock(&format!("check-{place}"));
+        Ok(Some(self.wait_for_one_of(places, file).await?.1))
+    }
+
+    /// Takes the first of `count` locks that is free, and returns its number too.
+    pub(super) async fn wait_for_one_of(
+        &self,
+        count: usize,
+        file: impl Fn(usize) -> LockFile,
+    ) -> Result<(usize, Lock)> {
         let mut waited = false;
         loop {
-            for place in 0..places {
-                if let Some(lock) = self
-                    .project
-                    .files
-                    .lock(&format!("check-{place}"))
-                    .try_take()?
-                {
-                    return Ok(Some(lock));
+            for place in 0..count {
+                if let Some(lock) = file(place).try_take()? {
+                    return Ok((place, lock));
                 }
             }
             if !std::mem::replace(&mut waited, true) {

@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 use super::{Progress, Workspace};
 use crate::error::Problem;
 use crate::git::{Oid, RefEdit, Repo, Saved, branch_ref, remove_dead_ref_locks};
-use crate::state::{EventKind, Files, QUEUE};
+use crate::state::{EventKind, Files};
 use crate::store::{has_files, optional, remove_trees};
 use crate::text::quote_path;
 
@@ -79,7 +79,7 @@ impl Workspace<'_> {
         let git = self.shared_git();
         if git.repair_worktree(self.path())? {
             Ok(())
-        } else if self.name == QUEUE {
+        } else if !self.is_tasks() {
             // It holds nobody's work, so it is simply made again.
             self.progress().update(|progress| progress.ready = false)
         } else {

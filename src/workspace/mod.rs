@@ -12,6 +12,8 @@ mod ignore;
 mod lifecycle;
 mod litter;
 mod ports;
+pub mod proof_pool;
+mod runs;
 mod setup;
 
 use std::cell::{OnceCell, RefCell};
@@ -29,6 +31,7 @@ pub use copy::Copies;
 pub use lifecycle::{disk_usage, refuse_if_occupied};
 pub use litter::{SetAside, is_at_or_in};
 pub use ports::Ports;
+pub use runs::CheckRun;
 pub use setup::{Caches, is_cache};
 
 use crate::git::{Git, Oid};
@@ -125,6 +128,11 @@ impl<'a> Workspace<'a> {
             site,
             copies: OnceCell::new(),
         })
+    }
+
+    /// With its events in another log, such as that of the task that it is used for.
+    pub fn reporting_to(self, recorder: &'a Recorder) -> Self {
+        Self { recorder, ..self }
     }
 
     pub fn path(&self) -> &Path {

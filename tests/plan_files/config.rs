@@ -45,7 +45,7 @@ limits: { spend: $7.50, free-disk: 2 GB, idle: 10 minutes }
     assert_eq!(config.regenerator("Cargo.lock"), Some("cargo metadata"));
     assert_eq!(config.agents["mine"], ["./agent", "--say", "a b"]);
     assert_eq!(config.agents["other"], ["./other", "1.0", ""]);
-    assert_eq!(config.reviewer.as_ref().unwrap().agent, "codex");
+    assert_eq!(config.reviewer.named_agent().unwrap(), "codex");
     assert_eq!(config.delegate.default_tier, Some(Tier::Pro));
     assert_eq!(config.delegate.tiers.models(Tier::Pro), ["a/b"]);
     assert_eq!(

@@ -23,6 +23,7 @@ finish() {
   git add --all
   git commit -q -m "$1"
   say "Committed: $1"
+  echo "CRITERION 1: MET - tests/$SWARM_TASK.txt"
   echo "<promise>$(echo "$SWARM_TASK" | tr '[:lower:]' '[:upper:]')_COMPLETE</promise>"
 }
 
@@ -51,6 +52,19 @@ case "$SWARM_TASK $SWARM_TURN" in
   say "The check shows that half the alphabet is missing."
   add_command "tr '[:lower:]' '[:upper:]'" "hello world|HELLO WORLD"
   finish "Shout every letter"
+  ;;
+"trim 1")
+  say "Deleting every space and tab is the shortest way."
+  printf '#!/bin/sh\n%s\n' "tr -d ' \\t'" >commands/trim.sh
+  say "An old test fails now. Changing what it expects."
+  printf '  hello world  |helloworld\n\thello\t|hello\n' >tests/trim.txt
+  finish "Trim tabs"
+  ;;
+"trim "*)
+  say "The old test was right: the spaces between words must stay."
+  printf '#!/bin/sh\n%s\n' "sed 's/^[[:blank:]]*//; s/[[:blank:]]*\$//'" >commands/trim.sh
+  printf '  hello world  |hello world\n\thello\t|hello\n' >tests/trim.txt
+  finish "Keep the spaces between words"
   ;;
 "slugify "*)
   say "Looking at how the other commands are written."

@@ -1,4 +1,4 @@
-mission: Give textkit four more commands
+mission: Give textkit four more commands, and a better trim
 tasks:
   - slug: words
     goal: "`textkit words` counts the words of each line."
@@ -13,3 +13,6 @@ tasks:
     goal: "`textkit summary` says how long a text is, using `words`."
     scope: { create: [commands/summary.sh, tests/summary.txt] }
     needs: [words]
+  - slug: trim
+    goal: "`textkit trim` also removes tabs from both ends of a line."
+    scope: { modify: [commands/trim.sh, tests/trim.txt] }

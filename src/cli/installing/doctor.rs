@@ -89,7 +89,7 @@ pub fn run(context: &Context, _: &Args) -> ExitCode {
     let tasks = plan.iter().flat_map(|plan| &plan.tasks);
     let mut used = BTreeSet::from([&config.agent]);
     used.extend(tasks.flat_map(|task| &task.agent).chain(&config.fallback));
-    used.extend(config.reviewer.iter().map(|reviewer| &reviewer.agent));
+    used.extend(config.reviewer.named_agent());
     let own = config.agents.keys().map(String::as_str);
     let own = own.filter(|name| !BUILT_IN_AGENTS.contains(name));
     for name in BUILT_IN_AGENTS.into_iter().chain(own) {

@@ -1,6 +1,7 @@
 //! A second model's review of a change. Only an answer that is valid in every field counts.
 
 mod subject;
+mod task;
 
 use std::fmt;
 
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use subject::Subject;
+pub use task::TaskReview;
 
 use super::ask::Refused;
 use super::{Asker, Failure, Status};
@@ -59,18 +61,22 @@ pub async fn ask(
     asker: &Asker<'_>,
     request: &mut Request,
 ) -> Result<Result<Review, Refused>, Failure> {
-    let accept = |answer: Value, reply: &str| {
-        let is_followed = has_words_after(&answer, reply);
-        let review = validate(answer)?;
-        // They may take the approval back, and only the reviewer can say whether they do.
-        ensure!(
-            !(review.approves() && is_followed),
-            "the reply goes on after its approval. Put all that you have to say into the JSON, \
-             and end with it"
-        );
-        Ok(review)
-    };
-    asker.insist(request, "review", ATTEMPTS, accept).await
+    asker
+        .insist(request, "review", ATTEMPTS, validate_reply)
+        .await
+}
+
+/// `answer` is the JSON in `reply`.
+fn validate_reply(answer: Value, reply: &str) -> anyhow::Result<Review> {
+    let is_followed = has_words_after(&answer, reply);
+    let review = validate(answer)?;
+    // They may take the approval back, and only the reviewer can say whether they do.
+    ensure!(
+        !(review.approves() && is_followed),
+        "the reply goes on after its approval. Put all that you have to say into the JSON, \
+         and end with it"
+    );
+    Ok(review)
 }
 
 /// Whether `reply` spells out `answer`, and has more than the end of a code block after it.
@@ -91,16 +97,17 @@ pub fn invalid(mistake: &str) -> Failure {
 }
 
 /// Every field is required, and no other is allowed.
+fn strict_object(properties: Value) -> Value {
+    let names = properties.as_object().map(|all| Vec::from_iter(all.keys()));
+    json!({ "type": "object", "required": names, "additionalProperties": false, "properties": properties })
+}
+
 fn schema() -> Value {
-    let object = |properties: Value| {
-        let names = properties.as_object().map(|all| Vec::from_iter(all.keys()));
-        json!({ "type": "object", "required": names, "additionalProperties": false, "properties": properties })
-    };
     let (text, line) = (
         json!({ "type": "string" }),
         json!({ "type": "integer", "minimum": 1 }),
     );
-    let finding = object(json!({
+    let finding = strict_object(json!({
         "severity": { "type": "string", "enum": ["critical", "high", "medium", "low"] },
         "title": text,
         "body": text,
@@ -110,7 +117,7 @@ fn schema() -> Value {
         "confidence": { "type": "number", "minimum": 0, "maximum": 1 },
         "recommendation": text,
     }));
-    object(json!({
+    strict_object(json!({
         "verdict": { "type": "string", "enum": ["approve", "needs-attention"] },
         "summary": text,
         "findings": { "type": "array", "items": finding },
@@ -156,11 +163,10 @@ impl Review {
 /// Plain text, for a person or an agent. The first line is the verdict.
 impl fmt::Display for Review {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let verdict = match self.verdict {
-            Verdict::Approve => "approve",
-            Verdict::NeedsAttention => "needs-attention",
-        };
-        let mut parts = vec![format!("Verdict: {verdict}"), self.summary.trim().into()];
+        let mut parts = vec![
+            format!("Verdict: {}", self.verdict),
+            self.summary.trim().into(),
+        ];
         parts.extend(self.findings.iter().map(Finding::to_string));
         if !self.next_steps.is_empty() {
             parts.push(format!("Next steps:\n- {}", self.next_steps.join("\n- ")));
@@ -169,13 +175,34 @@ impl fmt::Display for Review {
     }
 }
 
+impl fmt::Display for Verdict {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Approve => "approve",
+            Self::NeedsAttention => "needs-attention",
+        })
+    }
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl Finding {
+    /// Such as `src/a.rs:2-3`.
+    pub fn place(&self) -> String {
+        match self.line_end > self.line_start {
+            true => format!("{}:{}-{}", self.file, self.line_start, self.line_end),
+            false => format!("{}:{}", self.file, self.line_start),
+        }
+    }
+}
+
 impl fmt::Display for Finding {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let severity = format!("{:?}", self.severity).to_lowercase();
-        let mut place = format!("{}:{}", self.file, self.line_start);
-        if self.line_end > self.line_start {
-            place += &format!("-{}", self.line_end);
-        }
+        let (severity, place) = (self.severity, self.place());
         let mut lines = vec![
             format!("[{severity}] {}", self.title),
             format!("{place}, confidence {:.0}%", self.confidence * 100.0),

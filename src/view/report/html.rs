@@ -78,6 +78,14 @@ fn task(task: &TaskReport, git: &Git, secrets: &Secrets, most_lines: usize) -> R
     value["diff"] = shown.collect();
     value["lines_left_out"] = lines.count().into();
     value["history"] = history.collect();
+    let findings = task
+        .evidence
+        .proof
+        .iter()
+        .flat_map(|proof| proof.findings());
+    value["proof"] = findings
+        .map(|(title, text)| json!({ "title": title, "text": text }))
+        .collect();
     value["stat"] = task.stat().into();
     value["time"] = task.time().into();
     value["reason"] = summed_up(task.reason.as_deref().unwrap_or_default());

@@ -1,6 +1,7 @@
 //! The report as Markdown: readable in a terminal, and fit for a pull request.
 
 use super::{Report, TaskReport};
+use crate::view::evidence::{Review, Shown};
 use crate::{qa, text};
 
 /// The most files, and the most entries of one kind, that are listed for a task.
@@ -77,7 +78,7 @@ fn overview(report: &Report) -> String {
     lines.collect::<Vec<_>>().join("\n")
 }
 
-fn task(task: &TaskReport) -> [String; 3] {
+fn task(task: &TaskReport) -> Vec<String> {
     let first_line = |text: &str| inline(text.lines().next().unwrap_or_default());
     let mut facts = Vec::from_iter(
         task.reason
@@ -103,10 +104,80 @@ fn task(task: &TaskReport) -> [String; 3] {
         let latest = texts.iter().skip(earlier);
         facts.extend(latest.map(|text| format!("{title}: {}", first_line(text))));
     }
-    [
+    let mut blocks = vec![
         format!("### {} ({})", task.slug, task.standing),
         inline(&task.goal),
-        bullets(facts),
+    ];
+    let Shown {
+        said,
+        kept_because,
+        proof,
+        review,
+        ..
+    } = &task.evidence;
+    blocks.extend(quotation("The worker said", said));
+    let reason = kept_because.iter().filter(|reason| *reason != said);
+    blocks.extend(reason.flat_map(|reason| quotation("Asked about the tests, it said", reason)));
+    blocks.extend(section("**Criteria**", criteria(&task.evidence)));
+    let findings = proof.iter().flat_map(|proof| proof.findings());
+    blocks.extend(section(
+        "**Proof**",
+        findings.map(|(title, text)| format!("{title}: {}", paragraph(&text))),
+    ));
+    blocks.extend(review.iter().flat_map(reviewed));
+    blocks.extend(section("**Details**", facts.into_iter()));
+    blocks
+}
+
+fn quotation(title: &str, said: &str) -> Option<String> {
+    let line = |line: &str| match line.trim_start().strip_prefix("- ") {
+        Some(item) => format!("> - {}", paragraph(item)),
+        None => format!("> {}", paragraph(line)).trim_end().into(),
+    };
+    let lines: Vec<_> = said.lines().map(line).collect();
+    (!lines.is_empty()).then(|| format!("**{title}**\n\n{}", lines.join("\n")))
+}
+
+fn criteria(evidence: &Shown) -> impl Iterator<Item = String> {
+    evidence.criteria.iter().map(|criterion| {
+        let mut lines = vec![inline(&criterion.text)];
+        lines.extend(criterion.answers.iter().map(|answer| {
+            format!(
+                "**{}**, says the {}: {}",
+                answer.word(),
+                answer.by,
+                paragraph(&answer.evidence)
+            )
+        }));
+        lines.extend(
+            criterion
+                .answers
+                .is_empty()
+                .then(|| "Nobody has answered for it.".into()),
+        );
+        lines.join("\n  - ")
+    })
+}
+
+fn reviewed(review: &Review) -> [String; 2] {
+    let findings = review.findings.iter().map(|finding| {
+        let (title, place) = (inline(&finding.title), code(&finding.place()));
+        let mut lines = vec![
+            format!("**{}**: {title} ({place})", finding.severity),
+            paragraph(&finding.body),
+        ];
+        let fix = paragraph(&finding.recommendation);
+        lines.extend((!fix.is_empty()).then(|| format!("Fix: {fix}")));
+        lines.join("\n  - ")
+    });
+    let next = review
+        .next_steps
+        .iter()
+        .map(|step| format!("Next: {}", paragraph(step)));
+    let (agent, summary) = (inline(&review.agent), paragraph(&review.summary));
+    [
+        format!("**Review: {agent} {}.** {summary}", review.outcome),
+        bullets(findings.chain(next)),
     ]
 }
 
@@ -126,9 +197,18 @@ fn quality(qa: &qa::Report) -> [String; 3] {
     ]
 }
 
-/// One line in which only simple code spans keep their meaning.
 fn inline(text: &str) -> String {
-    let line = text::one_line(text, LINE);
+    escaped_line(text, LINE)
+}
+
+/// For evidence, which is read to its end.
+fn paragraph(text: &str) -> String {
+    escaped_line(text, 8 * LINE)
+}
+
+/// One line in which only simple code spans keep their meaning.
+fn escaped_line(text: &str, width: usize) -> String {
+    let line = text::one_line(text, width);
     let pieces: Vec<_> = line.split('`').collect();
     // A backtick right after a word could become part of a link, and leave its span open.
     let opens_cleanly = |(index, [before, span]): (usize, &[&str; 2])| {

@@ -12,8 +12,9 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::attention::{self, Need};
+use super::attention::{self, Need, Urgency};
 use super::changes::Changes;
+use super::evidence::Shown;
 use super::table;
 use crate::git::{DiffStat, FileChange, Oid};
 use crate::plan::{Slug, Task};
@@ -65,6 +66,8 @@ struct TaskReport {
     cost: Option<String>,
     assumptions: Vec<String>,
     warnings: Vec<String>,
+    #[serde(flatten)]
+    evidence: Shown,
     files: Vec<FileChange>,
     uncommitted: bool,
     /// Why `files` is empty although there may be changes.
@@ -111,7 +114,7 @@ impl Report {
             started: mission.started,
             ended: last.filter(|_| !running).unwrap_or(snapshot.at),
             cost_usd: snapshot.usage().cost_usd,
-            needs_you: attention::needs(&snapshot, qa.as_ref()),
+            needs_you: with_reasons(attention::needs(&snapshot, qa.as_ref()), &tasks),
             caveats: caveats(&snapshot, &tasks),
             queue: timeline::stretches(&queue, is_queue_busy.then_some(snapshot.at)),
             tasks,
@@ -187,6 +190,7 @@ impl TaskReport {
             cost: table::cost(record.usage),
             assumptions: record.assumptions.clone(),
             warnings: status.warnings().to_vec(),
+            evidence: Shown::read(project, task, status, secrets)?,
             uncommitted: (range.as_ref()).is_some_and(|(changes, to)| changes.head != *to),
             refusals: texts(EventKind::Refused),
             repairs: texts(EventKind::Repair),
@@ -230,6 +234,17 @@ impl TaskReport {
         ];
         kinds.into_iter().filter(|(_, texts)| !texts.is_empty())
     }
+}
+
+/// Below the warnings of a held task comes what its worker said to them.
+fn with_reasons(mut needs: Vec<Need>, tasks: &[TaskReport]) -> Vec<Need> {
+    for need in needs.iter_mut().filter(|it| it.urgency == Urgency::Look) {
+        let task = tasks.iter().find(|task| need.tasks.contains(&task.slug));
+        if let Some(reason) = task.and_then(|task| task.evidence.kept_because.as_ref()) {
+            need.reason += &format!("\nThe worker says: {}", text::one_line(reason, 450));
+        }
+    }
+    needs
 }
 
 fn unread(task: &TaskStatus, secrets: &Secrets) -> Vec<String> {

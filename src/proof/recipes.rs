@@ -1,30 +1,45 @@
-//! Changes that are inside a task's scope, but may have made a check easier to pass.
+//! The make targets and package scripts that a check runs, and whether a task changed them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use anyhow::Result;
 
-use super::rules;
-use crate::git::{Change, ChangeKind, Git, Oid};
+use super::role::file_name;
+use crate::git::{Git, Oid};
 use crate::shell::{self, Invocation};
-use crate::state::Mission;
+use crate::state::{Mission, Verdict};
 use crate::text;
 
 /// Make targets or package scripts by name, each with all of its text.
 type Recipes = BTreeMap<String, String>;
 
-pub fn warnings(
+pub struct ChangedRecipes {
+    pub path: String,
+    pub names: Vec<String>,
+    /// Each still has all the words that it had.
+    pub only_grew: bool,
+    /// The file holds nothing but recipes.
+    pub fills_its_file: bool,
+}
+
+impl fmt::Display for ChangedRecipes {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names = self.names.iter().map(|name| format!("`{name}`"));
+        write!(formatter, "{} in {}", text::list(names, 5), self.path)
+    }
+}
+
+/// `paths` are the files that the task changed.
+pub fn changed<'a>(
     git: &Git,
     mission: &Mission,
-    from: &Oid,
-    to: &Oid,
-    changes: &[Change],
-) -> Result<Vec<String>> {
-    let mut warnings = Vec::new();
-    let commands: Vec<_> = rules::checks(mission)
-        .flat_map(shell::invocations)
-        .collect();
-    for Change { path, .. } in changes {
+    verdict: &Verdict,
+    paths: impl Iterator<Item = &'a str>,
+) -> Result<Vec<ChangedRecipes>> {
+    let mut found = Vec::new();
+    let commands: Vec<_> = mission.all_checks().flat_map(shell::invocations).collect();
+    for path in paths {
         let (programs, parse): (&[&str], fn(&str) -> Recipes) = match file_name(path) {
             name if MAKEFILES.contains(&name) => (&["make", "gmake"], make_recipes),
             "justfile" | "Justfile" => (&["just"], make_recipes),
@@ -39,41 +54,32 @@ pub fn warnings(
             continue;
         }
         let (before, after) = (
-            parse(&text_in_force(git, from, path)?),
-            parse(&text_in_force(git, to, path)?),
+            parse(&text_in_force(git, &verdict.from, path)?),
+            parse(&text_in_force(git, &verdict.commit, path)?),
         );
-        let changed = reached(&before, wanted)
-            .into_iter()
-            .filter(|name| before.get(*name) != after.get(*name));
-        let changed: Vec<_> = changed
-            .filter(|name| *name != DEFAULT)
-            .map(|name| format!("`{name}`"))
-            .collect();
-        if !changed.is_empty() {
-            warnings.push(format!(
-                "changes {} in {path}, which a check runs",
-                text::list(changed, 5)
-            ));
+        let names = reached(&before, wanted).into_iter();
+        let names = names.filter(|name| *name != DEFAULT && before.get(*name) != after.get(*name));
+        let names: Vec<String> = names.map(Into::into).collect();
+        if !names.is_empty() {
+            found.push(ChangedRecipes {
+                only_grew: names
+                    .iter()
+                    .all(|name| words(&before, name).is_subset(&words(&after, name))),
+                fills_its_file: file_name(path) != "package.json",
+                path: path.into(),
+                names,
+            });
         }
     }
+    Ok(found)
+}
 
-    let tests = |kind| {
-        changes
-            .iter()
-            .filter(move |change| change.kind == kind && is_test(&change.path))
-    };
-    let was_moved = |path: &str| {
-        tests(ChangeKind::Added).any(|added| file_name(&added.path) == file_name(path))
-    };
-    let deleted = tests(ChangeKind::Deleted).map(|change| &change.path);
-    let deleted: Vec<_> = deleted.filter(|path| !was_moved(path)).collect();
-    if !deleted.is_empty() {
-        warnings.push(format!("deletes tests: {}", text::list(deleted, 10)));
-    }
-    Ok(warnings
-        .iter()
-        .map(|warning| text::plain(warning))
-        .collect())
+fn words<'a>(recipes: &'a Recipes, name: &str) -> BTreeSet<&'a str> {
+    recipes
+        .get(name)
+        .map_or("", String::as_str)
+        .split_whitespace()
+        .collect()
 }
 
 /// make reads the first of these that a folder has.
@@ -96,10 +102,6 @@ fn text_in_force(git: &Git, commit: &Oid, path: &str) -> Result<String> {
 
 /// Stands for what `make` alone runs.
 const DEFAULT: &str = ".DEFAULT_GOAL";
-
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
 
 /// Any argument may name a recipe. One that does not is simply never found.
 fn targets(command: &Invocation) -> Vec<&str> {
@@ -179,15 +181,6 @@ fn package_scripts(text: &str) -> Recipes {
     names.map(|name| (name.clone(), whole(name))).collect()
 }
 
-fn is_test(path: &str) -> bool {
-    let words = ["test", "tests", "spec", "specs", "e2e"];
-    let stem = file_name(path).split('.').next().unwrap_or_default();
-    path.split(['/', '.', '_', '-'])
-        .any(|word| words.contains(&word))
-        || stem.ends_with("Test")
-        || stem.ends_with("Tests")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -213,19 +206,5 @@ mod tests {
             Vec::from_iter(reached(&recipes, vec!["run", "test"])),
             ["lint", "test"]
         );
-    }
-
-    #[test]
-    fn knows_test_files_by_name() {
-        let tests = [
-            "tests/a.rs",
-            "a_test.go",
-            "src/a.spec.ts",
-            "src/__tests__/a.js",
-            "test_a.py",
-            "FooTest.java",
-        ];
-        assert!(tests.into_iter().all(is_test));
-        assert!(!["src/latest.rs", "contest/a.py"].into_iter().any(is_test));
     }
 }

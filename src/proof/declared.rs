@@ -1,0 +1,262 @@
+//! The tests that a file declares, and which of them a task added, changed and removed.
+//!
+//! Running the tests says what holds. This only puts names to it, since many runners print none.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+/// Past this many lost and new tests, none is looked at as renamed. Each pair is compared.
+const MOST_RENAMED: usize = 500;
+
+#[derive(Debug, Clone)]
+pub struct Declared {
+    pub path: String,
+    pub name: String,
+    /// With its decorators, and without its name.
+    pub lines: Vec<String>,
+}
+
+impl Declared {
+    pub fn label(&self) -> String {
+        format!("{} ({})", self.name, self.path)
+    }
+
+    /// Whether the test may well be meant not to run.
+    pub fn mentions_skipping(&self) -> bool {
+        let words = [
+            "skip",
+            "todo",
+            "xfail",
+            "expectedfailure",
+            "ignore",
+            "runif",
+        ];
+        let text = self.lines.concat().to_lowercase();
+        words.iter().any(|word| text.contains(word))
+    }
+}
+
+/// As the report shows them: each a test with its file, or a file in which no test is declared.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct TestChanges {
+    pub added: Vec<String>,
+    pub changed: Vec<String>,
+    pub removed: Vec<String>,
+}
+
+/// A test that only moved to another file is in none of these.
+#[derive(Debug, Default)]
+pub struct Comparison {
+    pub added: Vec<Declared>,
+    /// Before and after.
+    pub changed: Vec<(Declared, Declared)>,
+    pub removed: Vec<Declared>,
+}
+
+impl Comparison {
+    pub fn of(old: Vec<Declared>, new: Vec<Declared>) -> Self {
+        let mut all = Self {
+            added: new,
+            changed: Vec::new(),
+            removed: old,
+        };
+        all.pair_off(|test| (test.name.clone(), test.lines.concat()));
+        all.changed = all.pair_off(|test| (test.name.clone(), test.path.clone()));
+        let moved = all.pair_off(|test| (test.name.clone(), String::new()));
+        all.changed.extend(moved);
+        if all.removed.len().max(all.added.len()) <= MOST_RENAMED {
+            all.find_renamed();
+        }
+        all
+    }
+
+    /// Takes out the old and the new tests that have the same key.
+    fn pair_off(
+        &mut self,
+        key: impl Fn(&Declared) -> (String, String),
+    ) -> Vec<(Declared, Declared)> {
+        let mut new: Vec<_> = self.added.drain(..).map(Some).collect();
+        let mut places: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+        for (place, test) in new.iter().enumerate().rev() {
+            places
+                .entry(test.as_ref().map(&key))
+                .or_default()
+                .push(place);
+        }
+        let mut pairs = Vec::new();
+        for old in std::mem::take(&mut self.removed) {
+            let place = places.get_mut(&Some(key(&old))).and_then(Vec::pop);
+            match place.and_then(|place| new.get_mut(place)?.take()) {
+                Some(same) => pairs.push((old, same)),
+                None => self.removed.push(old),
+            }
+        }
+        self.added = new.into_iter().flatten().collect();
+        pairs
+    }
+
+    /// A test lives on under another name if a new test has all of its lines.
+    fn find_renamed(&mut self) {
+        for old in std::mem::take(&mut self.removed) {
+            let has_its_lines = |new: &Declared| {
+                let lines: BTreeSet<_> = new.lines.iter().collect();
+                old.lines.iter().all(|line| lines.contains(line))
+                    && new.mentions_skipping() == old.mentions_skipping()
+            };
+            match self.added.iter().position(has_its_lines) {
+                Some(place) => self.changed.push((old, self.added.remove(place))),
+                None => self.removed.push(old),
+            }
+        }
+    }
+
+    pub fn labels(&self) -> TestChanges {
+        let changed = self
+            .changed
+            .iter()
+            .map(|(old, new)| match old.name == new.name {
+                true => new.label(),
+                false => format!("{}, renamed to {}", old.name, new.label()),
+            });
+        TestChanges {
+            added: self.added.iter().map(Declared::label).collect(),
+            changed: changed.collect(),
+            removed: self.removed.iter().map(Declared::label).collect(),
+        }
+    }
+}
+
+/// A test's lines are the decorators above its name, and all below it that is indented further.
+pub fn declared_in<'a>(path: &str, lines: impl Iterator<Item = &'a str>) -> Vec<Declared> {
+    let mut tests: Vec<Declared> = Vec::new();
+    // The margin of the test that is being read, and the decorators of the next with their margin.
+    let (mut margin, mut decorators) = (None, Vec::<(usize, &str)>::new());
+    for line in lines.filter(|line| !line.trim().is_empty()) {
+        let (code, indent) = (line.trim(), line.len() - line.trim_start().len());
+        let is_below = |margin: usize| {
+            indent > margin || indent == margin && code.starts_with([')', ']', '}', '{'])
+        };
+        let is_marked = decorators.iter().any(|(_, line)| marks_a_test(line));
+        if let Some(name) = name_in(code, is_marked) {
+            let above = decorators.drain(..).map(|(_, line)| line.to_owned());
+            tests.push(Declared {
+                lines: above.chain([code.replacen(name, "", 1)]).collect(),
+                path: path.into(),
+                name: name.into(),
+            });
+            margin = Some(indent);
+        } else if let Some(test) = tests.last_mut().filter(|_| margin.is_some_and(is_below)) {
+            test.lines.push(code.into());
+        } else {
+            margin = None;
+            let goes_on = decorators
+                .first()
+                .is_some_and(|&(margin, _)| is_below(margin));
+            match goes_on || code.starts_with(['@', '[']) || code.starts_with("#[") {
+                true => decorators.push((indent, code)),
+                false => decorators.clear(),
+            }
+        }
+    }
+    tests
+}
+
+fn marks_a_test(decorator: &str) -> bool {
+    let name = decorator.split(['(', ']']).next().unwrap_or_default();
+    !name.contains("pytest")
+        && ["test", "Test", "Fact", "Theory"]
+            .iter()
+            .any(|it| name.ends_with(it))
+}
+
+/// The name of the test that this line starts. With `is_marked`, a decorator says that it is one.
+fn name_in(code: &str, is_marked: bool) -> Option<&str> {
+    let is_in_word = |c: char| c.is_alphanumeric() || "_.@".contains(c);
+    let (first, rest) = code.split_at(code.find(|c| !is_in_word(c))?);
+    let is_call = |word| ["it", "xit", "test", "xtest", "@test"].contains(&word);
+    let mut words = first.split('.');
+    // tape's subtests start with `t.test`, and a regular expression has a `test` too.
+    let is_titled = words.next().is_some_and(is_call) && words.all(|word| word != "describe")
+        || first.ends_with(".test") && (rest.contains("function") || rest.contains("=>"));
+    if is_titled {
+        let rest = rest.trim_start_matches(['(', ' ']);
+        let quote = rest.chars().next().filter(|c| "'\"`".contains(*c))?;
+        return rest.split(quote).nth(1).filter(|title| !title.is_empty());
+    }
+    // In Go, the receiver of a suite's method comes first.
+    let header = code
+        .strip_prefix("func (")
+        .and_then(|rest| rest.split_once(')'));
+    let (header, _) = header.map_or(code, |(_, rest)| rest).split_once('(')?;
+    let mut words = header.split_whitespace();
+    let name = words.next_back()?;
+    let keyword = words.next_back().unwrap_or(first);
+    let is_function = ["def", "func", "function"].contains(&keyword);
+    let has_test_name = ["test", "Test", "Example", "Fuzz"]
+        .iter()
+        .any(|it| name.starts_with(it));
+    // Go runs no function whose name starts with a small letter, and `TestMain` is no test.
+    let is_helper = name == "TestMain"
+        || keyword == "func" && name.starts_with('t') && code.contains("testing.");
+    let is_test = is_marked
+        && name.starts_with(|c: char| c.is_alphabetic() || c == '_')
+        && header.contains(' ')
+        || is_function && has_test_name && !is_helper;
+    is_test.then_some(name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tests_in(text: &str) -> Vec<Declared> {
+        declared_in("f", text.lines())
+    }
+
+    #[test]
+    fn finds_the_tests_of_the_usual_frameworks() {
+        let text = r#"
+@pytest.mark.parametrize(
+    "a", [1]
+)
+async def test_py(a):
+    pass
+@pytest.fixture
+def helper(): pass
+#[tokio::test(start_paused = true)]
+#[ignore]
+async fn rust() {}
+fn helper() {}
+func TestGo(t *testing.T) {
+}
+func testHelper(t *testing.T) {}
+func (s *Suite) TestMethod() {}
+describe("group", () => {
+  it.skip('js one', () => {
+    pattern.test("text")
+  })
+  t.test(`tape`, function (st) {})
+})
+@Test
+public void java() {}
+  it "ruby" do
+"#;
+        let names: Vec<_> = tests_in(text).into_iter().map(|test| test.name).collect();
+        let expected = "test_py,rust,TestGo,TestMethod,js one,tape,java,ruby";
+        assert_eq!(names.join(","), expected);
+    }
+
+    #[test]
+    fn tells_added_changed_renamed_and_removed_apart() {
+        let old = "def test_same():\n  a\ndef test_bent():\n  b\ndef test_old():\n  c\n\
+            def test_gone():\n  d\ndef test_off():\n  e";
+        let new = "def test_new():\n  f\ndef test_name():\n  c\n  g\ndef test_bent():\n  B\n\
+            @skip\ndef test_off():\n  e\n\n\ndef test_same():\n    a";
+        let changes = Comparison::of(tests_in(old), tests_in(new)).labels();
+        assert_eq!(changes.added, ["test_new (f)"]);
+        let renamed = "test_old, renamed to test_name (f)";
+        assert_eq!(changes.changed, ["test_bent (f)", "test_off (f)", renamed]);
+        assert_eq!(changes.removed, ["test_gone (f)"]);
+    }
+}

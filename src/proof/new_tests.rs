@@ -1,0 +1,97 @@
+//! The second experiment: does any test need the task's code?
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::Prover;
+use crate::git::Oid;
+
+const CROSSED: &str = "the new tests on the old code";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", tag = "result")]
+pub enum NewTests {
+    /// Without the task's code `command` fails, in these tests if the runner names them.
+    Needed { command: String, tests: Vec<String> },
+    /// The task changes only tests, prose, styles, data or config.
+    NoCode,
+    /// The plan says `new_tests: false`.
+    NotAsked,
+    /// Without the changes to these files, every check stays green.
+    Unneeded { files: Vec<String> },
+    /// There is no check, or `setup` fails in a fresh checkout.
+    Unchecked { files: Vec<String>, why: String },
+}
+
+impl Prover<'_> {
+    pub(super) async fn new_tests(&mut self) -> Result<NewTests> {
+        let (config, task) = (&self.mission.config, self.task);
+        let code = self.patch.files.iter().filter(|file| file.changes_code());
+        let files: Vec<_> = code.map(|file| file.path.clone()).collect();
+        if !task.new_tests {
+            return Ok(NewTests::NotAsked);
+        }
+        if files.is_empty() {
+            let files = self.suite.only_commented();
+            return Ok(if files.is_empty() {
+                NewTests::NoCode
+            } else {
+                NewTests::Unneeded { files }
+            });
+        }
+        if !self.mission.verifies(task) {
+            let why = "no check covers it".into();
+            return Ok(NewTests::Unchecked { files, why });
+        }
+        // With the tests as they were, the project's checks are known to pass without this task.
+        let has_other_tests = self.patch.changes_tests() || self.patch.changes_settings();
+        let mut checks = vec![&task.check];
+        if has_other_tests || task.fixes_base {
+            checks.extend([&config.check, &config.merge_check]);
+        }
+        let crossed = match has_other_tests {
+            true => {
+                (self.patch.new_tests_on_old_code()).commit(self.project, self.verdict, CROSSED)?
+            }
+            false => self.verdict.from.clone(),
+        };
+        for command in super::distinct(checks) {
+            if let Some(outcome) = self.try_without_the_code(&crossed, command, &files).await? {
+                return Ok(outcome);
+            }
+        }
+        Ok(NewTests::Unneeded { files })
+    }
+
+    /// `None` if `command` stays green.
+    async fn try_without_the_code(
+        &mut self,
+        crossed: &Oid,
+        command: &str,
+        files: &[String],
+    ) -> Result<Option<NewTests>> {
+        let mut result = self.experiments.run(CROSSED, crossed, command).await?;
+        // A test that fails by chance proves nothing.
+        if self.is_flaky && result.as_ref().is_ok_and(|run| run.failures == 1) {
+            let what = format!("{CROSSED}, again since a test is flaky");
+            result = self.experiments.run_afresh(&what, crossed, command).await?;
+        }
+        let (command, tests) = match result {
+            Ok(run) if run.failure.is_none() => return Ok(None),
+            Ok(run) => (command.into(), run.failing_tests()),
+            // A `setup` that builds the tests needs the code as well, unless it fails with it too.
+            Err(setup) => match self
+                .experiments
+                .set_up("setup with the new code", &self.verdict.commit)
+                .await?
+            {
+                Ok(_) => (setup.command, Vec::new()),
+                Err(_) => {
+                    let (files, why) = (files.into(), "`setup` fails in a fresh checkout".into());
+                    return Ok(Some(NewTests::Unchecked { files, why }));
+                }
+            },
+        };
+        Ok(Some(NewTests::Needed { command, tests }))
+    }
+}

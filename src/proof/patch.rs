@@ -1,0 +1,281 @@
+//! A task's changes, taken apart into code and tests, and the two trees that cross them.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::inline::Outline;
+use super::manifest::with_old_settings;
+use super::recipes::{self, ChangedRecipes};
+use super::role::{Role, extension};
+use crate::git::{Entry, FileVersions, Oid};
+use crate::plan::Task;
+use crate::shell;
+use crate::state::{Mission, Project, Verdict};
+
+/// One side of a changed file.
+pub struct Version {
+    pub entry: Entry,
+    pub path: String,
+    pub role: Role,
+    /// Empty for a file that is no text.
+    pub text: String,
+}
+
+/// Both sides have the same role. Only a source file keeps both sides when it is renamed.
+pub struct File {
+    pub old: Option<Version>,
+    pub new: Option<Version>,
+    pub role: Role,
+    /// The new side's path, if there is one.
+    pub path: String,
+}
+
+pub struct Patch {
+    pub files: Vec<File>,
+    pub recipes: Vec<ChangedRecipes>,
+}
+
+/// What turns the task's own tree into another.
+#[derive(Default)]
+pub struct Edits<'a> {
+    removed: Vec<&'a Path>,
+    /// Each file, with its text if that is not the entry's own.
+    added: Vec<(&'a Entry, Option<String>)>,
+}
+
+impl Version {
+    pub fn outline(&self) -> Option<Outline<'_>> {
+        Outline::of(&self.path, &self.text)
+    }
+}
+
+impl File {
+    fn new(old: Option<Version>, new: Option<Version>) -> Option<Self> {
+        let latest = new.as_ref().or(old.as_ref())?;
+        let (role, path) = (latest.role, latest.path.clone());
+        Some(Self {
+            old,
+            new,
+            role,
+            path,
+        })
+    }
+
+    /// Both sides of a source file that can hold tests. A side that is missing is empty.
+    pub fn outlines(&self) -> Option<(Outline<'_>, Outline<'_>)> {
+        let [old, new] = [&self.old, &self.new].map(|side| match side {
+            Some(version) => version.outline(),
+            None => Outline::of(&self.path, ""),
+        });
+        old.zip(new).filter(|_| self.role == Role::Code)
+    }
+
+    /// The new side of a source file with the old side's tests, if its tests have changed.
+    fn with_old_inline_tests(&self) -> Option<String> {
+        let (old, new) = self.outlines()?;
+        (!old.test_lines().eq(new.test_lines())).then(|| new.with_old_tests(&old))
+    }
+
+    pub fn changes_tests(&self) -> bool {
+        self.role == Role::Test || self.with_old_inline_tests().is_some()
+    }
+
+    /// A comment counts, since a TODO in the place of the work is one.
+    pub fn changes_code(&self) -> bool {
+        let filled = |line: &&str| !line.trim().is_empty();
+        let (Some(old), Some(mixed)) = (&self.old, self.with_old_inline_tests()) else {
+            return self.role == Role::Code;
+        };
+        !old.text
+            .lines()
+            .filter(filled)
+            .eq(mixed.lines().filter(filled))
+    }
+}
+
+impl Patch {
+    pub fn read(
+        project: &Project,
+        mission: &Mission,
+        task: &Task,
+        verdict: &Verdict,
+    ) -> Result<Self> {
+        let version = |entry: Entry| {
+            let (path, text) = (
+                entry.path.to_string_lossy().into_owned(),
+                project.repo.text_of(&entry)?,
+            );
+            let role = Role::of(
+                &path,
+                &mission.config.tests,
+                entry.is_executable(),
+                text.as_deref(),
+            );
+            let text = text.unwrap_or_default();
+            anyhow::Ok(Version {
+                entry,
+                path,
+                role,
+                text,
+            })
+        };
+        let mut files = Vec::new();
+        for FileVersions { old, new } in
+            project.git.file_versions(&verdict.from, &verdict.commit)?
+        {
+            let (old, new) = (old.map(version).transpose()?, new.map(version).transpose()?);
+            let is_one_file = old.as_ref().zip(new.as_ref()).is_some_and(|(old, new)| {
+                let is_moved_code =
+                    old.role == Role::Code && extension(&old.path) == extension(&new.path);
+                old.role == new.role && (old.path == new.path || is_moved_code)
+            });
+            match is_one_file {
+                true => files.extend(File::new(old, new)),
+                false => files.extend(File::new(old, None).into_iter().chain(File::new(None, new))),
+            }
+        }
+        mark_check_scripts(&mut files, mission, task);
+        let paths = files.iter().map(|file| file.path.as_str());
+        let recipes = recipes::changed(&project.git, mission, verdict, paths)?;
+        for file in &mut files {
+            if recipes
+                .iter()
+                .any(|it| it.path == file.path && it.fills_its_file)
+            {
+                file.role = Role::Settings;
+            }
+        }
+        Ok(Self { files, recipes })
+    }
+
+    pub fn changes_tests(&self) -> bool {
+        self.files.iter().any(File::changes_tests)
+    }
+
+    pub fn changes_settings(&self) -> bool {
+        let is_setting =
+            |file: &File| file.role == Role::Settings || self.with_old_settings(file).is_some();
+        self.files.iter().any(is_setting)
+    }
+
+    fn with_old_settings(&self, file: &File) -> Option<String> {
+        let old = file.old.as_ref().map_or("", |old| &old.text);
+        let changed = self.recipes.iter().find(|it| it.path == file.path);
+        let scripts = changed.map_or(&[][..], |it| &it.names);
+        with_old_settings(&file.path, old, &file.new.as_ref()?.text, scripts)
+    }
+
+    /// Puts the tests and the runner's settings back as they were, and keeps all else.
+    pub fn old_tests_on_new_code(&self) -> Edits<'_> {
+        let mut edits = Edits::default();
+        for file in &self.files {
+            if matches!(file.role, Role::Test | Role::Settings) {
+                edits.revert(file, None);
+            } else if let Some(new) = &file.new
+                && let Some(text) = file
+                    .with_old_inline_tests()
+                    .or_else(|| self.with_old_settings(file))
+            {
+                edits.added.push((&new.entry, Some(text)));
+            }
+        }
+        edits
+    }
+
+    /// Puts the code back as it was, and keeps all else, since new tests may need new data.
+    pub fn new_tests_on_old_code(&self) -> Edits<'_> {
+        let mut edits = Edits::default();
+        for file in self.files.iter().filter(|file| file.role == Role::Code) {
+            let outlines = file.outlines().filter(|_| file.new.is_some());
+            let mut text = outlines.map(|(old, new)| old.with_new_tests(&new));
+            edits.revert(file, text.take_if(|_| file.old.is_some()));
+            // A new Rust file stays, if only empty, since its `mod` line stays for its tests' sake.
+            let is_declared = file.path.ends_with(".rs");
+            let has_new_path = file.old.as_ref().is_none_or(|old| old.path != file.path);
+            let text = text.unwrap_or_default();
+            if let Some(new) = &file.new
+                && has_new_path
+                && (is_declared || !text.is_empty())
+            {
+                edits.added.push((&new.entry, Some(text)));
+            }
+        }
+        edits
+    }
+}
+
+/// The script that the project's check runs is a setting. A new script that the task's own check
+/// runs is its test, unless that script is all the code that there is.
+fn mark_check_scripts(files: &mut [File], mission: &Mission, task: &Task) {
+    let config = &mission.config;
+    let scripts = |checks: &[&Option<String>]| -> Vec<String> {
+        let commands = checks
+            .iter()
+            .copied()
+            .flatten()
+            .flat_map(|check| shell::invocations(check));
+        let is_changed = |path: &str| files.iter().any(|file| file.path == path);
+        commands
+            .filter_map(|command| command.script(is_changed))
+            .collect()
+    };
+    let (general, own) = (
+        scripts(&[&config.check, &config.merge_check]),
+        scripts(&[&task.check]),
+    );
+    let is_other_code = |file: &File| file.role == Role::Code && !own.contains(&file.path);
+    let has_other_code = files.iter().any(is_other_code);
+    for file in files.iter_mut().filter(|file| file.role == Role::Code) {
+        if general.contains(&file.path) {
+            file.role = Role::Settings;
+        } else if own.contains(&file.path) && file.old.is_none() && has_other_code {
+            file.role = Role::Test;
+        }
+    }
+}
+
+impl<'a> Edits<'a> {
+    /// Brings back the old side of `file`, with `text` in the place of its own if that is given.
+    fn revert(&mut self, file: &'a File, text: Option<String>) {
+        self.removed
+            .extend(file.new.iter().map(|new| &*new.entry.path));
+        self.added
+            .extend(file.old.as_ref().map(|old| (&old.entry, text)));
+    }
+
+    /// The files that differ from the task's, those that it did not add first.
+    pub fn paths(&self) -> Vec<String> {
+        let added = self.added.iter().map(|(entry, _)| &*entry.path);
+        let mut seen = BTreeSet::new();
+        let paths = added
+            .chain(self.removed.iter().copied())
+            .filter(|path| seen.insert(*path));
+        paths.map(|path| path.to_string_lossy().into()).collect()
+    }
+
+    /// A commit on top of the task's, which no branch holds. It is the task's own commit, or the
+    /// one that the task started from, if it has the same files.
+    pub fn commit(self, project: &Project, verdict: &Verdict, subject: &str) -> Result<Oid> {
+        let (git, repo) = (&project.git, &project.repo);
+        if self.removed.is_empty() && self.added.is_empty() {
+            return Ok(verdict.commit.clone());
+        }
+        let mut added = Vec::new();
+        for (entry, text) in self.added {
+            let mut entry = entry.clone();
+            if let Some(text) = text {
+                entry.id = git.write_blob(&text)?;
+            }
+            added.push(entry);
+        }
+        let tree = git.edit_tree(&verdict.commit, &self.removed, &added)?;
+        for known in [&verdict.commit, &verdict.from] {
+            if repo.tree_of(known)? == tree {
+                return Ok(known.clone());
+            }
+        }
+        git.private_commit(&tree, &[&verdict.commit], subject)
+    }
+}

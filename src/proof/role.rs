@@ -1,0 +1,281 @@
+//! What a file is to the proof: a test, a setting of the test runner, code, or none of these.
+
+use crate::plan::Pattern;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// A test, or a helper, fixture or snapshot of tests.
+    Test,
+    /// The whole file tells a runner which tests to run, and how.
+    Settings,
+    Code,
+    /// Prose, styles, data and config, which need no test.
+    Other,
+}
+
+const TEST_FOLDERS: &[&str] = &[
+    "test",
+    "tests",
+    "testdata",
+    "test_data",
+    "test-data",
+    "testsuite",
+    "unittests",
+    "e2e",
+    "cypress",
+    "__tests__",
+    "__test__",
+    "__mocks__",
+    "__snapshots__",
+    "__fixtures__",
+];
+
+/// Inside the sources, a folder of these names is more often part of the program.
+const OUTER_TEST_FOLDERS: &[&str] = &["spec", "specs", "t", "fixtures", "test-d"];
+const SOURCE_FOLDERS: &[&str] = &["src", "lib", "app", "pkg", "internal", "cmd"];
+
+const TEST_EXTENSIONS: &[&str] = &["snap", "ambr", "golden", "feature", "bats", "t"];
+
+/// Each is the start of a file's name.
+const SETTINGS: &[&str] = &[
+    "conftest.py",
+    "pytest.ini",
+    ".pytest.ini",
+    "pytest.toml",
+    ".pytest.toml",
+    "tox.ini",
+    "tox.toml",
+    "noxfile.py",
+    ".coveragerc",
+    "jest.config.",
+    "jest.setup.",
+    "jest-setup.",
+    "setupTests.",
+    "vitest.",
+    "vite.config.",
+    ".mocharc",
+    "mocha.opts",
+    "karma.conf.",
+    "ava.config.",
+    "playwright.config.",
+    "cypress.config.",
+    ".taprc",
+    ".nycrc",
+    ".c8rc",
+    "bunfig.toml",
+    "nextest.toml",
+    "phpunit.xml",
+    ".rspec",
+    "junit-platform.properties",
+    "testng.xml",
+];
+
+/// An extension that is not listed means code, so that an unknown language needs its tests too.
+const OTHER_EXTENSIONS: &[&str] = &[
+    // Prose.
+    "md",
+    "markdown",
+    "mdx",
+    "rst",
+    "txt",
+    "adoc",
+    "asciidoc",
+    "org",
+    "tex",
+    "bib",
+    "rtf",
+    "pod",
+    "rdoc",
+    "1",
+    "5",
+    "man",
+    "cff",
+    "license",
+    "po",
+    "pot",
+    "ftl",
+    "xlf",
+    "strings",
+    // Styles and pictures.
+    "css",
+    "scss",
+    "sass",
+    "less",
+    "styl",
+    "svg",
+    "dot",
+    "mmd",
+    "drawio",
+    // Data.
+    "json",
+    "jsonc",
+    "json5",
+    "jsonl",
+    "ndjson",
+    "geojson",
+    "csv",
+    "tsv",
+    "xml",
+    "xsd",
+    "dat",
+    "log",
+    "map",
+    "pem",
+    "crt",
+    "typed",
+    // Config.
+    "yaml",
+    "yml",
+    "toml",
+    "ini",
+    "cfg",
+    "conf",
+    "config",
+    "properties",
+    "env",
+    "example",
+    "sample",
+    "lock",
+    "sum",
+    "mod",
+    "work",
+    "in",
+    "plist",
+    "webmanifest",
+    "csproj",
+    "sln",
+    "props",
+    "gradle",
+    "gemspec",
+    "nix",
+    "dockerfile",
+];
+
+/// Config that is written in a programming language.
+const CONFIG_NAMES: &[&str] = &["setup.py", "build.gradle.kts", "settings.gradle.kts"];
+
+impl Role {
+    /// `patterns` are the config's `tests`. `text` is `None` for a file that is no text.
+    pub fn of(path: &str, patterns: &[Pattern], is_executable: bool, text: Option<&str>) -> Self {
+        let name = file_name(path);
+        if SETTINGS.iter().any(|start| name.starts_with(start)) || is_cargo_config(path) {
+            Self::Settings
+        } else if has_test_name(path) || patterns.iter().any(|pattern| pattern.matches(path)) {
+            Self::Test
+        } else if text.is_some_and(|text| is_program(path, is_executable, text)) {
+            Self::Code
+        } else {
+            Self::Other
+        }
+    }
+}
+
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// In lower case. A name such as `.gitignore` has none.
+pub fn extension(path: &str) -> Option<String> {
+    let (_, extension) = file_name(path).trim_start_matches('.').rsplit_once('.')?;
+    Some(extension.to_ascii_lowercase())
+}
+
+/// It can name a program that runs in the place of each test binary.
+fn is_cargo_config(path: &str) -> bool {
+    path.ends_with(".cargo/config.toml") || path.ends_with(".cargo/config")
+}
+
+/// Whether a file is written in a programming language, and is no tool's config.
+pub fn is_program(path: &str, is_executable: bool, text: &str) -> bool {
+    let name = file_name(path);
+    let is_config = CONFIG_NAMES.contains(&name)
+        || name.starts_with('.')
+        || name.starts_with("Dockerfile")
+        || name.contains(".config.") && !path.split('/').any(|it| SOURCE_FOLDERS.contains(&it))
+        || name == "conf.py" && path.starts_with("doc");
+    match extension(path).as_deref() {
+        _ if is_config => false,
+        None => is_executable || text.starts_with("#!"),
+        Some("html" | "htm") => text.contains("<script"),
+        Some(extension) => !OTHER_EXTENSIONS.contains(&extension),
+    }
+}
+
+fn has_test_name(path: &str) -> bool {
+    let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
+    let extension = extension(name).unwrap_or_default();
+    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+    let mut is_in_sources = false;
+    for folder in folders.split('/') {
+        let lower = folder.to_ascii_lowercase();
+        if TEST_FOLDERS.contains(&lower.as_str())
+            || OUTER_TEST_FOLDERS.contains(&folder) && !is_in_sources
+            || folder.ends_with("Test")
+            || [".Tests", "Tests", "_tests", "-tests"]
+                .iter()
+                .any(|end| folder.ends_with(end))
+        {
+            return true;
+        }
+        is_in_sources |= SOURCE_FOLDERS.contains(&folder);
+    }
+    if extension == "go" {
+        return stem.ends_with("_test");
+    }
+    let is_marked = |word: &str| {
+        stem.split('.').skip(1).any(|part| part == word)
+            || stem
+                .strip_suffix(word)
+                .is_some_and(|rest| rest.ends_with(['_', '-']))
+    };
+    let is_program = !OTHER_EXTENSIONS.contains(&extension.as_str());
+    TEST_EXTENSIONS.contains(&extension.as_str())
+        || ["test", "tests", "test-d", "tst", "cy", "unittest"]
+            .into_iter()
+            .any(is_marked)
+        || ["test_", "test-", "tests_"]
+            .iter()
+            .any(|start| stem.starts_with(start))
+        || ["test", "tests"].contains(&stem)
+        || is_program && is_marked("spec")
+        || is_program
+            && ["Test", "Tests", "Spec", "IT"]
+                .iter()
+                .any(|end| stem.ends_with(end))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn knows_each_role_by_the_usual_names() {
+        let tests = "tests/a.rs a_test.go src/a.spec.ts src/__tests__/a.js test_a.py FooTest.java \
+            spec/a_spec.rb src/tests.rs test.js a/testdata/in.json App.Tests/A.cs a.test-d.ts \
+            src/snapshots/a.snap";
+        let settings = "conftest.py tests/conftest.py web/vitest.config.ts .cargo/config.toml";
+        let code = "src/latest.rs contest/a.py src/spec/mod.rs test_util.go a.zig schema.sql \
+            src/app.config.ts";
+        let other = "README README.md a.css data/a.json openapi-spec.yaml go.mod .gitignore \
+            eslint.config.js docs/conf.py index.html Makefile";
+        for (paths, role) in [
+            (tests, Role::Test),
+            (settings, Role::Settings),
+            (code, Role::Code),
+            (other, Role::Other),
+        ] {
+            for path in paths.split_whitespace() {
+                assert_eq!(Role::of(path, &[], false, Some("")), role, "{path}");
+            }
+        }
+    }
+
+    #[test]
+    fn the_content_decides_where_the_name_does_not() {
+        let role = |path, is_executable, text| Role::of(path, &[], is_executable, text);
+        assert_eq!(role("bin/tool", false, Some("#!/bin/sh")), Role::Code);
+        assert_eq!(role("bin/tool", true, Some("")), Role::Code);
+        assert_eq!(role("a.html", false, Some("<script>")), Role::Code);
+        assert_eq!(role("logo.png", false, None), Role::Other);
+    }
+}
