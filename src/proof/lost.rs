@@ -38,6 +38,8 @@ pub fn lost_tests(
             false => lost.extend(files),
         }
     }
+    lost.sort();
+    lost.dedup();
     lost
 }
 

@@ -112,6 +112,7 @@ fn draft(task: &Task, failures: &[&Row]) -> TaskDraft {
         check: task.check.clone(),
         agent: task.agent.clone(),
         model: task.model.clone(),
+        new_tests: Some(task.new_tests),
         ..TaskDraft::default()
     }
 }

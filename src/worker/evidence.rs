@@ -33,8 +33,8 @@ pub struct Evidence {
 pub enum Reason {
     #[default]
     NotAsked,
-    /// The worker's next promise brings it.
-    Asked,
+    /// The task went back at this commit. The worker's next promise brings the reason.
+    Asked(Oid),
     Given(String),
 }
 

@@ -148,15 +148,16 @@ impl Supervisor<'_> {
         if let Some(ending) = self.judge_again().await? {
             return Ok(ending);
         }
-        loop {
+        let ending = loop {
             if let Some(ending) = self.limit_reached()? {
-                return Ok(ending);
+                break ending;
             }
             self.wait_while_paused().await?;
             if let Some(ending) = self.turn().await? {
-                return Ok(ending);
+                break ending;
             }
-        }
+        };
+        self.held_if_unanswered(ending).await
     }
 
     /// Keeps the clock, reads the inbox and looks after the coordinator, until one ends the task.

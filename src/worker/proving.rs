@@ -9,7 +9,7 @@ use super::evidence::{Evidence, Reason};
 use super::gate::Outcome;
 use crate::proof::{Concern, Proof, Topic};
 use crate::spec::reply::Account;
-use crate::state::Verdict;
+use crate::state::{Phase, Verdict};
 use crate::store::JsonFile;
 use crate::text::{self, Tail};
 use crate::workspace::Workspace;
@@ -40,7 +40,7 @@ impl Supervisor<'_> {
             let mut earlier = std::mem::take(&mut evidence.account.criteria);
             earlier.retain(|answer| answer.met && account.answer_for(&answer.criterion).is_none());
             account.criteria.extend(earlier);
-            if matches!(evidence.reason, Reason::Asked) {
+            if matches!(evidence.reason, Reason::Asked(_)) {
                 evidence.reason = Reason::Given(account.summary.clone());
             }
             (evidence.account, evidence.proof) = (account, None);
@@ -93,13 +93,29 @@ impl Supervisor<'_> {
         if goes_back {
             let subjects = new.iter().flat_map(|concern| concern.subjects.clone());
             evidence.asked_about.extend(subjects);
-            evidence.reason = Reason::Asked;
+            evidence.reason = Reason::Asked(verdict.commit.clone());
         }
         self.evidence().write(&evidence)?;
         match goes_back {
             true => Ok(Outcome::Refused(refusal(&new)?)),
             false => self.review(workspace, verdict, &concerns, evidence).await,
         }
+    }
+
+    /// A worker that fails to answer a concern leaves the work as it was: green, and maybe right.
+    /// So that work is held, in the place of the `ending`.
+    pub(super) async fn held_if_unanswered(&self, ending: Phase) -> Result<Phase> {
+        let reason = self.evidence().read_or_default()?.reason;
+        let (Phase::Failed(_), Reason::Asked(commit)) = (&ending, reason) else {
+            return Ok(ending);
+        };
+        if self.project.repo.tip(&self.slug.branch())? != Some(commit) {
+            return Ok(ending);
+        }
+        Ok(match self.gate().await? {
+            Outcome::Passed(verdict) => Phase::Done(verdict),
+            Outcome::Refused(_) | Outcome::MessageFirst => ending,
+        })
     }
 
     /// `value` with each of its texts as it may be stored and shown.

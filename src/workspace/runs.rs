@@ -1,5 +1,6 @@
 //! Which tests a check ran, and what is remembered of that for each tree.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
@@ -40,7 +41,8 @@ impl CheckRun {
 
     pub fn failing_tests(&self) -> Vec<String> {
         let tests = self.results.values().flat_map(|tally| &tally.failing);
-        tests.map(|test| test.name.clone()).collect()
+        let names: BTreeSet<_> = tests.map(|test| test.name.clone()).collect();
+        names.into_iter().collect()
     }
 
     pub fn has_failing_tests(&self) -> bool {

@@ -112,7 +112,7 @@ fn what_does_not_fit_is_left_out_and_named() {
 }
 
 #[test]
-fn a_workers_reviewer_has_two_rounds_and_its_cost_counts() {
+fn a_workers_reviewer_has_three_rounds_and_its_cost_counts() {
     let (sb, model) = Sandbox::with_cli(Cli::Claude);
     sb.config("check: sh test.sh\nreviewer: { agent: claude, model: opus }");
     sb.plan([task("mended"), task("stubborn"), task("unseen")]);
@@ -128,8 +128,8 @@ fn a_workers_reviewer_has_two_rounds_and_its_cost_counts() {
     assert!(mended.cost_usd.unwrap() > 0.0);
     assert_has(&sb.prompt("mended", 2), "Divides by zero");
     assert_has(model.requests()[0].model(), "opus");
-    assert_eq!(model.requests_for("stubborn/work.txt").len(), 2);
-    for (slug, turns) in [("stubborn", 2), ("unseen", 1)] {
+    assert_eq!(model.requests_for("stubborn/work.txt").len(), 3);
+    for (slug, turns) in [("stubborn", 3), ("unseen", 1)] {
         let task = sb.task(slug);
         assert_eq!((task.state, task.turns), (State::Done, turns));
     }

@@ -32,7 +32,7 @@ fn staged_in(sb: Sandbox) -> Sandbox {
     let files = "mine.txt also.txt gone.txt tool swap folder/file z.slow".split(' ');
     sb.commit(&Vec::from_iter(files.map(|file| (file, "old\n"))));
     sb.commit(&[(".gitattributes", "*.slow filter=slow\n*.bat eol=crlf\n")]);
-    sb.plan([task("a").modify("**")]);
+    sb.plan([task("a").modify("**").with("new_tests", false)]);
     // Not every file system takes a name that is not UTF-8.
     let name = if cfg!(target_os = "linux") {
         "351"

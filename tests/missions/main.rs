@@ -11,12 +11,12 @@ mod spend;
 
 use support::*;
 
-/// A repository whose default agent is `cli`.
+/// A repository whose default agent is `cli`. Its reviews are tested in tests/proof.
 fn project(cli: Cli, config: &str) -> (Sandbox, Model) {
     let (sb, model) = (Sandbox::new(), Model::start());
     sb.use_cli(cli, &model);
     sb.config(&format!(
-        "agent: {}\ncheck: sh test.sh\n{config}",
+        "agent: {}\ncheck: sh test.sh\nreviewer: false\n{config}",
         cli.name()
     ));
     (sb, model)

@@ -15,6 +15,7 @@ fn fix() -> TaskDraft {
             ..ScopeDraft::default()
         },
         fixes_base: true,
+        new_tests: Some(false),
         ..TaskDraft::default()
     }
 }
@@ -45,7 +46,9 @@ fn a_proposal_becomes_a_readable_plan() {
 fn the_proposal_schema_is_strict_and_names_every_field() {
     fn compare(schema: &Value, sample: &Value) {
         if let Some(fields) = sample.as_object() {
-            assert_eq!(schema["required"], json!(fields.keys().collect::<Vec<_>>()));
+            // Without `new_tests`, a task gets the stricter value.
+            let required = fields.keys().filter(|name| *name != "new_tests");
+            assert_eq!(schema["required"], json!(required.collect::<Vec<_>>()));
             assert_eq!(schema["additionalProperties"], false);
             fields
                 .iter()

@@ -77,6 +77,9 @@ fn a_broken_page_needs_fixes_and_the_fixed_page_ships() {
     let sb = Sandbox::new();
     let example = format!("{REPOSITORY}/examples/web-app/.");
     sb.command("cp").args(["-R", &example, "."]).run().ok();
+    // The wrong page has to land, for QA to find it.
+    sb.sh("echo 'reviewer: false' >>.swarm/config.yaml");
+    sb.sh("echo '    new_tests: false' >>.swarm/plan.yaml");
     sb.sh("git add -A && git commit -qm App");
     sb.link_program("playwright-mcp", tool("playwright-mcp"));
     let model = sb.with_claude();

@@ -46,7 +46,7 @@ fn a_failed_task_and_one_with_warnings_stay_and_the_rest_lands() {
         task("loose").modify("tests/**"),
     ]);
     sb.agent("admin", &["give_up 'no design'"]);
-    sb.agent("loose", &["rm tests/test_old.py; finish"]);
+    sb.agent("loose", &["rm tests/test_old.py; finish", "promise"]);
     sb.swarm(&["run", "--yes"]).exits(1).says("no design");
     sb.task("auth").is(State::Merged);
     sb.task("loose").is(State::Done);
@@ -104,7 +104,7 @@ fn qa_and_its_fixes_leave_out_the_work_that_is_not_to_land() {
     let sb = Sandbox::new();
     sb.commit(&[("tests/test_old.py", "def test_old():\n    assert True\n")]);
     sb.plan([task("auth"), task("loose").modify("tests/**")]);
-    sb.agent("loose", &["rm tests/test_old.py; finish"]);
+    sb.agent("loose", &["rm tests/test_old.py; finish", "promise"]);
     sb.agent("fix-auth", &["put auth/fix; commit; promise"]);
     let passing = format!(
         r#"note tree "$(git rev-parse HEAD^{{tree}})"; {}"#,

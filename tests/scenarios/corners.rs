@@ -13,7 +13,7 @@ fn a_weakened_check_is_named_in_the_status_and_the_report() {
     sb.config("check: make test");
     sb.plan([task("a").modify("Makefile").modify("tests/**")]);
     let weaken = r"printf 'test:\n\ttrue\n' >Makefile; rm tests/one.sh; finish";
-    sb.agent("a", &[weaken]);
+    sb.agent("a", &[weaken, "promise"]);
     sb.run_to_end();
     each(["status", "report"], |command| {
         let said = sb.swarm(&[command]).ok().says("in Makefile");

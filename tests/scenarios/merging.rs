@@ -212,7 +212,7 @@ fn a_weakened_check_is_named_and_left_for_the_users_own_merge() {
         sb.config("check: make test && npm test\nshared: [package.json]");
         let a = task("a").modify("Makefile").modify("tests/**");
         sb.plan([a, task("b").needs("a"), task("c")]);
-        sb.agent("a", &[&format!("{weaken}; finish")]);
+        sb.agent("a", &[&format!("{weaken}; finish"), "promise"]);
         sb.swarm(&["launch", "--merge"]).ok();
         sb.wait().ok().says(named);
         assert_has(&sb.task("a").is(State::Done).warnings[0], named);

@@ -10,7 +10,10 @@ fn take_over(cli: Cli, leave: &str) {
     let (sb, model) = (Sandbox::new(), Model::start());
     sb.use_cli(cli, &model);
     skip_first_run_questions(&sb);
-    sb.config(&format!("agent: {}\ncheck: sh test.sh", cli.name()));
+    sb.config(&format!(
+        "agent: {}\ncheck: sh test.sh\nreviewer: false",
+        cli.name()
+    ));
     sb.plan([task("auth")]);
     let work = "mkdir -p auth; echo $SWARM_TASK > auth/by-hand; git add -A; git commit -qm Hand";
     let trespass = format!("touch {}", sb.path("outside").display());

@@ -106,15 +106,15 @@ fn unverified_work_flaky_checks_and_warnings_are_named() {
     sb.config("");
     let flaky = r#"test ! -e shaky || ! mkdir "$NOTES/failed-once""#;
     sb.plan([task("docs").modify("tests/**"), task("shaky").check(flaky)]);
-    sb.agent("docs", &["git rm -q tests/test_old.py; finish"]);
+    sb.agent("docs", &["git rm -q tests/test_old.py; finish", "promise"]);
     sb.run_to_end();
     let report = sb.swarm(&["report"]).ok().says("No check covers docs,");
     sb.swarm(&["diff", "docs"]).ok().says("unverified");
-    let report = report.says("### docs (done, staged, unverified)");
+    let report = report.says("### docs (done, staged, held, unverified)");
     let report = report.says("failed and then passed on the work of shaky");
     report
         .says("Look at docs before merging")
-        .says("`swarm diff docs`");
+        .says("`swarm diff docs && swarm merge docs`");
 }
 
 #[test]

@@ -57,7 +57,7 @@ fn the_tests_of_new_code_are_kept_without_it() {
         #[test]\nfn t() { f() }\n";
     assert_eq!(
         crossed("a.rs", "", new).1,
-        "pub mod b;\n\n/// ```\n/// a::f();\n/// ```\npub fn example_2() {}\n\n\
+        "pub mod b;\n\n/// ```\n/// a::f();\n/// ```\npub fn example_1() {}\n\n\
          #[test]\nfn t() { f() }\nfn main() {}\n"
     );
 }

@@ -14,7 +14,7 @@ fn a_criterion_is_answered_in_many_forms() {
         ("```\nCRITERION 2: PARTLY MET - test_a\n```", false),
         ("2. Met: test_a", true),
         (
-            "**2.** Fails if the quota is not met — **met** (test_a",
+            "**2.** Fails if the quota is not met — **met**, test_a",
             true,
         ),
         ("2) The quota: not met. test_a", false),
