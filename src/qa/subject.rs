@@ -8,7 +8,7 @@ use super::fixes::is_fix_of;
 use crate::error::Problem;
 use crate::git::Oid;
 use crate::merge::Queue;
-use crate::plan::{Plan, Slug, Task};
+use crate::plan::{Plan, Slug};
 use crate::state::{Mission, Project, Snapshot, State};
 use crate::text;
 use crate::workspace::Site;
@@ -103,7 +103,7 @@ impl Subject {
 pub fn criteria(plan: &Plan) -> Vec<Criterion> {
     let mut all: Vec<Criterion> = Vec::new();
     for task in &plan.tasks {
-        for text in promises(task) {
+        for text in task.criteria() {
             let is_repeated = |other: &Criterion| {
                 other.text == *text && (other.task == task.slug || is_fix_of(task, &other.task))
             };
@@ -116,11 +116,4 @@ pub fn criteria(plan: &Plan) -> Vec<Criterion> {
         }
     }
     all
-}
-
-fn promises(task: &Task) -> &[String] {
-    match task.acceptance.as_slice() {
-        [] => std::slice::from_ref(&task.goal),
-        acceptance => acceptance,
-    }
 }

@@ -3,12 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
-use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{BaseMove, Verdict};
-use crate::git::{Oid, Repo};
-use crate::plan::{Config, Slug};
+use super::{BaseMove, Chain};
+use crate::git::Oid;
+use crate::plan::Slug;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -52,38 +51,6 @@ pub struct BaseCheck {
     pub failure: Option<String>,
 }
 
-/// Merge commits on top of a commit of the base.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Chain {
-    pub base: Oid,
-    pub steps: Vec<Step>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Step {
-    pub slug: Slug,
-    pub commit: Oid,
-    pub merge: Oid,
-}
-
-impl Chain {
-    pub fn tip(&self) -> &Oid {
-        self.after(self.steps.len())
-    }
-
-    /// The steps on top of `base`, if that is this chain's own base or one of its merges.
-    pub fn steps_after(&self, base: &Oid) -> Option<&[Step]> {
-        let start = (0..=self.steps.len()).find(|&count| self.after(count) == base)?;
-        self.steps.get(start..)
-    }
-
-    /// The commit that holds the first `count` steps.
-    pub fn after(&self, count: usize) -> &Oid {
-        let last = count.checked_sub(1).and_then(|index| self.steps.get(index));
-        last.map_or(&self.base, |step| &step.merge)
-    }
-}
-
 /// A task that is done alone does not go with the others.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Clash {
@@ -107,47 +74,4 @@ pub struct Trouble {
     /// What it was asked. The same is not asked again.
     pub request: String,
     pub reason: String,
-}
-
-impl Ledger {
-    /// Takes in that the user has merged a done task with git, or has reset its merge away.
-    /// `is_held` says whether `base` holds the verdict's commit.
-    pub fn follow_base(
-        &mut self,
-        repo: &Repo,
-        config: &Config,
-        base: &Oid,
-        slug: &Slug,
-        verdict: &Verdict,
-        is_held: bool,
-    ) -> Result<()> {
-        let commit = &verdict.commit;
-        if !self.merged.contains_key(slug) {
-            if is_held && repo.tip(&slug.branch())?.is_none_or(|tip| tip == *commit) {
-                self.merged.insert(slug.clone(), commit.clone());
-            }
-        } else if !is_held
-            && repo
-                .lacks_every_change(base, &verdict.from, commit, |path| config.is_shared(path))
-                .unwrap_or(false)
-        {
-            // After a squash or a rebase the commit is gone too, but its changes are there.
-            self.merged.remove(slug);
-        }
-        Ok(())
-    }
-
-    /// Closes an open landing by what the base branch shows. Returns it if it took place.
-    pub fn settle(&mut self, repo: &Repo) -> Result<Option<BaseMove>> {
-        let Some(Landing { moved, commits }) = self.landing.take() else {
-            return Ok(None);
-        };
-        match repo.tip(&moved.branch)? {
-            Some(tip) if repo.holds(&tip, &moved.after)? => {
-                self.merged.extend(commits);
-                Ok(Some(moved))
-            }
-            _ => Ok(None),
-        }
-    }
 }

@@ -3,10 +3,12 @@
 //! Each file has one writer at a time: whoever holds its lock. [`Files`] lists them all.
 
 mod background;
+mod chain;
 mod event;
 mod files;
 mod inbox;
 mod journal;
+mod landed;
 mod ledger;
 mod mission;
 mod project;
@@ -15,11 +17,12 @@ mod snapshot;
 mod standing;
 
 pub use background::{COORDINATE, SUPERVISE};
+pub use chain::{Chain, Step};
 pub use event::{Event, EventKind, Recorder};
 pub use files::{Files, QUEUE};
 pub use inbox::{Inbox, Letter};
 pub use journal::{BaseMove, Cleaned, Cleaning, JobEdit, Journal, MoveKind, Operation};
-pub use ledger::{BaseCheck, Chain, Clash, Landing, Ledger, Step, Trouble};
+pub use ledger::{BaseCheck, Clash, Landing, Ledger, Trouble};
 pub use mission::{Brief, Claims, Mission};
 pub use project::Project;
 pub use record::{Budget, Conversation, Phase, RateLimit, Record, Verdict};

@@ -5,6 +5,7 @@ use std::fmt::Write;
 
 use anyhow::{Context, Result};
 
+use super::content;
 use super::rules::{Breach, Rules};
 use crate::git::{Change, ChangeKind, Git, Oid, RefEdit};
 use crate::plan::{Slug, Task};
@@ -116,17 +117,8 @@ pub fn inspect(
         return Ok(Err(scope_refusal(&breaches, &from)?));
     }
 
-    if let Some(refusal) = embedded_repository(project, commit, &changes)? {
+    if let Some(refusal) = content::refusal(project, &from, commit, &changes)? {
         return Ok(Err(refusal));
-    }
-
-    let marked = git.new_conflict_markers(&from, commit)?;
-    if !marked.is_empty() {
-        let files = text::list(marked, LISTED);
-        return Ok(Err(format!(
-            "conflict markers are committed in {files}\n\
-             Resolve each conflict so that both sides' intent survives, and commit."
-        )));
     }
 
     if from != fork && !needs.values().any(|need| *need == from) {
@@ -217,38 +209,6 @@ fn revived(
         }
     }
     Ok(revived)
-}
-
-/// Scaffolding tools run `git init`. Of such a folder, git commits only a pointer that leads nowhere.
-fn embedded_repository(
-    project: &Project,
-    commit: &Oid,
-    changes: &[Change],
-) -> Result<Option<String>> {
-    let is_pointer = |path: &&String| project.repo.is_folder(commit, path) == Some(true);
-    let added = changes
-        .iter()
-        .filter(|change| change.kind == ChangeKind::Added);
-    for path in added.map(|change| &change.path).filter(is_pointer) {
-        let declared = project
-            .git
-            .call("config -z --blob")
-            .arg(format!("{commit}:.gitmodules"));
-        // It fails if there is no such file.
-        let declared = declared.arg("--list").fields().unwrap_or_default();
-        if !declared
-            .iter()
-            .any(|entry| entry.ends_with(&format!(".path\n{path}")))
-        {
-            let word = quote(path);
-            return Ok(Some(format!(
-                "{path} is a git repository of its own, so none of its files are committed\n\
-                 To commit them, run: \
-                 git rm -qf --cached {word} && rm -rf {word}/.git && git add {word}"
-            )));
-        }
-    }
-    Ok(None)
 }
 
 fn scope_refusal(breaches: &BTreeSet<(Breach, String)>, from: &Oid) -> Result<String> {

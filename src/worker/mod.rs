@@ -2,7 +2,9 @@
 //! the gate. All that it knows is in its [`Record`], so it may be killed at any moment.
 
 mod answers;
+mod checking;
 mod claim;
+mod content;
 pub mod desk;
 mod ending;
 pub mod evidence;
