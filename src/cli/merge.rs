@@ -21,7 +21,7 @@ use crate::workspace::Site;
 /// The most files that are listed for one task.
 const FILES_SHOWN: usize = 12;
 
-/// Land done tasks on the base, one merge commit each
+/// Land done tasks on the base, one commit each
 ///
 /// The base moves only to a tree that passed the checks. If nothing has changed since the work was
 /// staged, they do not run again. Exits 1 if a task that was tried did not land.
@@ -161,7 +161,8 @@ fn preview(
             LeftOut::Clashed(task.clash.clone()?.reason),
         ))
     });
-    let preview = merge::preview(project, &base, candidates, clashes.collect())?;
+    let is_settled = |file: &str| snapshot.mission.config.regenerator(file).is_some();
+    let preview = merge::preview(project, &base, candidates, clashes.collect(), is_settled)?;
     let order = preview.chain.steps.into_iter().map(|step| step.slug);
     Ok((order.collect(), preview.left_out))
 }

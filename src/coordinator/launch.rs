@@ -140,18 +140,6 @@ fn is_another_mission(earlier: &Snapshot, plan: &Plan) -> Result<bool> {
             .hint("give the new work a slug of its own in .swarm/plan.yaml")
             .into());
     }
-    for task in unmerged {
-        let closes_a_circle = |held: &&Slug| plan.all_needs(held).contains(&task.slug);
-        if let Some(held) = task.record.held.iter().find(closes_a_circle) {
-            let cause = format!(
-                "{held} cannot need {0}, since the branch of {0} holds the work of {held}",
-                task.slug
-            );
-            return Err(Problem::invalid(cause)
-                .hint("take that need out of .swarm/plan.yaml")
-                .into());
-        }
-    }
     Ok(false)
 }
 

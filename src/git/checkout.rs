@@ -1,4 +1,4 @@
-//! The state of one checkout's files, and merges that happen in it.
+//! The state of one checkout's files.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -110,31 +110,16 @@ impl Git {
         })
     }
 
-    /// Starts a merge of `commit` and stops before committing. Returns the conflicted files.
-    pub fn begin_merge(&self, commit: &Oid) -> Result<Vec<String>> {
+    /// Starts a merge of `commit`, and stops before committing or at the conflicts.
+    pub fn begin_merge(&self, commit: &Oid) -> Result<()> {
         // A resolution that git remembers was made for other changes.
         let git = self.with_setting("rerere.enabled", "false");
         let call = git.call("merge -q --no-ff --no-commit --no-autostash --no-verify-signatures");
         let output = call.arg(commit).output()?;
-        let conflicts = match output.status.success() {
-            true => return Ok(Vec::new()),
-            false => self
-                .call("diff-files -z --name-only --diff-filter=U")
-                .fields()?,
-        };
-        match conflicts.is_empty() {
-            true => Err(failure("merge", &output)),
-            false => Ok(conflicts),
+        match self.operation_in_progress()? {
+            Some(_) => Ok(()),
+            None => Err(failure("merge", &output)),
         }
-    }
-
-    /// Settles a conflict with our side of the file, or with theirs if we deleted it.
-    pub fn take_one_side(&self, path: &str) -> Result<()> {
-        let path = literal(path);
-        if !self.call("checkout --ours --").arg(&path).succeeds()? {
-            self.call("checkout --theirs --").arg(&path).run()?;
-        }
-        Ok(())
     }
 
     /// Makes `paths` in the index as they are in the commit or tree `source`.
@@ -187,35 +172,9 @@ impl Git {
         self.call("add --all --force --").arg(literal(path)).run()
     }
 
-    /// What the `pre-merge-commit` hook has against the merge in progress.
-    pub fn merge_veto(&self) -> Result<Option<String>> {
-        let output = self.hook("pre-merge-commit").output()?;
-        let said = String::from_utf8_lossy(&output.stderr);
-        Ok((!output.status.success()).then(|| said.trim().into()))
-    }
-
     /// Also ends a merge in progress. Only for a checkout that held no uncommitted work.
     pub fn discard_changes(&self) -> Result<()> {
         self.call("reset -q --hard").run()
-    }
-
-    /// Commits the merge as `git merge` would. `git commit` would run `pre-commit` as well.
-    pub fn finish_merge(&self, message: &str, sign: bool) -> Result<Oid> {
-        let draft = self.git_path("MERGE_MSG")?;
-        fs_err::write(&draft, format!("{}\n", message.trim_end()))?;
-        self.hook("prepare-commit-msg")
-            .arg(&draft)
-            .arg("merge")
-            .run()?;
-        self.hook("commit-msg").arg(&draft).run()?;
-        let message = String::from_utf8_lossy(&fs_err::read(&draft)?).into_owned();
-        let ours = self.head()?;
-        let theirs = self.call("rev-parse --verify MERGE_HEAD").oid()?;
-        let tree = self.call("write-tree").oid()?;
-        let merge = self.commit_tree(&tree, &[&ours, &theirs], &message, sign)?;
-        self.call("update-ref HEAD").args([&merge, &ours]).run()?;
-        self.call("merge --quit").run()?;
-        Ok(merge)
     }
 
     pub fn hook(&self, name: &'static str) -> super::command::Call<'_> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::command::failure;
-use super::{Git, Oid};
+use super::{Git, Oid, Repo};
 use crate::error::Problem;
 
 /// A key that has not signed by now is waiting for a passphrase or a touch.
@@ -59,6 +59,26 @@ impl Git {
     }
 
     pub fn merge_in_memory(&self, onto: &Oid, commit: &Oid) -> Result<Merged> {
+        self.merge_tree(None, onto, commit)
+    }
+
+    /// Makes in `onto` the changes that lead from `from` to `to`, whatever history the three share.
+    pub fn apply_in_memory(&self, from: &Oid, to: &Oid, onto: &Oid) -> Result<Merged> {
+        let repo = Repo::open(self.dir())?;
+        let (ours, theirs) = (repo.tree_of(onto)?, repo.tree_of(to)?);
+        if ours == repo.tree_of(from)? {
+            let (tree, conflicts) = (theirs, Vec::new());
+            return Ok(Merged { tree, conflicts });
+        }
+        if self.version()? >= (2, 40) {
+            return self.merge_tree(Some(from), onto, to);
+        }
+        // This git cannot be told where the two sides parted, so they get `from` as their parent.
+        let child = |tree| self.private_commit(tree, &[from], "One side of a merge");
+        self.merge_tree(None, &child(&ours)?, &child(&theirs)?)
+    }
+
+    fn merge_tree(&self, from: Option<&Oid>, onto: &Oid, commit: &Oid) -> Result<Merged> {
         let git = self.with_variable("GIT_ATTR_SOURCE", onto);
         let git = if self.merges_faithfully_in_memory()? {
             &git
@@ -66,6 +86,7 @@ impl Git {
             self
         };
         let call = git.call("merge-tree --write-tree --name-only --no-messages -z");
+        let call = call.args(from.map(|from| format!("--merge-base={from}")));
         let output = call.args([onto, commit]).output()?;
         let text = String::from_utf8_lossy(&output.stdout);
         let mut fields = text.split('\0').filter(|field| !field.is_empty());
@@ -126,10 +147,19 @@ impl Git {
         )
     }
 
-    /// Whether a hook in `hooks` has a say in a merge commit.
-    pub fn has_merge_hooks(hooks: &Path) -> bool {
-        let names = ["pre-merge-commit", "prepare-commit-msg", "commit-msg"];
-        let executable = |name| rustix::fs::access(hooks.join(name), rustix::fs::Access::EXEC_OK);
-        names.into_iter().any(|name| executable(name).is_ok())
+    /// The address under which the user writes commits.
+    pub fn user_email(&self) -> Result<String> {
+        let identity = self.call("var GIT_AUTHOR_IDENT").text()?;
+        Ok(identity.split(['<', '>']).nth(1).unwrap_or_default().into())
+    }
+
+    /// Those of `names` that have a hook, in the folder `hooks` or, since git 2.54, in the config.
+    pub fn hooks_among(&self, hooks: &Path, names: &[&'static str]) -> Result<Vec<&'static str>> {
+        let configured = self.settings(r"^hook\..*\.event$")?;
+        let is_set = |name: &&str| {
+            rustix::fs::access(hooks.join(name), rustix::fs::Access::EXEC_OK).is_ok()
+                || configured.iter().any(|(_, event)| event == name)
+        };
+        Ok(names.iter().copied().filter(is_set).collect())
     }
 }

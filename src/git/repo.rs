@@ -181,10 +181,12 @@ impl Repo {
         Ok(held)
     }
 
-    /// The commits in `tip` that are not in `base`.
-    pub fn commits_since(&self, base: &Oid, tip: &Oid) -> Result<HashSet<Oid>> {
+    /// The commits in any of `tips` that are not in `base`.
+    pub fn commits_since(&self, base: &Oid, tips: &[Oid]) -> Result<HashSet<Oid>> {
         let mut walk = self.0.revwalk()?;
-        walk.push(self.id(tip)?)?;
+        for tip in tips {
+            walk.push(self.id(tip)?)?;
+        }
         walk.hide(self.id(base)?)?;
         walk.map(|id| Ok(id?.into())).collect()
     }

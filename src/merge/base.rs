@@ -94,6 +94,7 @@ impl Queue<'_> {
             };
             return Err(problem.into());
         }
+        self.refuse_hooks_that_never_pass(&chain.base).await?;
         self.refuse_checks_that_cannot_start()
     }
 

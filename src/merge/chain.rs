@@ -1,174 +1,191 @@
-//! One merge commit for each task, made in memory where git allows.
+//! One commit for each task, in a straight line on top of the base.
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 
+use super::commit::Committer;
 use super::{Integration, Queue};
-use crate::git::{Git, Oid};
+use crate::git::Oid;
 use crate::plan::Slug;
-use crate::state::{Candidate, Chain, Mission, Project, Step};
-use crate::text;
-use crate::workspace::{Caches, Combined};
+use crate::state::{Candidate, Chain, Project};
+use crate::workspace::conflict;
 
-/// Why a candidate has no merge commit.
+/// Why a candidate has no commit.
 #[derive(Debug, Clone, PartialEq)]
 pub enum LeftOut {
-    /// The base holds its commit already.
+    /// The base holds its changes already.
     AlreadyMerged,
-    /// It conflicts, or it breaks the checks. The first line sums it up.
+    /// It conflicts, a hook refuses it, or it breaks the checks. The first line sums it up.
     Clashed(String),
     /// This need of its was left out.
     HeldBy(Slug),
 }
 
+/// Puts candidates on a chain in their order. One that conflicts is tried again after the others,
+/// since it may have been repaired to go on top of one of them.
+struct Builder<'a> {
+    project: &'a Project,
+    chain: Chain,
+    known: Option<&'a Chain>,
+    left_out: BTreeMap<Slug, LeftOut>,
+    candidates: &'a [Candidate],
+    /// Each with the tip that it conflicted with, and how.
+    conflicts: BTreeMap<&'a Slug, (Oid, String)>,
+}
+
+impl<'a> Builder<'a> {
+    fn new(
+        project: &'a Project,
+        base: &Oid,
+        candidates: &'a [Candidate],
+        known: Option<&'a Chain>,
+        mut left_out: BTreeMap<Slug, LeftOut>,
+    ) -> Result<Self> {
+        let commits = candidates.iter().map(|task| &task.commit);
+        let on_base = project.repo.held_among(base, commits)?;
+        for task in candidates.iter().filter(|it| on_base.contains(&it.commit)) {
+            left_out.insert(task.slug.clone(), LeftOut::AlreadyMerged);
+        }
+        let (base, steps) = (base.clone(), Vec::new());
+        Ok(Self {
+            chain: Chain { base, steps },
+            conflicts: BTreeMap::new(),
+            project,
+            known,
+            left_out,
+            candidates,
+        })
+    }
+
+    fn is_in(&self, slug: &Slug) -> bool {
+        self.left_out.get(slug) == Some(&LeftOut::AlreadyMerged)
+            || self.chain.steps.iter().any(|step| step.slug == *slug)
+    }
+
+    fn missing_need<'t>(&self, task: &'t Candidate) -> Option<&'t Slug> {
+        task.needs.iter().find(|need| !self.is_in(need))
+    }
+
+    /// The next candidate that needs a commit made. The known ones are used again on the way.
+    fn next(&mut self) -> Option<&'a Candidate> {
+        loop {
+            let tip = self.chain.tip();
+            let is_open = |task: &&Candidate| {
+                !self.left_out.contains_key(&task.slug)
+                    && !self.is_in(&task.slug)
+                    && self.missing_need(task).is_none()
+            };
+            let tried = |task: &Candidate| self.conflicts.get(&task.slug).map(|(tip, _)| tip);
+            let open = self.candidates.iter().filter(is_open);
+            let open = open.filter(|task| tried(task) != Some(tip));
+            let task = open.min_by_key(|task| tried(task).is_some())?;
+            let known = self.known.and_then(|it| it.steps_after(tip)?.first());
+            // git prunes the commit if someone deletes `swarm/staging`.
+            let exists = |commit| self.project.repo.tree_of(commit).is_ok();
+            match known.filter(|step| step.is_of(task) && exists(&step.made)) {
+                Some(step) => self.chain.steps.push(step.clone()),
+                None => return Some(task),
+            }
+        }
+    }
+
+    fn conflict(&mut self, task: &'a Candidate, how: String) {
+        let tip = self.chain.tip().clone();
+        self.conflicts.insert(&task.slug, (tip, how));
+    }
+
+    /// Whether the changes of `task` are on the base, since someone has copied or squashed them.
+    fn is_on_the_base(&self, task: &Candidate, applied: &Oid) -> Result<bool> {
+        let (repo, base) = (&self.project.repo, &self.chain.base);
+        if *applied != repo.tree_of(self.chain.tip())? {
+            return Ok(false);
+        }
+        let git = &self.project.git;
+        Ok(git.apply_in_memory(&task.from, &task.commit, base)?.tree == repo.tree_of(base)?)
+    }
+
+    fn finish(mut self) -> Integration {
+        for task in self.candidates.iter() {
+            if self.is_in(&task.slug) || self.left_out.contains_key(&task.slug) {
+                continue;
+            }
+            let why = match self.conflicts.remove(&task.slug) {
+                Some((_, how)) => Some(LeftOut::Clashed(how)),
+                None => self.missing_need(task).cloned().map(LeftOut::HeldBy),
+            };
+            self.left_out
+                .extend(why.map(|why| (task.slug.clone(), why)));
+        }
+        Integration {
+            chain: self.chain,
+            left_out: self.left_out,
+        }
+    }
+}
+
 impl Queue<'_> {
-    /// Merges each candidate that is not in `left_out`, and adds to that the ones that cannot be.
-    /// Merges in `known` are used again for as long as they are the same ones.
+    /// Makes a commit of each candidate that is not `left_out`. Those in `known` are used again for
+    /// as long as they are the same ones.
     pub(super) async fn build(
         &self,
         base: &Oid,
         candidates: &[Candidate],
         known: Option<&Chain>,
-        left_out: &mut BTreeMap<Slug, LeftOut>,
-    ) -> Result<Chain> {
-        let mut chain = Chain {
-            base: base.clone(),
-            steps: Vec::new(),
-        };
-        let mut signs = None;
-        for candidate in candidates {
-            if is_left_out(self.workspace.project, base, candidate, left_out)? {
-                continue;
-            }
-            if let Some(step) = reusable(self.workspace.project, known, &chain, candidate) {
-                chain.steps.push(step);
-                continue;
-            }
-            let sign = match signs {
-                Some(sign) => sign,
-                None => *signs.insert(self.workspace.shared_git().signs_commits()?),
+        left_out: BTreeMap<Slug, LeftOut>,
+    ) -> Result<Integration> {
+        let mut builder = Builder::new(self.workspace.project, base, candidates, known, left_out)?;
+        let mut committer = None;
+        while let Some(task) = builder.next() {
+            let committer = match &mut committer {
+                Some(committer) => committer,
+                none => none.insert(Committer::new(&self.workspace)?),
             };
-            match self.merge(chain.tip(), candidate, sign).await? {
-                Combined::Merged(merge) => chain.steps.push(candidate.step(merge)),
-                Combined::Clashed(why) => {
-                    drop(left_out.insert(candidate.slug.clone(), LeftOut::Clashed(why)))
+            let tip = builder.chain.tip().clone();
+            let made = match committer.apply(task, &tip).await? {
+                Ok(tree) if builder.is_on_the_base(task, &tree)? => Err(LeftOut::AlreadyMerged),
+                Ok(tree) => committer.commit(task, &tip, tree).await?,
+                Err(how) => {
+                    builder.conflict(task, how);
+                    continue;
                 }
+            };
+            match made {
+                Ok(made) => builder.chain.steps.push(task.step(made)),
+                Err(why) => drop(builder.left_out.insert(task.slug.clone(), why)),
             }
         }
-        Ok(chain)
-    }
-
-    async fn merge(&self, tip: &Oid, candidate: &Candidate, sign: bool) -> Result<Combined> {
-        let workspace = &self.workspace;
-        let git = workspace
-            .shared_git()
-            .with_limit(workspace.mission.check_time(self.ledger.check_took));
-        let message = message(&workspace.mission, &candidate.slug);
-        if git.merges_faithfully_in_memory()? && !Git::has_merge_hooks(&workspace.mission.git_hooks)
-        {
-            let merged = git.merge_in_memory(tip, &candidate.commit)?;
-            if merged.conflicts.is_empty() {
-                let merge =
-                    git.commit_tree(&merged.tree, &[tip, &candidate.commit], &message, sign)?;
-                return Ok(Combined::Merged(merge));
-            }
-            if !workspace.can_settle(&merged.conflicts) {
-                return Ok(Combined::conflict(&merged.conflicts));
-            }
-        }
-        workspace.reset_to(tip, Caches::Keep)?;
-        workspace.merge(&candidate.commit, &message).await
+        Ok(builder.finish())
     }
 }
 
-/// What merging would come to, short of the checks, with the tasks that are known to be
-/// `left_out`. It changes nothing.
+/// What merging would come to, short of hooks and checks, with the tasks that are known to be
+/// `left_out`. A conflict in a file that `is_settled` does not count. No ref or file changes.
 pub fn preview(
     project: &Project,
     base: &Oid,
     candidates: &[Candidate],
-    mut left_out: BTreeMap<Slug, LeftOut>,
+    left_out: BTreeMap<Slug, LeftOut>,
+    is_settled: impl Fn(&str) -> bool,
 ) -> Result<Integration> {
-    let (git, mission) = (&project.git, project.mission()?);
-    let mut chain = Chain {
-        base: base.clone(),
-        steps: Vec::new(),
-    };
-    let staging = project.files.ledger().read_or_default()?.staging;
-    for candidate in candidates {
-        if is_left_out(project, base, candidate, &mut left_out)? {
-            continue;
-        }
-        if let Some(step) = reusable(project, staging.as_ref(), &chain, candidate) {
-            chain.steps.push(step);
-            continue;
-        }
-        let mut merged = git.merge_in_memory(chain.tip(), &candidate.commit)?;
-        merged
-            .conflicts
-            .retain(|file| mission.config.regenerator(file).is_none());
-        if merged.conflicts.is_empty() {
-            let merge =
-                git.private_commit(&merged.tree, &[chain.tip(), &candidate.commit], "Preview")?;
-            chain.steps.push(candidate.step(merge));
-        } else if let Combined::Clashed(why) = Combined::conflict(&merged.conflicts) {
-            left_out.insert(candidate.slug.clone(), LeftOut::Clashed(why));
+    let (git, staging) = (
+        &project.git,
+        project.files.ledger().read_or_default()?.staging,
+    );
+    let mut builder = Builder::new(project, base, candidates, staging.as_ref(), left_out)?;
+    while let Some(task) = builder.next() {
+        let tip = builder.chain.tip();
+        let mut applied = git.apply_in_memory(&task.from, &task.commit, tip)?;
+        applied.conflicts.retain(|file| !is_settled(file));
+        if !applied.conflicts.is_empty() {
+            builder.conflict(task, conflict(&applied.conflicts));
+        } else if builder.is_on_the_base(task, &applied.tree)? {
+            (builder.left_out).insert(task.slug.clone(), LeftOut::AlreadyMerged);
+        } else {
+            let message = format!("The work of {}", task.slug);
+            let made = git.private_commit(&applied.tree, &[tip], &message)?;
+            builder.chain.steps.push(task.step(made));
         }
     }
-    Ok(Integration { chain, left_out })
-}
-
-/// The step of `known` that merged `candidate` onto the tip of `chain`.
-fn reusable(
-    project: &Project,
-    known: Option<&Chain>,
-    chain: &Chain,
-    candidate: &Candidate,
-) -> Option<Step> {
-    let step = known?.steps_after(chain.tip())?.first()?;
-    let is_same = (&step.slug, &step.commit) == (&candidate.slug, &candidate.commit);
-    // git prunes the merge if someone deletes `swarm/staging`.
-    (is_same && project.repo.tree_of(&step.merge).is_ok()).then(|| step.clone())
-}
-
-/// Adds `candidate` to `left_out` if there is no point in merging it.
-fn is_left_out(
-    project: &Project,
-    base: &Oid,
-    candidate: &Candidate,
-    left_out: &mut BTreeMap<Slug, LeftOut>,
-) -> Result<bool> {
-    let is_missing = |need: &&Slug| {
-        left_out
-            .get(need)
-            .is_some_and(|why| *why != LeftOut::AlreadyMerged)
-    };
-    let why = if left_out.contains_key(&candidate.slug) {
-        return Ok(true);
-    } else if project.repo.holds(base, &candidate.commit)? {
-        LeftOut::AlreadyMerged
-    } else if let Some(need) = candidate.needs.iter().find(is_missing) {
-        LeftOut::HeldBy(need.clone())
-    } else {
-        return Ok(false);
-    };
-    left_out.insert(candidate.slug.clone(), why);
-    Ok(true)
-}
-
-/// It starts like git's own, which commit linters know to let pass.
-fn message(mission: &Mission, slug: &Slug) -> String {
-    let goal = mission.plan.task(slug).map_or("", |task| &task.goal);
-    format!("Merge branch '{}'\n\n{}", slug.branch(), text::plain(goal))
-}
-
-impl Candidate {
-    fn step(&self, merge: Oid) -> Step {
-        Step {
-            slug: self.slug.clone(),
-            commit: self.commit.clone(),
-            merge,
-        }
-    }
+    Ok(builder.finish())
 }

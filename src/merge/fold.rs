@@ -1,10 +1,11 @@
-//! Which merges become one commit, and when they must not.
+//! Which of the landed commits become one, and when they must not.
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 
 use super::Queue;
+use super::message::{is_credit, task_line};
 use crate::error::Problem;
 use crate::git::Oid;
 use crate::plan::Slug;
@@ -13,7 +14,7 @@ use crate::store::make_private_dir;
 use crate::text;
 use crate::workspace::Site;
 
-/// The mission's merges, which are all that lies between `start` and `tip` on the base.
+/// The mission's commits, which are all that lies between `start` and `tip` on the base.
 #[derive(PartialEq)]
 pub struct Fold {
     pub start: Oid,
@@ -34,7 +35,7 @@ pub struct Merge {
 }
 
 impl Fold {
-    /// `None` if the merges are folded already.
+    /// `None` if the commits are folded already.
     pub fn find(project: &Project, snapshot: &Snapshot) -> Result<Option<Self>> {
         let base = &snapshot.mission.base;
         let tip = project.base_tip(base)?;
@@ -68,7 +69,10 @@ impl Fold {
         fold.refuse_other_commits(project, base)?;
         fold.refuse_if_pushed(project)?;
         fold.refuse_if_tagged(project)?;
-        fold.refuse_if_built_on(project, snapshot)?;
+        if snapshot.is_running() {
+            let problem = Problem::refused("the swarm is still running");
+            return Err(problem.hint("swarm wait").into());
+        }
         Ok(Some(fold))
     }
 
@@ -79,11 +83,11 @@ impl Fold {
             return Ok(());
         }
         let cause = format!(
-            "{base} has commits of yours among or after the merges, which folding would swallow: {}",
+            "{base} has commits of yours among or after the tasks', which folding would swallow: {}",
             text::list(others.iter().map(Oid::short), 5)
         );
         let fix = format!(
-            "keep the merges as they are. To see them: git log --first-parent {}..{}",
+            "keep the commits as they are. To see them: git log --first-parent {}..{}",
             self.start.short(),
             text::quote(base)
         );
@@ -109,11 +113,11 @@ impl Fold {
             return Ok(());
         }
         let cause = format!(
-            "the merges are tagged as {}, which folding would take out of the base's history",
+            "the commits are tagged as {}, which folding would take out of the base's history",
             text::list(tags.lines(), 3)
         );
         Err(Problem::refused(cause)
-            .hint("keep the merges as they are, or tag after the commit")
+            .hint("keep the commits as they are, or tag after the commit")
             .into())
     }
 
@@ -123,33 +127,27 @@ impl Fold {
             return Ok(());
         }
         let cause = format!(
-            "the merges are pushed to {}, so folding them would rewrite shared history",
+            "the commits are pushed to {}, so folding them would rewrite shared history",
             text::list(holders.lines(), 3)
         );
         Err(Problem::refused(cause)
-            .hint("keep the merges as they are")
+            .hint("keep the commits as they are")
             .into())
     }
 
-    /// A branch that holds folded commits would bring them back, and conflict with the new one.
-    fn refuse_if_built_on(&self, project: &Project, snapshot: &Snapshot) -> Result<()> {
-        if snapshot.is_running() {
-            let problem = Problem::refused("the swarm is still running");
-            return Err(problem.hint("swarm wait").into());
-        }
-        let repo = &project.repo;
-        for task in snapshot.tasks.iter().filter(|t| t.has_unmerged_work()) {
-            if let Some(tip) = repo.tip(&task.slug.branch())?
-                && let Some(common) = repo.merge_base(&tip, &self.tip)?
-                && !repo.holds(&self.start, &common)?
-            {
-                let cause = format!("{} builds on the merged work, and is not merged", task.slug);
-                return Err(Problem::refused(cause)
-                    .hint("finish and merge it first. See: swarm status")
-                    .into());
+    /// The trailers that the one commit takes over: who had a part in the work, and its tasks.
+    pub fn trailers(&self, project: &Project) -> Result<Vec<String>> {
+        let mut lines = Vec::new();
+        for merge in &self.merges {
+            for (key, value) in project.repo.commit(&merge.after)?.trailers {
+                let line = format!("{key}: {value}");
+                if is_credit(&key) && !lines.contains(&line) {
+                    lines.push(line);
+                }
             }
         }
-        Ok(())
+        lines.extend(self.merges.iter().map(|merge| task_line(&merge.slug)));
+        Ok(lines)
     }
 
     /// Puts one commit in the merges' place on the base, and returns it.
@@ -175,7 +173,7 @@ impl Fold {
     }
 }
 
-/// A landing makes one merge commit for each of its tasks, in their order.
+/// A landing makes one commit for each of its tasks, in their order.
 fn merges_of(
     project: &Project,
     moved: &BaseMove,

@@ -15,7 +15,7 @@ use crate::text;
 const ATTEMPTS: usize = 5;
 
 pub struct Landed {
-    /// One for each new merge commit on the base.
+    /// One for each new commit on the base.
     pub steps: Vec<Step>,
     pub left_out: BTreeMap<Slug, LeftOut>,
 }
@@ -69,6 +69,8 @@ impl Queue<'_> {
             .iter()
             .map(|step| (step.slug.clone(), step.commit.clone()));
         let names = text::list(&slugs, 20);
+        let steps = slugs.iter().cloned().zip(chain.steps.iter().cloned());
+        self.ledger.landed_as.extend(steps);
         let moved = self.move_base(
             MoveKind::Merge(slugs),
             &chain.base,

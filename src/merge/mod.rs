@@ -1,12 +1,15 @@
-//! The merge queue: a base and task commits in, a tip that passed the checks out.
+//! The merge queue: a base and tasks' changes in, a tip that passed the checks out.
 //!
 //! The coordinator calls it to keep `swarm/staging` fresh, and `swarm merge` calls it against the
 //! current base. Both go through [`Queue::integrate`], so the second usually finds its answer cached.
 
 mod base;
 mod chain;
+mod commit;
 mod fold;
+mod hook_trial;
 mod land;
+mod message;
 mod moving;
 mod stage;
 mod verify;
@@ -19,6 +22,7 @@ use anyhow::Result;
 pub use chain::{LeftOut, preview};
 pub use fold::{Fold, Merge};
 pub use land::Landed;
+pub use message::TASK_TRAILER;
 pub use stage::{landing_request, staging_request};
 
 use crate::git::Oid;
@@ -78,7 +82,8 @@ impl<'a> Queue<'a> {
         self.mend_move()?;
         self.settle()?;
         // The user may have moved the base by hand.
-        self.ledger.merged = Snapshot::read(self.workspace.project)?.ledger.merged;
+        let seen = Snapshot::read(self.workspace.project)?.ledger;
+        (self.ledger.merged, self.ledger.landed_as) = (seen.merged, seen.landed_as);
         Ok(())
     }
 
@@ -122,11 +127,11 @@ impl<'a> Queue<'a> {
     /// Merges as many of `candidates` onto `base` as pass the checks together. Each comes after
     /// its needs. An error means that the queue itself cannot go on.
     pub async fn integrate(&mut self, base: &Oid, candidates: &[Candidate]) -> Result<Integration> {
-        let mut left_out = BTreeMap::new();
+        let mut red = BTreeMap::new();
         let mut known = self.ledger.staging.clone();
         loop {
-            let chain = self
-                .build(base, candidates, known.as_ref(), &mut left_out)
+            let Integration { chain, left_out } = self
+                .build(base, candidates, known.as_ref(), red.clone())
                 .await?;
             let Some((slug, failure)) = self.culprit(&chain).await? else {
                 return Ok(Integration { chain, left_out });
@@ -136,7 +141,7 @@ impl<'a> Queue<'a> {
                 _ => "merged with the other work",
             };
             let reason = format!("{place}, {}", failure.failure());
-            left_out.insert(slug, LeftOut::Clashed(reason));
+            red.insert(slug, LeftOut::Clashed(reason));
             known = Some(chain);
         }
     }

@@ -20,8 +20,8 @@ pub fn staging_request(snapshot: &Snapshot) -> Option<String> {
     let is_fresh = staging
         .and_then(|chain| chain.steps_after(base))
         .is_some_and(|steps| {
-            let staged = steps.iter().map(|step| (&step.slug, &step.commit));
-            staged.eq(wanted.iter().map(|task| (&task.slug, &task.commit)))
+            let mut pairs = steps.iter().zip(&wanted);
+            steps.len() == wanted.len() && pairs.all(|(step, task)| step.is_of(task))
         });
     let has_news = wanted
         .iter()
@@ -132,12 +132,15 @@ impl Queue<'_> {
                     self.workspace
                         .recorder
                         .note(EventKind::Refused, format!("{slug}: {reason}"));
+                    let earlier = self.ledger.clashes.get(slug);
+                    let goes_first = !on_staging || earlier.is_some_and(|it| it.goes_first);
                     self.ledger.clashes.insert(
                         slug.clone(),
                         Clash {
                             pass,
                             reason,
                             on_staging,
+                            goes_first,
                         },
                     );
                 }

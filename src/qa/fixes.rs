@@ -4,6 +4,8 @@ use anyhow::Result;
 
 use super::{Mark, Report, Row};
 use crate::error::Problem;
+use crate::git::Commit;
+use crate::merge::TASK_TRAILER;
 use crate::plan::{Pattern, Plan, ScopeDraft, Slug, Source, Task, TaskDraft, append_tasks};
 use crate::spec::{Inputs, PLAN_FILE};
 use crate::state::{Project, Snapshot};
@@ -19,11 +21,11 @@ pub fn add_fixes(project: &Project, snapshot: &Snapshot, report: &Report) -> Res
     }
     let is_staged = |slug: &Slug| snapshot.task(slug).is_some_and(|task| task.staged);
     // A fix that needed a task which is left for the user would be left with it.
+    let base = project.base_tip(&snapshot.mission.base)?;
+    let tested = project.repo.log(&base, &report.commit).unwrap_or_default();
     let is_tested = |slug: &Slug| {
-        let unmerged = snapshot.ledger.staged.get(slug);
-        let unmerged = unmerged.filter(|_| !snapshot.ledger.merged.contains_key(slug));
-        let is_held = |commit| project.repo.holds(&report.commit, commit).unwrap_or(true);
-        is_staged(slug) && unmerged.is_none_or(is_held)
+        let is_its = |commit: &Commit| commit.trailer(TASK_TRAILER) == Some(slug.as_str());
+        is_staged(slug) && (snapshot.ledger.merged.contains_key(slug) || tested.iter().any(is_its))
     };
     let is_taken = |row: &Row| {
         let mut unfinished = plan.tasks.iter().filter(|task| !is_staged(&task.slug));

@@ -1,11 +1,13 @@
 //! The commits that the merge queue has made on top of the base.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::git::Oid;
 use crate::plan::Slug;
 
-/// Merge commits on top of a commit of the base.
+/// One commit for each task, on top of a commit of the base.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Chain {
     pub base: Oid,
@@ -15,8 +17,45 @@ pub struct Chain {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Step {
     pub slug: Slug,
+    /// The commit and the number of the task's verdict.
     pub commit: Oid,
-    pub merge: Oid,
+    #[serde(default)]
+    pub pass: usize,
+    /// The commit that the queue made of that.
+    #[serde(rename = "merge")]
+    pub made: Oid,
+}
+
+/// A done task, as the merge queue takes it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Candidate {
+    pub slug: Slug,
+    /// Its own changes lead from here to `commit`.
+    pub from: Oid,
+    pub commit: Oid,
+    /// The number of its verdict, from 1.
+    pub pass: usize,
+    /// For its commit, if the worker gave one.
+    pub subject: Option<String>,
+    /// Those that are not merged yet.
+    pub needs: BTreeSet<Slug>,
+}
+
+impl Candidate {
+    pub fn step(&self, made: Oid) -> Step {
+        Step {
+            slug: self.slug.clone(),
+            commit: self.commit.clone(),
+            pass: self.pass,
+            made,
+        }
+    }
+}
+
+impl Step {
+    pub fn is_of(&self, task: &Candidate) -> bool {
+        (&self.slug, &self.commit, self.pass) == (&task.slug, &task.commit, task.pass)
+    }
 }
 
 impl Chain {
@@ -24,7 +63,7 @@ impl Chain {
         self.after(self.steps.len())
     }
 
-    /// The steps on top of `base`, if that is this chain's own base or one of its merges.
+    /// The steps on top of `base`, if that is this chain's own base or one of its commits.
     pub fn steps_after(&self, base: &Oid) -> Option<&[Step]> {
         let start = (0..=self.steps.len()).find(|&count| self.after(count) == base)?;
         self.steps.get(start..)
@@ -33,6 +72,6 @@ impl Chain {
     /// The commit that holds the first `count` steps.
     pub fn after(&self, count: usize) -> &Oid {
         let last = count.checked_sub(1).and_then(|index| self.steps.get(index));
-        last.map_or(&self.base, |step| &step.merge)
+        last.map_or(&self.base, |step| &step.made)
     }
 }

@@ -104,7 +104,7 @@ impl Mission {
 #[serde(rename_all = "snake_case")]
 pub enum MoveKind {
     Merge(Vec<Slug>),
-    /// The mission's merges became one commit with the same tree.
+    /// The mission's commits became one commit with the same tree.
     Fold,
 }
 

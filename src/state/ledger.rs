@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{BaseMove, Chain};
+use super::{BaseMove, Chain, Step};
 use crate::git::Oid;
 use crate::plan::Slug;
 
@@ -31,6 +31,8 @@ pub struct Ledger {
     pub clashes: BTreeMap<Slug, Clash>,
     /// The commit at which each task was merged.
     pub merged: BTreeMap<Slug, Oid>,
+    /// What the queue made of each task that has landed, or was about to.
+    pub landed_as: BTreeMap<Slug, Step>,
     /// Written before the base moves, and cleared after.
     pub landing: Option<Landing>,
     pub trouble: Option<Trouble>,
@@ -60,6 +62,9 @@ pub struct Clash {
     pub reason: String,
     /// Whether it clashed with `swarm/staging`, so that merging that shows the clash.
     pub on_staging: bool,
+    /// It failed to land, perhaps for want of a task that was left out. So it is staged first.
+    #[serde(default)]
+    pub goes_first: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

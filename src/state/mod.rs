@@ -17,7 +17,7 @@ mod snapshot;
 mod standing;
 
 pub use background::{COORDINATE, SUPERVISE};
-pub use chain::{Chain, Step};
+pub use chain::{Candidate, Chain, Step};
 pub use event::{Event, EventKind, Recorder};
 pub use files::{Files, QUEUE};
 pub use inbox::{Inbox, Letter};
@@ -25,6 +25,6 @@ pub use journal::{BaseMove, Cleaned, Cleaning, JobEdit, Journal, MoveKind, Opera
 pub use ledger::{BaseCheck, Clash, Landing, Ledger, Trouble};
 pub use mission::{Brief, Claims, Mission};
 pub use project::Project;
-pub use record::{Budget, Conversation, Phase, RateLimit, Record, Verdict};
-pub use snapshot::{Candidate, Snapshot, TaskFacts};
+pub use record::{Budget, BuiltOn, Conversation, Phase, RateLimit, Record, Verdict};
+pub use snapshot::{Snapshot, TaskFacts};
 pub use standing::{Stale, State, TaskStatus};

@@ -43,10 +43,11 @@ pub struct Record {
     pub promised: bool,
     /// The commit of each verdict so far.
     pub passed: Vec<Oid>,
-    /// The commits of the base that the branch has built on.
+    /// Commits that the branch may have built on: of the base, and with others' work.
     pub forks: Vec<Oid>,
-    /// The other tasks whose commits the last verdict held.
-    pub held: Vec<Slug>,
+    pub built_on: Option<BuiltOn>,
+    /// For the task's commit, from the last reply that gave one.
+    pub subject: Option<String>,
     pub refusals: u32,
     /// The worktree as it was last saved.
     pub saved: Option<Saved>,
@@ -86,6 +87,14 @@ impl Phase {
             Self::Preparing | Self::Working | Self::Paused(_) | Self::TakenOver
         )
     }
+}
+
+/// The commit onto which swarm last put the branch.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct BuiltOn {
+    pub commit: Oid,
+    /// The verdict of each need whose work it holds.
+    pub needs: BTreeMap<Slug, Oid>,
 }
 
 /// What has been used of the limits.
@@ -131,9 +140,9 @@ pub struct Verdict {
     pub commit: Oid,
     /// The newest commit of the base that it holds.
     pub fork: Oid,
-    /// The other tasks' commits that it holds.
+    /// The verdict of each need whose work it holds.
     pub needs: BTreeMap<Slug, Oid>,
-    /// The fork and the needs together. The task's own changes lead from here to `commit`.
+    /// All that it holds of others' work. The task's own changes lead from here to `commit`.
     pub from: Oid,
     pub stat: DiffStat,
     /// Why the task is held: it lands only by the user's own `merge`. Each goes on from "it".

@@ -7,7 +7,8 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::{
-    BaseCheck, Ledger, Letter, Mission, Project, RateLimit, Record, State, TaskStatus, standing,
+    BaseCheck, Candidate, Ledger, Letter, Mission, Project, RateLimit, Record, State, TaskStatus,
+    standing,
 };
 use crate::agent::Usage;
 use crate::git::Oid;
@@ -39,19 +40,6 @@ pub struct TaskFacts {
     pub mail: Vec<Letter>,
     /// Of its branch. Only read for a task that is done.
     pub tip: Option<Oid>,
-    /// The base no longer holds the commit that the verdict forked from.
-    pub base_rewritten: bool,
-}
-
-/// A done task, as the merge queue takes it.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Candidate {
-    pub slug: Slug,
-    pub commit: Oid,
-    /// The number of its verdict, from 1.
-    pub pass: usize,
-    /// Those that are not merged yet.
-    pub needs: BTreeSet<Slug>,
 }
 
 impl Snapshot {
@@ -84,27 +72,22 @@ impl Snapshot {
             });
         }
         if let Some(base) = &base_tip {
-            let verdicts = facts.iter().filter_map(|task| task.record.verdict());
-            let on_base = repo.held_among(
-                base,
-                verdicts.flat_map(|verdict| [&verdict.commit, &verdict.fork]),
-            )?;
+            let mut commits = Vec::new();
+            for (Task { slug, .. }, task) in mission.plan.tasks.iter().zip(&facts) {
+                if let Some(verdict) = task.record.verdict() {
+                    commits.push(&verdict.commit);
+                    commits.extend(ledger.steps_of(slug, verdict).iter().map(|it| &it.made));
+                }
+            }
+            let on_base = repo.held_among(base, commits.into_iter())?;
             for (Task { slug, .. }, task) in mission.plan.tasks.iter().zip(&mut facts) {
                 let Some(verdict) = task.record.verdict() else {
                     continue;
                 };
-                ledger.follow_base(
-                    repo,
-                    &mission.config,
-                    base,
-                    slug,
-                    verdict,
-                    on_base.contains(&verdict.commit),
-                )?;
+                ledger.follow_base(repo, &mission.config, (base, &on_base), slug, verdict)?;
                 if !ledger.merged.contains_key(slug) {
                     // A damaged branch must not hide the other tasks. The verdict names its commit.
                     task.tip = repo.tip(&slug.branch()).unwrap_or(None);
-                    task.base_rewritten = !on_base.contains(&verdict.fork);
                 }
             }
         }
@@ -231,7 +214,7 @@ impl Snapshot {
     }
 
     /// Those of `tasks` whose needs are merged or among them, each after its needs. Otherwise
-    /// the order is that of `swarm/staging`, so that its merge commits can be used again.
+    /// the order is that of `swarm/staging`, so that its commits can be used again.
     pub fn in_merge_order(&self, mut tasks: Vec<Candidate>) -> Vec<Candidate> {
         let steps = self.ledger.staging.iter().flat_map(|chain| &chain.steps);
         let places: BTreeMap<_, _> = steps
@@ -265,7 +248,17 @@ impl Snapshot {
 
     /// What `swarm/staging` should hold, as far as is known without trying.
     pub fn stageable(&self) -> Vec<Candidate> {
-        let fresh = self.tasks.iter().filter(|task| task.stale.is_none());
+        let mut first = BTreeSet::new();
+        for task in self.tasks.iter().filter(|task| !task.staged) {
+            let clash = self.ledger.clashes.get(&task.slug);
+            if clash.is_some_and(|clash| clash.goes_first) && !task.state.is_dead_end() {
+                first.extend(self.mission.plan.all_needs(&task.slug));
+                first.insert(task.slug.clone());
+            }
+        }
+        let due = self.tasks.iter();
+        let due = due.filter(|task| first.is_empty() || first.contains(&task.slug));
+        let fresh = due.filter(|task| task.stale.is_none());
         let untried =
             fresh.filter(|task| task.clash.as_ref().is_none_or(|clash| !clash.on_staging));
         self.in_merge_order(untried.filter_map(TaskStatus::candidate).collect())

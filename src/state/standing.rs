@@ -42,7 +42,6 @@ impl fmt::Display for State {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Stale {
     BranchMoved(Oid),
-    BaseRewritten,
     NeedChanged(Slug),
 }
 
@@ -50,7 +49,6 @@ impl fmt::Display for Stale {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::BranchMoved(tip) => write!(formatter, "its branch moved to {}", tip.short()),
-            Self::BaseRewritten => write!(formatter, "the base's history changed"),
             Self::NeedChanged(need) => write!(formatter, "its need {need} changed"),
         }
     }
@@ -67,7 +65,7 @@ pub struct TaskStatus {
     pub record: Record,
     pub pid: Option<u32>,
     pub mail: Vec<Letter>,
-    /// The tasks that it needs, by the plan or because it holds their commits, less the merged.
+    /// The tasks that it needs, less the merged.
     pub needs: BTreeSet<Slug>,
     /// Whether all of `needs` are staged.
     pub needs_met: bool,
@@ -81,7 +79,9 @@ impl TaskStatus {
         let verdict = self.record.verdict()?;
         matches!(self.state, State::Done | State::Conflict).then(|| Candidate {
             slug: self.slug.clone(),
+            from: verdict.from.clone(),
             commit: verdict.commit.clone(),
+            subject: self.record.subject.clone(),
             pass: self.record.passed.len(),
             needs: self.needs.clone(),
         })
@@ -126,22 +126,13 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    /// Needs first: a task may hold the commits of one that comes later in the plan.
+    /// Needs first: a task may need one that comes later in the plan.
     fn visit(&mut self, slug: &Slug) {
         let Some((task, facts)) = self.waiting.remove(slug) else {
             return;
         };
         let merged = &self.snapshot.ledger.merged;
-        let held = facts
-            .record
-            .verdict()
-            .into_iter()
-            .flat_map(|verdict| verdict.needs.keys());
-        let needs = task
-            .needs
-            .iter()
-            .chain(held)
-            .filter(|need| !merged.contains_key(need));
+        let needs = task.needs.iter().filter(|need| !merged.contains_key(need));
         let needs: BTreeSet<Slug> = needs.cloned().collect();
         needs.iter().for_each(|need| self.visit(need));
         let status = self.status(task, facts, needs);
@@ -193,9 +184,6 @@ impl Judge<'_> {
     ) -> Option<Stale> {
         if let Some(tip) = facts.tip.as_ref().filter(|&tip| *tip != verdict.commit) {
             return Some(Stale::BranchMoved(tip.clone()));
-        }
-        if facts.base_rewritten {
-            return Some(Stale::BaseRewritten);
         }
         let changed = |need: &&Slug| match self.judged.get(need) {
             Some(other) => (other.record.verdict())

@@ -10,7 +10,7 @@ use super::style::{ADDED, BOLD, DIM, HINT, PLAIN, REMOVED};
 use crate::git::{FileChange, Git, Oid};
 use crate::state::{Project, Snapshot, Stale, TaskStatus};
 use crate::text;
-use crate::worker::inspect::origin;
+use crate::worker::origin::origin;
 use crate::workspace::{Site, Workspace, guard};
 
 pub struct Changes {

@@ -311,7 +311,7 @@ pub fn next_steps(snapshot: &Snapshot, session: Option<&str>) -> Vec<(String, St
     }
     if snapshot.is_merged() {
         step("swarm test", "have an agent try every acceptance criterion");
-        step("swarm commit", "fold the merges into one commit");
+        step("swarm commit", "fold the tasks' commits into one");
         if count(|task| task.record.owns_branch) > 0 {
             step("swarm clean", "remove the worktrees and branches");
         }

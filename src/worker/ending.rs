@@ -98,7 +98,6 @@ fn conclude(
         record.passed.push(verdict.commit.clone());
         record.forks.push(verdict.fork.clone());
         record.forks.dedup();
-        record.held = verdict.needs.keys().cloned().collect();
         (record.repair, record.fence_hint) = (None, None);
     } else if record.owns_branch {
         // The worktree stays either way, so a failure here loses nothing.

@@ -1,11 +1,12 @@
-//! The part of the gate that needs only a commit: whose work it holds, and what it changes itself.
+//! The part of the gate that needs only a commit: what it changes, and whether it may.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use anyhow::{Context, Result};
 
 use super::content;
+use super::origin::{Origin, origin};
 use super::rules::{Breach, Rules};
 use crate::git::{Change, ChangeKind, Git, Oid, RefEdit};
 use crate::plan::{Slug, Task};
@@ -14,78 +15,6 @@ use crate::text::{self, quote};
 
 /// The most paths that one refusal lists.
 const LISTED: usize = 40;
-
-/// Where a task's own changes begin.
-pub struct Origin {
-    pub fork: Oid,
-    pub needs: BTreeMap<Slug, Oid>,
-    /// The fork and the needs, merged.
-    pub from: Oid,
-}
-
-/// Others' work is free to merge in, so it is part of the origin. Undoing it is a change.
-pub fn origin(project: &Project, snapshot: &Snapshot, slug: &Slug, commit: &Oid) -> Result<Origin> {
-    let (repo, git) = (&project.repo, &project.git);
-    let base = project.base_tip(&snapshot.mission.base)?;
-    let fork = repo.merge_base(&base, commit)?;
-    let fork =
-        fork.with_context(|| format!("{} shares no history with the base", slug.branch()))?;
-    let history = repo.commits_since(&base, commit)?;
-    let ours = snapshot
-        .task(slug)
-        .map(|task| task.record.passed.as_slice())
-        .unwrap_or_default();
-    let mut needs = BTreeMap::new();
-    'tasks: for other in snapshot.tasks.iter().filter(|other| other.slug != *slug) {
-        let Some(held) = other
-            .record
-            .passed
-            .iter()
-            .rfind(|&commit| history.contains(commit))
-        else {
-            continue;
-        };
-        // Two tasks that need each other could never land.
-        for earlier in ours.iter().filter(|&commit| history.contains(commit)) {
-            if repo.holds(held, earlier)? {
-                continue 'tasks;
-            }
-        }
-        needs.insert(other.slug.clone(), held.clone());
-    }
-    // A branch that has merged `swarm/staging` holds its needs ready merged.
-    let steps = snapshot
-        .ledger
-        .staging
-        .iter()
-        .flat_map(|chain| &chain.steps);
-    let held_steps = steps.take_while(|step| {
-        history.contains(&step.merge) && needs.get(&step.slug) == Some(&step.commit)
-    });
-    // Unless that was built on a commit which the base has lost since.
-    let is_built_on_the_base = snapshot
-        .ledger
-        .staging
-        .as_ref()
-        .is_some_and(|chain| !history.contains(&chain.base));
-    let staged = held_steps
-        .last()
-        .filter(|_| is_built_on_the_base)
-        .map(|step| &step.merge);
-    let mut from = fork.clone();
-    for tip in repo.independent(
-        &fork,
-        staged.into_iter().chain(needs.values()).cloned().collect(),
-    )? {
-        if repo.holds(&tip, &from)? {
-            from = tip;
-            continue;
-        }
-        let tree = git.merge_in_memory(&from, &tip)?.tree;
-        from = git.private_commit(&tree, &[&from, &tip], "What the task builds on")?;
-    }
-    Ok(Origin { fork, needs, from })
-}
 
 /// The verdict that `commit` gets if the checks pass, or else the refusal.
 pub fn inspect(
@@ -110,7 +39,6 @@ pub fn inspect(
         )));
     }
 
-    let base = project.base_tip(&mission.base)?;
     let breaches = breaches(project, snapshot, task, &origin, commit, &changes)?;
     let Origin { fork, needs, from } = origin;
     if !breaches.is_empty() {
@@ -121,26 +49,13 @@ pub fn inspect(
         return Ok(Err(refusal));
     }
 
-    if from != fork && !needs.values().any(|need| *need == from) {
+    if !project.repo.holds(commit, &from)? {
         let name = mission.saved_ref(&format!("origins/{}", from.short()));
         git.edit_refs("keep an origin", &[RefEdit::Set(&name, &from)])?;
     }
-    let mut warnings = Vec::new();
-    let forks = snapshot
-        .task(slug)
-        .map(|task| task.record.forks.as_slice())
-        .unwrap_or_default();
-    let revived = revived(project, &base, forks, commit, &changes)?;
-    if !revived.is_empty() {
-        let files = text::plain(&text::list(revived, 10));
-        warnings.push(format!(
-            "brings back changes that were dropped from {}: {files}",
-            mission.base
-        ));
-    }
     Ok(Ok(Verdict {
         stat: git.diff_stat(&from, commit)?,
-        warnings,
+        warnings: Vec::new(),
         commit: commit.clone(),
         fork,
         needs,
@@ -182,33 +97,6 @@ fn changed_paths(git: &Git, from: &Oid, to: &Oid) -> Result<BTreeSet<String>> {
         .into_iter()
         .map(|change| change.path)
         .collect())
-}
-
-/// Those of `changes` that come from commits which the user has since taken off the base.
-fn revived(
-    project: &Project,
-    base: &Oid,
-    forks: &[Oid],
-    commit: &Oid,
-    changes: &[Change],
-) -> Result<BTreeSet<String>> {
-    let (repo, git) = (&project.repo, &project.git);
-    let mut revived = BTreeSet::new();
-    for fork in forks {
-        let Some(kept) = repo.merge_base(base, fork)?.filter(|kept| kept != fork) else {
-            continue;
-        };
-        if repo.holds(commit, fork)? {
-            let dropped = &changed_paths(git, &kept, fork)? & &changed_paths(git, base, fork)?;
-            revived.extend(
-                changes
-                    .iter()
-                    .map(|change| change.path.clone())
-                    .filter(|path| dropped.contains(path)),
-            );
-        }
-    }
-    Ok(revived)
 }
 
 fn scope_refusal(breaches: &BTreeSet<(Breach, String)>, from: &Oid) -> Result<String> {

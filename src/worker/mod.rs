@@ -2,6 +2,7 @@
 //! the gate. All that it knows is in its [`Record`], so it may be killed at any moment.
 
 mod answers;
+mod catch_up;
 mod checking;
 mod claim;
 mod content;
@@ -9,9 +10,10 @@ pub mod desk;
 mod ending;
 pub mod evidence;
 mod gate;
-pub mod inspect;
+mod inspect;
 mod judge;
 mod mail;
+pub mod origin;
 mod prepare;
 mod prompt;
 mod proving;
@@ -199,7 +201,18 @@ impl Supervisor<'_> {
                     )));
                 }
             }
+            self.note_base(&mission)?;
             self.keep_coordinator_alive()?;
+        }
+    }
+
+    /// The agent may merge the base at any time, and the user may then scrub a commit from it and
+    /// from the reflog. That commit must not pass for the task's own.
+    fn note_base(&self, mission: &Mission) -> Result<()> {
+        let tip = self.project.repo.tip(&mission.base).unwrap_or(None);
+        match tip.filter(|tip| !self.record.borrow().forks.contains(tip)) {
+            Some(tip) => self.update(|record| record.forks.push(tip)),
+            None => Ok(()),
         }
     }
 

@@ -6,10 +6,10 @@ use super::Supervisor;
 use super::rules::Rules;
 use crate::error::Problem;
 use crate::git::{RefEdit, branch_ref};
-use crate::state::{EventKind, Phase, Snapshot};
+use crate::state::{EventKind, Phase};
 use crate::store::optional;
 use crate::text;
-use crate::workspace::{BRIEF_FOLDER, Combined, Workspace};
+use crate::workspace::{BRIEF_FOLDER, Workspace};
 
 impl Supervisor<'_> {
     /// Returns an ending if no agent could work here.
@@ -23,7 +23,7 @@ impl Supervisor<'_> {
             false => workspace.unlock_branch(&self.slug.branch())?,
         }
         self.restore_worktree(&workspace)?;
-        self.merge_needs(&workspace).await?;
+        self.catch_up(&workspace).await?;
         self.write_brief(&workspace)?;
 
         if let Some(failure) = workspace.set_up(workspace.copies()?).await? {
@@ -96,70 +96,6 @@ impl Supervisor<'_> {
             last_saved.filter(|saved| saved.head == commit && saved.commit != commit)
         {
             workspace.git.restore(&saved)?;
-        }
-        Ok(())
-    }
-
-    /// A dependant builds on the base plus its needs, and on each need's latest verdict.
-    async fn merge_needs(&self, workspace: &Workspace<'_>) -> Result<()> {
-        let (repo, mission) = (&self.project.repo, &workspace.mission);
-        let planned = &self.task(mission)?.needs;
-        if planned.is_empty() && self.record.borrow().held.is_empty() {
-            return Ok(());
-        }
-        let snapshot = Snapshot::read(self.project)?;
-        let held = self.record.borrow().held.clone();
-        let base = self.project.base_tip(&mission.base)?;
-        for need in planned
-            .iter()
-            .chain(&held)
-            .filter_map(|slug| snapshot.task(slug))
-        {
-            let head = workspace.git.head()?;
-            let commit = match (
-                snapshot.ledger.merged.get(&need.slug),
-                need.record.verdict(),
-            ) {
-                (Some(commit), _) if repo.holds(&head, commit)? => continue,
-                // It may have been squashed since, so only the base is sure to hold its work.
-                (Some(_), _) => &base,
-                (None, Some(verdict)) => &verdict.commit,
-                (None, None) => continue,
-            };
-            if repo.holds(&head, commit)? {
-                continue;
-            }
-            let slug = &need.slug;
-            self.recorder
-                .note(EventKind::Preparing, format!("merging the work of {slug}"));
-            let is_tidy =
-                self.unfinished_git_work(workspace)?.is_none() && workspace.own_dirt()?.is_empty();
-            let combined = if !is_tidy {
-                Combined::Clashed("the worktree has uncommitted work".into())
-            } else if repo.holds(commit, &head)? {
-                workspace.fast_forward(commit)?
-            } else {
-                workspace
-                    .merge(
-                        commit,
-                        &format!(
-                            "Merge branch '{}' into {}",
-                            slug.branch(),
-                            self.slug.branch()
-                        ),
-                    )
-                    .await?
-            };
-            if let Combined::Clashed(why) = combined {
-                let why = text::one_line(&why, 500);
-                let task = format!(
-                    "your branch lacks the latest work of {slug}, which it needs ({why})\n\
-                     Commit what you have, run `git merge {commit}`, and resolve any conflict so \
-                     that both sides' intent survives."
-                );
-                self.update(|record| record.feedback = Some(task))?;
-                break;
-            }
         }
         Ok(())
     }

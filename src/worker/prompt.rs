@@ -37,13 +37,15 @@ pub fn turn(task: &Task, record: &Record) -> Result<String> {
     if let Some(clash) = &record.repair {
         write!(
             text,
-            "Your work passed on its own, but it does not go with the rest: {clash}\n\n\
-             Run `git merge {}`, unless you just have. \
+            "Your work passed on its own, but the merge queue cannot take it: {clash}\n\n\
+             For a conflict or a failed check, run `git merge {}`, unless you just have. \
              Resolve any conflict so that both sides' intent survives, \
              and change your own work until the check passes with theirs. \
              Their work is settled: do not undo it. Then commit. \
              If the check passes for you as it is, it leans on an ignored file: \
-             the merge queue has only what is committed.\n\n",
+             the merge queue has only what is committed.\n\
+             For a git hook, fix what it names. It sees all your changes as one commit, with the \
+             SUBJECT of your reply and the trailers of your commits.\n\n",
             Mission::STAGING
         )?;
     }
@@ -62,8 +64,10 @@ pub fn turn(task: &Task, record: &Record) -> Result<String> {
         text,
         "Your task is `{}`, as your instructions set it out: {goal}\n\
          Nobody is there to answer a question. When all of it is done and committed, sum up \
-         the whole task for the user, who reads only your last reply. Give a line for each criterion, as `CRITERION <number>: MET - <what shows it>` or with `NOT MET`, \
-         and end your reply with {promise} on a line of its own.\n",
+         the whole task for the user, who reads only your last reply. Give a line for each \
+         criterion, as `CRITERION <number>: MET - <what shows it>` or with `NOT MET`, and the line \
+         `SUBJECT: <a commit subject for the whole task, in this repository's style>`. \
+         Then end your reply with {promise} on a line of its own.\n",
         task.slug
     )?;
     Ok(disarm(&text, &task.slug))

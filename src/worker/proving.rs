@@ -34,6 +34,10 @@ impl Supervisor<'_> {
     pub(super) fn note_account(&self, reply: &str) -> Result<()> {
         let mission = self.project.mission()?;
         let mut account = Account::read(reply, self.task(&mission)?.criteria());
+        if let Some(subject) = &account.subject {
+            let subject = text::one_line(&self.recorder.clean(subject), 200);
+            self.record.borrow_mut().subject = Some(subject);
+        }
         account = self.cleaned(&account)?;
         self.evidence().update(|evidence| {
             // A reply to a repair may speak of the repair alone.

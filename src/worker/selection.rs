@@ -41,12 +41,7 @@ impl Selection {
                 continue;
             };
             // The gate's other half, the checks, is what the queue runs anyway.
-            let unjudged = match &task.stale {
-                Some(Stale::BranchMoved(tip)) => Some(tip),
-                Some(Stale::BaseRewritten) => Some(&candidate.commit),
-                Some(Stale::NeedChanged(_)) | None => None,
-            };
-            if let Some(commit) = unjudged {
+            if let Some(Stale::BranchMoved(commit)) = &task.stale {
                 match inspect(project, snapshot, &slug, commit)? {
                     Ok(fresh) => verdict = with_warnings_of(fresh, verdict),
                     Err(refusal) => {
@@ -54,10 +49,7 @@ impl Selection {
                         continue;
                     }
                 }
-                candidate.commit = verdict.commit.clone();
-                let is_unmerged = |need: &Slug| !snapshot.ledger.merged.contains_key(need);
-                let held = verdict.needs.keys().cloned();
-                candidate.needs.extend(held.filter(is_unmerged));
+                (candidate.from, candidate.commit) = (verdict.from.clone(), verdict.commit.clone());
             }
             wanted.extend(candidate.needs.iter().cloned());
             selection.verdicts.insert(slug, verdict);
@@ -83,18 +75,14 @@ impl Selection {
 }
 
 /// The proof and the review are not repeated here, so what they found of the `old` verdict stands.
-fn with_warnings_of(mut fresh: Verdict, old: Verdict) -> Verdict {
-    if fresh.commit != old.commit {
-        let since = old.commit.short();
-        fresh.warnings.push(format!(
-            "has changed since {since}, the commit that was proven"
-        ));
+fn with_warnings_of(fresh: Verdict, mut old: Verdict) -> Verdict {
+    let since = old.commit.short();
+    let news = format!("has changed since {since}, the commit that was proven");
+    old.warnings.push(news);
+    Verdict {
+        warnings: old.warnings,
+        ..fresh
     }
-    fresh
-        .warnings
-        .retain(|warning| !old.warnings.contains(warning));
-    fresh.warnings.splice(..0, old.warnings);
-    fresh
 }
 
 /// For `candidates` that were selected some time before `now`.

@@ -141,3 +141,13 @@ done
 [ ! -x {users} ] || printf %s "$updates" | {users} "$@""#
     )
 }
+
+/// For a hook of the user's that swarm itself starts inside the fence.
+pub(super) fn prepare_environment(launcher: &mut crate::process::Launcher, files: &Files) {
+    if launcher.fence.is_some() {
+        let preload = path_value(&files.guard_dir().join("no-stash.cjs"));
+        let options = launcher.env.get("NODE_OPTIONS").unwrap_or_default();
+        let options = format!("{options} --require {preload}");
+        launcher.env.set("NODE_OPTIONS", options);
+    }
+}

@@ -2,6 +2,7 @@
 
 mod checks;
 mod combine;
+mod commit_hooks;
 mod copy;
 pub mod environment;
 pub mod fence;
@@ -26,7 +27,8 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 pub use checks::Checked;
-pub use combine::Combined;
+pub use combine::conflict;
+pub use commit_hooks::CommitHooks;
 pub use copy::Copies;
 pub use lifecycle::{disk_usage, refuse_if_occupied};
 pub use litter::{SetAside, is_at_or_in};

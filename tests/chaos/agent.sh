@@ -36,11 +36,13 @@ if first_time "$SWARM_TASK"; then
   limited) exit 75 ;;
   server) perl -MPOSIX -e 'fork and exit; setsid; exec "sleep", "9999"' >/dev/null 2>&1 ;;
   stray) put stray && save && promise && exit ;;
+  leaky) put "$SWARM_TASK/token" "$PLANTED_TOKEN" && save && promise && exit ;;
+  leaked) put "$SWARM_TASK/token" "$PLANTED_TOKEN" && save ;;
   conflict) echo "$SWARM_TASK" >>list ;;
   breaker) put "$SWARM_TASK/exclusive" ;;
   esac
 fi
-rm -f stray
+rm -f stray "$SWARM_TASK/token"
 save
 
 wanted=$(sed -n 's/.*git merge \([0-9a-z/]*\).*/\1/p' "$PROMPT" | tail -n 1)

@@ -15,9 +15,12 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use support::*;
 
-const VICES: [&str; 8] = [
-    "none", "early", "crash", "limited", "server", "stray", "conflict", "breaker",
+const VICES: [&str; 10] = [
+    "none", "early", "crash", "limited", "server", "stray", "conflict", "breaker", "leaky",
+    "leaked",
 ];
+
+const SECRET: &str = "planted-3141592653";
 
 /// Red when two tasks are `exclusive`, though each is green alone.
 const CHECK: &str = "sleep 0.1\n[ \"$(ls */exclusive 2>/dev/null | wc -l)\" -le 1 ]";
@@ -47,6 +50,7 @@ fn mission(sb: &Sandbox, dice: &mut Rng, tasks: usize, parallel: usize) {
     ]);
     sb.git(&["config", "filter.slow.smudge", SLOW_LANDING]);
     sb.commit_check(CHECK);
+    sb.set_env("PLANTED_TOKEN", SECRET);
     sb.config(&format!(
         "check: sh test.sh\nshared: [list]\nlimits: {{ parallel: {parallel}, turns: 100 }}"
     ));
@@ -165,14 +169,16 @@ fn finish_and_verify(sb: &Sandbox, patience: Duration) {
         assert!(files.contains(&draft), "the file {draft} is lost");
     }
     assert!(!files.contains("stray"));
-    for position in sb.git(&["reflog", "--format=%H", "main"]).lines() {
-        let exclusive = sb
-            .files(position)
-            .into_iter()
-            .filter(|file| file.ends_with("/exclusive"));
-        assert!(exclusive.count() <= 1, "main was red at {position}");
+    assert_eq!(sb.git(&["log", "--oneline", "-S", SECRET, "main"]), "");
+    let clone = sb.at(sb.tmp().join("clone"));
+    sb.git(&["clone", "-q", ".", clone.path("").to_str().unwrap()]);
+    for position in BTreeSet::from_iter(sb.git(&["reflog", "--format=%H", "main"]).lines()) {
+        clone.sh(&format!(
+            "git checkout -q {position}; git clean -qfdx; sh test.sh"
+        ));
     }
-    let merges = sb.git(&["log", "--first-parent", "--merges", "--format=%s", "main"]);
+    assert_eq!(sb.git(&["rev-list", "--merges", "main"]), "");
+    let merges = sb.sh("git log --format=%B main | grep ^Swarm-Task:");
     let distinct = BTreeSet::from_iter(merges.lines());
     assert_eq!(
         (merges.lines().count(), distinct.len()),

@@ -72,7 +72,10 @@ fn a_mission_goes_from_init_to_merge_with_a_refusal_by_the_stop_hook() {
     assert_eq!((sb.task("greet").turns, sb.task("other").turns), (2, 1));
     sb.merge();
     assert_eq!(sb.show("main", "greet/work.txt"), "done");
-    assert_eq!(sb.git(&["rev-list", "--count", "--merges", "main"]), "2");
+    assert_eq!(
+        sb.git(&["rev-list", "--count", "--grep=^Swarm-Task:", "main"]),
+        "2"
+    );
 }
 
 #[test]

@@ -182,11 +182,7 @@ impl Night {
             .iter()
             .map(|task| (task.slug.clone(), task.commit.clone()))
             .collect();
-        let step = |task: Candidate| Step {
-            slug: task.slug,
-            merge: task.commit.clone(),
-            commit: task.commit,
-        };
+        let step = |task: Candidate| task.step(task.commit.clone());
         self.ledger.staging = Some(Chain {
             base: oid(0),
             steps: staged.into_iter().map(step).collect(),

@@ -93,11 +93,22 @@ fn it_refuses_what_would_swallow_commits_or_strand_work() {
     };
     refuses("swarm merge");
     sb.swarm(&["merge", "auth", "--yes"]).ok();
-    refuses("admin builds on the merged work");
     sb.commit(&[("mine.txt", "mine")]);
     refuses("commits of yours");
     sb.merge();
     refuses("commits of yours");
+}
+
+#[test]
+fn a_task_that_builds_on_folded_work_still_lands_as_its_own_changes() {
+    let sb = Sandbox::new();
+    sb.plan([task("auth"), task("admin").needs("auth")]);
+    sb.run_to_end();
+    sb.swarm(&["merge", "auth", "--yes"]).ok();
+    sb.swarm(&["commit", "--yes"]).ok();
+    sb.merge();
+    let files = sb.sh("git log -2 --format= --name-only | xargs");
+    assert_eq!(files, "admin/work.txt auth/work.txt");
 }
 
 #[test]

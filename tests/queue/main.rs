@@ -72,6 +72,7 @@ impl World {
             for need in &work.needs {
                 writeln!(script, "git merge -q -X theirs --no-edit worker/t{need}").unwrap();
             }
+            writeln!(script, "git branch from/{slug}").unwrap();
             let shared = work
                 .rewrites
                 .map(|file| format!("shared{file}"))
@@ -86,6 +87,8 @@ impl World {
                 .tip(&format!("worker/t{task}"))
                 .unwrap()
                 .unwrap(),
+            from: project.repo.tip(&format!("from/t{task}")).unwrap().unwrap(),
+            subject: None,
             pass: 1,
             needs: work
                 .needs
@@ -157,8 +160,8 @@ proptest! {
             prop_assert!(sb.is_ancestor(&users, "main"));
             prop_assert_eq!(sb.git(&["status", "--porcelain", "--untracked-files=no"]), "");
             for step in &landed.steps {
-                prop_assert!(merges.insert(step.slug.clone(), step.merge.clone()).is_none(), "merged twice");
-                prop_assert_eq!(sb.rev(&format!("{}^2", step.merge)), step.commit.as_str());
+                prop_assert!(merges.insert(step.slug.clone(), step.made.clone()).is_none(), "merged twice");
+                prop_assert!(!sb.is_ancestor(step.commit.as_str(), "main"));
             }
             for (task, candidate) in world.candidates.iter().enumerate().take(count) {
                 prop_assert_eq!(sb.rev(&candidate.slug.branch()), candidate.commit.as_str());
@@ -181,6 +184,7 @@ proptest! {
             let tasks = world.tasks_in(position);
             prop_assert!(!red.iter().any(|bad| bad.is_subset(&tasks)), "main was red with {:?}", tasks);
         }
+        prop_assert_eq!(sb.git(&["rev-list", "--merges", "main"]), "");
         prop_assert!(!sb.try_sh("git grep '^<<<<<<<' main").succeeded());
     }
 }

@@ -91,9 +91,8 @@ fn a_commit_that_the_user_dropped_from_the_base_does_not_come_back() {
     sb.commit(&[("mistake", "")]);
     sb.run_to_end();
     sb.git(&["reset", "--hard", "HEAD~"]);
-    sb.swarm(&["merge", "--yes"]).exits(1).says("mistake");
-    sb.agent("a", &["git rm mistake; finish"]);
-    sb.lands_everything();
+    sb.merge();
+    sb.assert_all_merged();
     assert!(!sb.exists("mistake"));
 }
 

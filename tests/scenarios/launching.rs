@@ -6,7 +6,7 @@ use crate::steps::each;
 use crate::support::*;
 
 #[test]
-fn tasks_that_behave_land_with_one_merge_commit_each_and_no_file_of_swarms() {
+fn tasks_that_behave_land_with_one_commit_each_and_no_file_of_swarms() {
     let sb = Sandbox::with_tasks(&["a", "b", "c"]);
     let start = sb.rev("main");
     sb.run_to_end();
@@ -27,7 +27,7 @@ fn tasks_that_behave_land_with_one_merge_commit_each_and_no_file_of_swarms() {
     sb.assert_all_merged();
     let merges = sb.sh(&format!("git log --first-parent --format=%p {start}.."));
     let parents = merges.lines().map(|line| line.split(' ').count());
-    assert_eq!(parents.collect::<Vec<_>>(), [2, 2, 2]);
+    assert_eq!(parents.collect::<Vec<_>>(), [1, 1, 1]);
     assert_eq!(
         sb.sh("git log --all --name-only --format= | sort -u | xargs"),
         "README.md a/work.txt b/work.txt c/work.txt test.sh"
@@ -62,7 +62,7 @@ fn a_second_launch_goes_on_from_commits_and_uncommitted_files() {
     sb.task("a").is(State::Stopped);
 
     sb.lands_everything();
-    assert!(sb.is_ancestor(&commit, "main"));
+    assert!(sb.is_ancestor(&commit, "worker/a"));
     assert_eq!(sb.show("main", "a/draft.txt"), "half");
     assert_eq!(sb.turns("a"), [1, 2]);
 }

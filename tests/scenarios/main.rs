@@ -7,6 +7,7 @@ mod support;
 
 mod changes;
 mod cleaning;
+mod commits;
 mod containment;
 mod corners;
 mod environment;
@@ -18,6 +19,7 @@ mod merging;
 mod mishaps;
 mod near_misses;
 mod panes;
+mod patches;
 mod planning;
 mod queue;
 mod recovery;

@@ -95,7 +95,7 @@ fn a_branch_that_moved_after_its_verdict_is_checked_before_it_lands() {
     each(cases, |(path, refusal)| {
         let sb = staged();
         let start = sb.rev("main");
-        let commit = sb.worktree("a").commit(&[(path, "late")]);
+        sb.worktree("a").commit(&[(path, "late")]);
         assert!(!sb.task("a").staged);
         let merge = sb.swarm(&["merge", "--yes"]);
         if let Some(refusal) = refusal {
@@ -103,7 +103,7 @@ fn a_branch_that_moved_after_its_verdict_is_checked_before_it_lands() {
             assert_eq!(sb.rev("main"), start);
         } else {
             merge.ok();
-            assert!(sb.is_ancestor(&commit, "main"));
+            assert_eq!(sb.read(path), "late");
         }
     });
 }
@@ -175,7 +175,10 @@ fn commands_that_race_do_each_thing_once() {
     race(&["merge", "--yes"][..]);
     sb.assert_all_merged();
     assert_eq!((sb.runs("a"), sb.runs("b")), (1, 1));
-    assert_eq!(sb.git(&["rev-list", "--count", "--merges", "main"]), "2");
+    assert_eq!(
+        sb.git(&["rev-list", "--count", "--grep=^Swarm-Task:", "main"]),
+        "2"
+    );
 }
 
 #[test]

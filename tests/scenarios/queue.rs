@@ -14,7 +14,7 @@ impl Sandbox {
 }
 
 /// Runs `body` with the newest git and with the system's, which merges in another way.
-fn with_each_git(body: impl Fn(Sandbox)) {
+pub fn with_each_git(body: impl Fn(Sandbox)) {
     each(["newest git", "system git"], |git| {
         let sb = Sandbox::with_tasks(&["a", "b"]);
         if git == "system git" {
@@ -71,8 +71,7 @@ fn a_conflict_in_a_shared_file_goes_back_to_the_later_worker() {
         sb.release("repair");
         sb.wait().ok();
 
-        // It holds the other's commits now, so they land together.
-        sb.swarm(&["merge", "b", "--yes"]).ok();
+        sb.merge();
         sb.assert_all_merged();
         assert_eq!(sb.read("README.md"), "AB\n");
     });

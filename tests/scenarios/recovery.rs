@@ -197,7 +197,7 @@ fn workers_carry_on_whatever_the_user_tidies_away() {
         sb.task("a").is(State::Working);
         sb.release("a");
         assert_ends_well(&sb);
-        assert!(sb.is_ancestor(&commit, "main"));
+        assert!(sb.is_ancestor(&commit, "worker/a"));
     });
 }
 

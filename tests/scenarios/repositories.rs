@@ -194,18 +194,9 @@ fn the_users_hooks_run_for_commits_and_merges() {
     sb.sh("git config core.hooksPath hooks; git add hooks");
     sb.commit(&[]);
     sb.lands_everything();
-    for commit in ["main", "main^2"] {
+    for commit in ["main", "worker/a"] {
         assert_has(&sb.git(&["log", "-1", commit]), "Hooked: yes");
     }
-}
-
-#[test]
-fn a_hook_can_refuse_a_merge() {
-    let sb = Sandbox::with_tasks(&["a"]);
-    sb.write_script(".git/hooks/pre-merge-commit", "echo not today; exit 1");
-    sb.agent("a", &["finish", "give_up No"]);
-    sb.run_to_failure();
-    assert_has(&sb.prompt("a", 2), "not today");
 }
 
 #[test]
@@ -216,7 +207,7 @@ fn commits_and_merges_are_signed() {
            git config gpg.format ssh; git config commit.gpgSign true",
     );
     sb.lands_everything();
-    for commit in ["main", "main^2"] {
+    for commit in ["main", "worker/a"] {
         assert_has(&sb.git(&["cat-file", "commit", commit]), "gpgsig");
     }
 }
@@ -260,7 +251,7 @@ fn a_mission_goes_on_after_the_repository_was_renamed() {
 #[test]
 fn signing_or_a_hook_that_waits_for_input_runs_into_a_limit_and_the_work_is_kept() {
     let cases = [
-        "cp ../bin/wait .git/hooks/pre-merge-commit",
+        "cp ../bin/wait .git/hooks/pre-commit",
         "cp ../bin/wait .git/hooks/commit-msg",
         "git config gpg.program wait; git config commit.gpgSign true",
     ];

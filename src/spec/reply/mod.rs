@@ -18,6 +18,9 @@ pub struct Account {
     pub summary: String,
     /// Only for the criteria that it speaks of.
     pub criteria: Vec<Answer>,
+    /// For the task's commit.
+    #[serde(skip)]
+    pub subject: Option<String>,
 }
 
 /// Whether one criterion is met, in the view of a worker or a reviewer.
@@ -32,6 +35,7 @@ impl Account {
     /// `reply` is the text before the promise.
     pub fn read(reply: &str, criteria: &[String]) -> Self {
         let mut lines = Line::all(reply);
+        let subject = take_subject(&mut lines);
         let criteria = criteria::take(&mut lines, criteria);
         assumptions::take(&mut lines);
         let mut summary = Tail::new(SUMMARY_BYTES);
@@ -42,7 +46,11 @@ impl Account {
             }
         }
         let summary = summary.text().trim().into();
-        Self { summary, criteria }
+        Self {
+            summary,
+            criteria,
+            subject,
+        }
     }
 
     pub fn answer_for(&self, criterion: &str) -> Option<&Answer> {
@@ -103,6 +111,31 @@ impl<'a> Line<'a> {
     fn is_blank(&self) -> bool {
         self.whole.trim().is_empty()
     }
+}
+
+/// What follows the last label `SUBJECT:` or `Commit subject:`.
+fn take_subject(lines: &mut [Line]) -> Option<String> {
+    lines.iter_mut().rev().find_map(|line| {
+        let (label, rest) = line.text.split_once(':')?;
+        let label = label.trim_matches(['*', '_', '`']);
+        // An email that the reply quotes has a `Subject:` too.
+        if label != "SUBJECT" && !label.eq_ignore_ascii_case("commit subject") {
+            return None;
+        }
+        let mut subject = rest.trim_start_matches(['*', '_']).trim();
+        if line.text.starts_with('`') {
+            subject = subject.trim_matches('`').trim();
+        }
+        for mark in ["**", "`", "\""] {
+            let inner = subject
+                .strip_prefix(mark)
+                .and_then(|it| it.strip_suffix(mark));
+            subject = inner.filter(|it| !it.contains(mark)).unwrap_or(subject);
+        }
+        line.is_taken = true;
+        // An agent may echo its prompt, which has a placeholder there.
+        (!subject.is_empty() && !subject.starts_with('<')).then(|| subject.into())
+    })
 }
 
 fn leading_number(text: &str) -> (Option<usize>, &str) {

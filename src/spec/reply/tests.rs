@@ -95,3 +95,19 @@ fn assumptions_are_found_as_models_write_them() {
         assert_eq!(assumptions(said).join("|"), expected, "{said}");
     }
 }
+
+#[test]
+fn the_subject_is_found_as_models_write_it() {
+    for (said, expected) in [
+        ("Done.\nSUBJECT: feat(api): add x", Some("feat(api): add x")),
+        ("- **SUBJECT:** `Add x`\r\n", Some("Add x")),
+        ("`SUBJECT: Add x`", Some("Add x")),
+        ("SUBJECT: `a` and `b`", Some("`a` and `b`")),
+        ("SUBJECT: old\n**Commit subject**: \"New\"", Some("New")),
+        ("The mail has\nSubject: Welcome", None),
+        ("SUBJECT: <text>\nSUBJECT:", None),
+    ] {
+        let account = Account::read(said, &[]);
+        assert_eq!(account.subject.as_deref(), expected, "{said}");
+    }
+}

@@ -34,6 +34,7 @@ pub fn compose(
     }
     results.push(qa(project, fold)?);
     parts.push(results.join("\n"));
+    parts.push(fold.trailers(project)?.join("\n"));
     Ok(text::plain(&parts.join("\n\n")) + "\n")
 }
 

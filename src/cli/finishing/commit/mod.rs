@@ -16,9 +16,9 @@ use crate::view::style::{GOOD, paint};
 use crate::view::{say, tell};
 use publish::Target;
 
-/// Fold the mission's merges into one commit with a structured message
+/// Fold the mission's commits into one with a structured message
 ///
-/// The tree stays the same, and `swarm undo` brings the merges back. It refuses if they are pushed,
+/// The tree stays the same, and `swarm undo` brings the commits back. It refuses if they are pushed,
 /// or if commits of yours lie among them.
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -73,8 +73,8 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         None => say(format!("The mission is committed on {base} already.")),
     }
     let mut steps = Vec::from_iter(fold.iter().map(|fold| {
-        let merges = text::count(fold.merges.len(), "merge");
-        format!("fold {merges} on {base} into this commit")
+        let merges = text::count(fold.merges.len(), "commit");
+        format!("fold {merges} on {base} into this one")
     }));
     steps.extend(target.iter().map(Target::describe));
     if steps.is_empty() {
@@ -94,7 +94,9 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         Some((fold, message)) => {
             let commit = fold.carry_out(&project, &message)?;
             let done = paint(GOOD, format!("Committed {} on {base}.", commit.short()));
-            say(format!("{done} To bring the merges back: swarm undo"));
+            say(format!(
+                "{done} To bring the tasks' commits back: swarm undo"
+            ));
             commit
         }
         None => project.base_tip(base)?,

@@ -1,0 +1,107 @@
+//! Makes the one commit of a task from its own changes. None of the agent's commits is a parent.
+
+use anyhow::Result;
+
+use super::LeftOut;
+use super::message::{Message, ending_with_task};
+use crate::git::{Git, Oid};
+use crate::state::Candidate;
+use crate::text;
+use crate::workspace::{Caches, CommitHooks, Workspace, conflict};
+
+/// What git's settings say about commits, asked once for a whole chain.
+pub(super) struct Committer<'a> {
+    workspace: &'a Workspace<'a>,
+    git: Git,
+    hooks: Option<CommitHooks<'a>>,
+    signs: bool,
+    email: String,
+}
+
+impl<'a> Committer<'a> {
+    pub fn new(workspace: &'a Workspace<'a>) -> Result<Self> {
+        let git = workspace.shared_git().with_limit(workspace.check_time()?);
+        Ok(Self {
+            hooks: workspace.commit_hooks()?,
+            signs: git.signs_commits()?,
+            email: git.user_email()?,
+            workspace,
+            git,
+        })
+    }
+
+    /// The tree of `tip` with the changes of `task`, or else the conflict.
+    pub async fn apply(&self, task: &Candidate, tip: &Oid) -> Result<Result<Oid, String>> {
+        let workspace = self.workspace;
+        let mut git = self.git.clone();
+        if !git.merges_faithfully_in_memory()? {
+            workspace.reset_to(tip, Caches::Keep)?;
+            git = git.at(workspace.path());
+        }
+        let applied = git.apply_in_memory(&task.from, &task.commit, tip)?;
+        if applied.conflicts.is_empty() {
+            return Ok(Ok(applied.tree));
+        }
+        if !workspace.can_regenerate(&applied.conflicts) {
+            return Ok(Err(conflict(&applied.conflicts)));
+        }
+        // `setup` comes first, since it may refuse a lockfile that lags behind its manifest.
+        workspace.reset_to(tip, Caches::Keep)?;
+        workspace.set_up(workspace.copies()?).await?;
+        let call = workspace.git.call("read-tree --reset -u");
+        call.arg(&applied.tree).run()?;
+        (workspace.regenerate(&applied.conflicts, [tip, &task.commit])).await
+    }
+
+    /// The commit of `task`, unless a hook refuses it.
+    pub async fn commit(
+        &self,
+        task: &Candidate,
+        tip: &Oid,
+        mut tree: Oid,
+    ) -> Result<Result<Oid, LeftOut>> {
+        let (slug, work) = (&task.slug, (&task.from, &task.commit));
+        let message = Message::of(
+            self.workspace,
+            slug,
+            task.subject.as_deref(),
+            work,
+            &self.email,
+        )?;
+        if let Some(hooks) = &self.hooks {
+            tree = match hooks.on_tree(tip, &tree).await? {
+                Ok(tree) => tree,
+                Err(ran) => {
+                    let why = format!("a git hook refuses its changes: {}", ran.failure());
+                    return Ok(Err(LeftOut::Clashed(why)));
+                }
+            };
+        }
+        let mut refusal = None;
+        for draft in message.drafts(slug) {
+            let hooked = match &self.hooks {
+                Some(hooks) => hooks.on_message(&draft).await?,
+                None => Ok(draft.clone()),
+            };
+            match hooked {
+                Ok(text) => {
+                    let text = ending_with_task(&text, slug);
+                    return Ok(Ok(self.git.commit_tree(
+                        &tree,
+                        &[tip],
+                        &text,
+                        self.signs,
+                    )?));
+                }
+                Err(ran) => {
+                    let subject = text::one_line(draft.lines().next().unwrap_or_default(), 100);
+                    let failure = ran.failure();
+                    refusal.get_or_insert(format!(
+                        "a git hook refuses the message \"{subject}\": {failure}"
+                    ));
+                }
+            }
+        }
+        Ok(Err(LeftOut::Clashed(refusal.unwrap_or_default())))
+    }
+}

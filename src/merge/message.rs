@@ -1,0 +1,173 @@
+//! The message of a task's commit: the worker's subject, the goal, and who had a part in it.
+
+use anyhow::Result;
+use textwrap::{Options, WordSplitter};
+
+use crate::git::{self, Commit, Oid};
+use crate::plan::Slug;
+use crate::text;
+use crate::workspace::Workspace;
+
+/// The key of the trailer that names the task.
+pub const TASK_TRAILER: &str = "Swarm-Task";
+
+const WIDTH: usize = 72;
+const LINE_WIDTH: usize = 200;
+const GOAL_BYTES: usize = 2000;
+const MOST_TRAILERS: usize = 30;
+
+pub struct Message {
+    /// The best first. A hook may refuse one and take the next.
+    pub subjects: Vec<String>,
+    pub goal: String,
+    /// Whole lines, without the one that names the task.
+    pub trailers: Vec<String>,
+}
+
+impl Message {
+    /// For the work between `from` and `to`. `stated` is the subject that the worker gave it.
+    pub fn of(
+        workspace: &Workspace,
+        slug: &Slug,
+        stated: Option<&str>,
+        (from, to): (&Oid, &Oid),
+        user_email: &str,
+    ) -> Result<Self> {
+        let mut commits = workspace.project.repo.log(from, to)?;
+        let is_others =
+            |it: &Commit| (it.trailer(TASK_TRAILER)).is_some_and(|it| it != slug.as_str());
+        commits.retain(|commit| !is_others(commit));
+        let task = workspace.mission.plan.task(slug);
+        let goal = task.map_or(slug.as_str(), |task| task.goal.trim());
+        let goal = text::head(&workspace.recorder.clean(goal), GOAL_BYTES).into_owned();
+
+        let telling = commits.iter().filter(|it| !it.is_merge);
+        let telling = telling
+            .map(|it| it.subject.as_str())
+            .filter(|it| says_what(it));
+        let subjects = [stated, telling.clone().next(), telling.clone().next_back()];
+        let of_goal = text::one_line(goal.lines().next().unwrap_or_default(), WIDTH);
+        let subjects = subjects.into_iter().flatten();
+        let subjects = subjects.chain([of_goal.trim_end_matches('.'), slug.as_str()]);
+        let fit = |lines: Vec<&str>, most| {
+            let mut fit = Vec::new();
+            for line in lines.iter().filter(|it| !holds_secret(workspace, it)) {
+                let line = text::one_line(line, LINE_WIDTH);
+                if !line.is_empty() && !fit.contains(&line) && fit.len() < most {
+                    fit.push(line);
+                }
+            }
+            fit
+        };
+        let trailers = trailers(&commits, user_email);
+        let mut subjects = fit(subjects.collect(), usize::MAX);
+        // The slug stands in only for want of anything else.
+        subjects.truncate(subjects.len().saturating_sub(1).max(1));
+        Ok(Self {
+            subjects,
+            trailers: fit(trailers.iter().map(String::as_str).collect(), MOST_TRAILERS),
+            goal,
+        })
+    }
+
+    /// What the commit may say, the best first. The last ones leave out the goal, since no worker
+    /// could mend what a hook dislikes in that.
+    pub fn drafts(&self, slug: &Slug) -> Vec<String> {
+        let options = Options::new(WIDTH).break_words(false);
+        let options = options.word_splitter(WordSplitter::NoHyphenation);
+        let goal = textwrap::fill(&self.goal, options);
+        let ending = [self.trailers.as_slice(), &[task_line(slug)]]
+            .concat()
+            .join("\n");
+        let long =
+            self.subjects
+                .iter()
+                .map(|subject| match subject == self.goal.trim_end_matches('.') {
+                    true => format!("{subject}\n\n{ending}"),
+                    false => format!("{subject}\n\n{goal}\n\n{ending}"),
+                });
+        let mut drafts: Vec<_> = long.collect();
+        for subject in &self.subjects {
+            let short = format!("{subject}\n\n{ending}");
+            if !drafts.contains(&short) {
+                drafts.push(short);
+            }
+        }
+        drafts
+    }
+}
+
+/// `message` with the task's trailer as its last line, whatever a hook has added or removed.
+pub fn ending_with_task(message: &str, slug: &Slug) -> String {
+    let last = task_line(slug);
+    let rest: Vec<_> = message.lines().filter(|line| *line != last).collect();
+    let rest = rest.join("\n");
+    let gap = match git::trailers(&rest).is_empty() {
+        true => "\n\n",
+        false => "\n",
+    };
+    format!("{}{gap}{last}", rest.trim_end())
+}
+
+/// Whether a trailer with this key speaks for a person.
+pub(super) fn is_credit(key: &str) -> bool {
+    ["co-authored-by", "signed-off-by"].contains(&key.to_lowercase().as_str())
+}
+
+pub(super) fn task_line(slug: &Slug) -> String {
+    format!("{TASK_TRAILER}: {slug}")
+}
+
+fn holds_secret(workspace: &Workspace, line: &str) -> bool {
+    workspace.recorder.clean(line) != text::plain(line)
+}
+
+/// Whether `subject` is more than a note that the work goes on.
+fn says_what(subject: &str) -> bool {
+    let first = subject.split([' ', ':']).next().unwrap_or_default();
+    !["", "wip", "fixup!", "squash!", "amend!"].contains(&first.to_lowercase().as_str())
+}
+
+/// Everyone's credit, and the other trailers of the last commit that has any.
+fn trailers(commits: &[Commit], user_email: &str) -> Vec<String> {
+    let line = |(key, value): &(String, String)| format!("{key}: {value}");
+    let others = commits.iter().rev().map(|commit| {
+        let trailers = commit.trailers.iter();
+        let others = trailers.filter(|(key, _)| !is_credit(key));
+        let others = others.filter(|(key, _)| !key.eq_ignore_ascii_case(TASK_TRAILER));
+        others.map(line).collect::<Vec<_>>()
+    });
+    let mut lines = Vec::from_iter(others.filter(|it| !it.is_empty()).take(1).flatten());
+    for commit in commits {
+        if !commit.is_merge && !commit.email.eq_ignore_ascii_case(user_email) {
+            lines.push(format!(
+                "Co-authored-by: {} <{}>",
+                commit.author, commit.email
+            ));
+        }
+        let trailers = commit.trailers.iter();
+        lines.extend(trailers.filter(|(key, _)| is_credit(key)).map(line));
+    }
+    lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tasks_trailer_comes_last_whatever_a_hook_did() {
+        let slug = "a".parse().unwrap();
+        for (hooked, expected) in [
+            ("S\n\nSwarm-Task: a", "S\n\nSwarm-Task: a"),
+            ("feat: s", "feat: s\n\nSwarm-Task: a"),
+            ("S\n\nGoal\n", "S\n\nGoal\n\nSwarm-Task: a"),
+            (
+                "S\n\nSwarm-Task: a\nChange-Id: I1",
+                "S\n\nChange-Id: I1\nSwarm-Task: a",
+            ),
+        ] {
+            assert_eq!(ending_with_task(hooked, &slug), expected);
+        }
+    }
+}
