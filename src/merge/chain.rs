@@ -1,6 +1,6 @@
 //! One commit for each task, in a straight line on top of the base.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
@@ -27,6 +27,8 @@ pub enum LeftOut {
 struct Builder<'a> {
     project: &'a Project,
     chain: Chain,
+    /// The tasks of its steps.
+    placed: BTreeSet<Slug>,
     known: Option<&'a Chain>,
     left_out: BTreeMap<Slug, LeftOut>,
     candidates: &'a [Candidate],
@@ -50,6 +52,7 @@ impl<'a> Builder<'a> {
         let (base, steps) = (base.clone(), Vec::new());
         Ok(Self {
             chain: Chain { base, steps },
+            placed: BTreeSet::new(),
             conflicts: BTreeMap::new(),
             project,
             known,
@@ -59,8 +62,12 @@ impl<'a> Builder<'a> {
     }
 
     fn is_in(&self, slug: &Slug) -> bool {
-        self.left_out.get(slug) == Some(&LeftOut::AlreadyMerged)
-            || self.chain.steps.iter().any(|step| step.slug == *slug)
+        self.placed.contains(slug) || self.left_out.get(slug) == Some(&LeftOut::AlreadyMerged)
+    }
+
+    fn push(&mut self, task: &Candidate, made: Oid) {
+        self.placed.insert(task.slug.clone());
+        self.chain.steps.push(task.step(made));
     }
 
     fn missing_need<'t>(&self, task: &'t Candidate) -> Option<&'t Slug> {
@@ -77,14 +84,14 @@ impl<'a> Builder<'a> {
                     && self.missing_need(task).is_none()
             };
             let tried = |task: &Candidate| self.conflicts.get(&task.slug).map(|(tip, _)| tip);
-            let open = self.candidates.iter().filter(is_open);
-            let open = open.filter(|task| tried(task) != Some(tip));
-            let task = open.min_by_key(|task| tried(task).is_some())?;
+            let mut open = self.candidates.iter().filter(is_open);
+            let untried = open.clone().find(|task| tried(task).is_none());
+            let task = untried.or_else(|| open.find(|task| tried(task) != Some(tip)))?;
             let known = self.known.and_then(|it| it.steps_after(tip)?.first());
             // git prunes the commit if someone deletes `swarm/staging`.
             let exists = |commit| self.project.repo.tree_of(commit).is_ok();
             match known.filter(|step| step.is_of(task) && exists(&step.made)) {
-                Some(step) => self.chain.steps.push(step.clone()),
+                Some(step) => self.push(task, step.made.clone()),
                 None => return Some(task),
             }
         }
@@ -151,7 +158,7 @@ impl Queue<'_> {
                 }
             };
             match made {
-                Ok(made) => builder.chain.steps.push(task.step(made)),
+                Ok(made) => builder.push(task, made),
                 Err(why) => drop(builder.left_out.insert(task.slug.clone(), why)),
             }
         }
@@ -184,7 +191,7 @@ pub fn preview(
         } else {
             let message = format!("The work of {}", task.slug);
             let made = git.private_commit(&applied.tree, &[tip], &message)?;
-            builder.chain.steps.push(task.step(made));
+            builder.push(task, made);
         }
     }
     Ok(builder.finish())

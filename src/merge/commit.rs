@@ -3,10 +3,9 @@
 use anyhow::Result;
 
 use super::LeftOut;
-use super::message::{Message, ending_with_task};
+use super::message::Message;
 use crate::git::{Git, Oid};
 use crate::state::Candidate;
-use crate::text;
 use crate::workspace::{Caches, CommitHooks, Workspace, conflict};
 
 /// What git's settings say about commits, asked once for a whole chain.
@@ -78,14 +77,9 @@ impl<'a> Committer<'a> {
             };
         }
         let mut refusal = None;
-        for draft in message.drafts(slug) {
-            let hooked = match &self.hooks {
-                Some(hooks) => hooks.on_message(&draft).await?,
-                None => Ok(draft.clone()),
-            };
-            match hooked {
+        for subject in &message.subjects {
+            match message.through(self.hooks.as_ref(), subject, slug).await? {
                 Ok(text) => {
-                    let text = ending_with_task(&text, slug);
                     return Ok(Ok(self.git.commit_tree(
                         &tree,
                         &[tip],
@@ -94,11 +88,8 @@ impl<'a> Committer<'a> {
                     )?));
                 }
                 Err(ran) => {
-                    let subject = text::one_line(draft.lines().next().unwrap_or_default(), 100);
-                    let failure = ran.failure();
-                    refusal.get_or_insert(format!(
-                        "a git hook refuses the message \"{subject}\": {failure}"
-                    ));
+                    let why = format!("a git hook refuses the message \"{subject}\"");
+                    refusal.get_or_insert(format!("{why}: {}", ran.failure()));
                 }
             }
         }

@@ -88,15 +88,13 @@ impl Queue<'_> {
         let (slug, mut refusal) = (Slug::from_words("trial"), None);
         for (subject, trailers) in own.chain(usual) {
             let message = Message {
-                subjects: vec![subject.into()],
+                subjects: Vec::new(),
                 goal: "This is a trial of the hooks.".into(),
                 trailers,
             };
-            for draft in message.drafts(&slug) {
-                match hooks.on_message(&draft).await? {
-                    Ok(_) => return Ok(None),
-                    Err(ran) => refusal = refusal.or(Some(ran)),
-                }
+            match message.through(Some(hooks), subject, &slug).await? {
+                Ok(_) => return Ok(None),
+                Err(ran) => refusal = refusal.or(Some(ran)),
             }
         }
         Ok(refusal)

@@ -5,8 +5,9 @@ use textwrap::{Options, WordSplitter};
 
 use crate::git::{self, Commit, Oid};
 use crate::plan::Slug;
+use crate::process::Ran;
 use crate::text;
-use crate::workspace::Workspace;
+use crate::workspace::{CommitHooks, Workspace};
 
 /// The key of the trailer that names the task.
 pub const TASK_TRAILER: &str = "Swarm-Task";
@@ -25,6 +26,25 @@ pub struct Message {
 }
 
 impl Message {
+    /// The first draft under `subject` that `hooks` take, as they leave it. Or their last refusal.
+    pub async fn through(
+        &self,
+        hooks: Option<&CommitHooks<'_>>,
+        subject: &str,
+        slug: &Slug,
+    ) -> Result<Result<String, Ran>> {
+        let (long, short) = self.drafts(subject, slug);
+        let Some(hooks) = hooks else {
+            return Ok(Ok(long.unwrap_or(short)));
+        };
+        let mut hooked = hooks.on_message(long.as_ref().unwrap_or(&short)).await?;
+        if hooked.is_err() && long.is_some() {
+            // No worker could mend what a hook dislikes in the goal.
+            hooked = hooks.on_message(&short).await?;
+        }
+        Ok(hooked.map(|text| ending_with_task(&text, slug)))
+    }
+
     /// For the work between `from` and `to`. `stated` is the subject that the worker gave it.
     pub fn of(
         workspace: &Workspace,
@@ -70,35 +90,26 @@ impl Message {
         })
     }
 
-    /// What the commit may say, the best first. The last ones leave out the goal, since no worker
-    /// could mend what a hook dislikes in that.
-    pub fn drafts(&self, slug: &Slug) -> Vec<String> {
-        let options = Options::new(WIDTH).break_words(false);
-        let options = options.word_splitter(WordSplitter::NoHyphenation);
-        let goal = textwrap::fill(&self.goal, options);
+    /// With the goal, unless that is the subject, and without.
+    fn drafts(&self, subject: &str, slug: &Slug) -> (Option<String>, String) {
         let ending = [self.trailers.as_slice(), &[task_line(slug)]]
             .concat()
             .join("\n");
-        let long =
-            self.subjects
-                .iter()
-                .map(|subject| match subject == self.goal.trim_end_matches('.') {
-                    true => format!("{subject}\n\n{ending}"),
-                    false => format!("{subject}\n\n{goal}\n\n{ending}"),
-                });
-        let mut drafts: Vec<_> = long.collect();
-        for subject in &self.subjects {
-            let short = format!("{subject}\n\n{ending}");
-            if !drafts.contains(&short) {
-                drafts.push(short);
-            }
+        let short = format!("{subject}\n\n{ending}");
+        if subject == self.goal.trim_end_matches('.') {
+            return (None, short);
         }
-        drafts
+        let options = Options::new(WIDTH).break_words(false);
+        let goal = textwrap::fill(
+            &self.goal,
+            options.word_splitter(WordSplitter::NoHyphenation),
+        );
+        (Some(format!("{subject}\n\n{goal}\n\n{ending}")), short)
     }
 }
 
 /// `message` with the task's trailer as its last line, whatever a hook has added or removed.
-pub fn ending_with_task(message: &str, slug: &Slug) -> String {
+fn ending_with_task(message: &str, slug: &Slug) -> String {
     let last = task_line(slug);
     let rest: Vec<_> = message.lines().filter(|line| *line != last).collect();
     let rest = rest.join("\n");

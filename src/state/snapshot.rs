@@ -256,8 +256,9 @@ impl Snapshot {
                 first.insert(task.slug.clone());
             }
         }
-        let due = self.tasks.iter();
-        let due = due.filter(|task| first.is_empty() || first.contains(&task.slug));
+        // Once time or money has run out, no repair will come that is worth the wait.
+        let is_all = first.is_empty() || self.overrun().is_some();
+        let due = (self.tasks.iter()).filter(|task| is_all || first.contains(&task.slug));
         let fresh = due.filter(|task| task.stale.is_none());
         let untried =
             fresh.filter(|task| task.clash.as_ref().is_none_or(|clash| !clash.on_staging));

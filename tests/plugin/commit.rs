@@ -38,6 +38,9 @@ Tasks:
 Check: `sh test.sh` passed
 QA: NEEDS FIXES (1 passed, 1 failed)
   FAIL admin: Build the admin part.
+
+Swarm-Task: auth
+Swarm-Task: admin
 ";
     assert_eq!(sb.swarm(&["commit", "--dry-run"]).ok().stdout, message);
     assert_eq!(

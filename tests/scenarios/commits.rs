@@ -147,3 +147,13 @@ fn a_hook_that_is_only_particular_does_not_stop_the_launch() {
         assert_eq!(sb.runs("a"), 1);
     });
 }
+
+/// git runs such a hook from 2.54 on. An older one is asked all the same, and passes over it.
+#[test]
+fn a_hook_in_gits_config_is_not_overlooked() {
+    let sb = Sandbox::with_tasks(&["a"]);
+    sb.sh("git config hook.lint.event pre-commit; git config hook.lint.command true");
+    sb.run_to_end();
+    let log = sb.read(sb.state_dir().join("mission/tasks/_queue/milestones.jsonl"));
+    assert_eq!(log.matches("the pre-commit hook").count(), 2);
+}
