@@ -5,13 +5,12 @@ use anyhow::{Context, Result};
 use super::Supervisor;
 use super::gate::Outcome;
 use crate::spec::promise::Promise;
+use crate::spec::reply::Account;
 use crate::state::{EventKind, Phase};
-use crate::text::{self, Tail};
+use crate::text;
 
 /// A check that hangs gets one more turn, in case the agent's code is what hangs.
 const CHECK_TIMEOUTS: u32 = 2;
-
-const BLOCKED_BYTES: usize = 2000;
 
 impl Supervisor<'_> {
     /// The task's ending. If there is none, the record holds what the agent is to be told.
@@ -45,7 +44,9 @@ impl Supervisor<'_> {
         match promise {
             Some((Promise::Complete, _)) => self.try_gate().await,
             Some((Promise::Blocked, explanation)) => {
-                self.unless_mail(Phase::Blocked(last_words(explanation)))
+                let criteria = self.task(&workspace.mission)?.criteria();
+                let account = Account::read(explanation, criteria);
+                self.unless_mail(Phase::Blocked(account.why_blocked()))
             }
             None => self.refuse("the turn ended without the promise".into()),
         }
@@ -134,17 +135,5 @@ impl Supervisor<'_> {
             Some(..=0.0) => Some(Phase::Stopped(self.project.mission()?.spend_reason())),
             _ => None,
         })
-    }
-}
-
-/// The last paragraph first: that is where an agent says why, and what a table has room for.
-fn last_words(explanation: &str) -> String {
-    let mut tail = Tail::new(BLOCKED_BYTES);
-    tail.push(explanation);
-    let text = tail.text();
-    match text.rsplit_once("\n\n") {
-        _ if text.is_empty() => "the agent gave no reason".into(),
-        Some((before, last)) => format!("{}\n\nBefore that, it said:\n{before}", last.trim()),
-        None => text,
     }
 }

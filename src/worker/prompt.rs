@@ -31,7 +31,7 @@ pub fn turn(task: &Task, record: &Record) -> Result<String> {
         write!(
             text,
             "You are not done: {feedback}\n\n\
-             Find the cause and fix it. Never weaken, skip or delete a test just to get done.\n\n"
+             Go to the cause. Never weaken, skip or delete a test just to get done.\n\n"
         )?;
     }
     if let Some(clash) = &record.repair {
@@ -67,8 +67,10 @@ pub fn turn(task: &Task, record: &Record) -> Result<String> {
          the whole task for the user, who reads only your last reply. Give a line for each \
          criterion, as `CRITERION <number>: MET - <what shows it>` or with `NOT MET`, and the line \
          `SUBJECT: <a commit subject for the whole task, in this repository's style>`. \
-         Then end your reply with {promise} on a line of its own.\n",
-        task.slug
+         Then end your reply with {promise} on a line of its own. If something that you cannot \
+         fix stops you, say what, and end with {} instead.\n",
+        task.slug,
+        Promise::Blocked.line(&task.slug)
     )?;
     Ok(disarm(&text, &task.slug))
 }

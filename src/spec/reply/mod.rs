@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 pub use assumptions::assumptions;
 
-use crate::text::Tail;
+use crate::text::{self, Tail};
 
 const SUMMARY_BYTES: usize = 3000;
 
@@ -50,6 +50,22 @@ impl Account {
             summary,
             criteria,
             subject,
+        }
+    }
+
+    /// For a worker that gives up. The first line is what a table has room for: the criterion that
+    /// is not met, or else the last paragraph, which is where an agent says why.
+    pub fn why_blocked(&self) -> String {
+        let summary = &self.summary;
+        if let Some(unmet) = self.criteria.iter().find(|it| !it.met) {
+            let criterion = text::one_line(&unmet.criterion, 200);
+            let why = format!("not met: {criterion}\n{}\n\n{summary}", unmet.evidence);
+            return why.trim_end().into();
+        }
+        match summary.rsplit_once("\n\n") {
+            _ if summary.is_empty() => "the agent gave no reason".into(),
+            Some((before, last)) => format!("{}\n\nBefore that, it said:\n{before}", last.trim()),
+            None => summary.clone(),
         }
     }
 

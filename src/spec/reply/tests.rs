@@ -111,3 +111,19 @@ fn the_subject_is_found_as_models_write_it() {
         assert_eq!(account.subject.as_deref(), expected, "{said}");
     }
 }
+
+#[test]
+fn the_reason_for_giving_up_opens_with_the_cause_and_not_with_the_closing_lines() {
+    let closing = "ASSUMPTION: a\n\nSUBJECT: Add x";
+    for (said, headline) in [
+        ("I did some.\n\nThere is no key.", "There is no key."),
+        (
+            "Stuck.\n\nCRITERION 1: NOT MET - no key",
+            "not met: It pays",
+        ),
+        ("", "the agent gave no reason"),
+    ] {
+        let account = Account::read(&format!("{said}\n\n{closing}"), &["It pays".into()]);
+        assert_eq!(account.why_blocked().lines().next(), Some(headline));
+    }
+}
