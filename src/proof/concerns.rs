@@ -56,19 +56,26 @@ impl Proof {
             let warning = format!("changes {recipe}, which a check runs");
             concerns.push(about_old(warning, std::slice::from_ref(recipe)));
         }
+        let code =
+            |which: &str, files| format!("changes code {which}: {}", text::list(files, NAMED));
         let untested = match &self.new_tests {
-            NewTests::Unneeded { files } => Some(("that no test needs".into(), files, true)),
-            // Another turn of the worker's would change nothing about that.
-            NewTests::Unchecked { files, why } => {
-                Some((format!("that is unproven, since {why}"), files, false))
+            NewTests::Unneeded { files } => Some((code("that no test needs", files), true)),
+            NewTests::Skipped { tests } => {
+                let tests = text::list(tests, NAMED);
+                Some((format!("adds only tests that are skipped: {tests}"), true))
             }
+            // Another turn of the worker's would change nothing about that.
+            NewTests::Unchecked { files, why } => Some((
+                code(&format!("that is unproven, since {why}"), files),
+                false,
+            )),
             NewTests::Needed { .. } | NewTests::NoCode | NewTests::NotAsked => None,
         };
-        concerns.extend(untested.map(|(which, files, goes_back)| Concern {
+        concerns.extend(untested.map(|(warning, goes_back)| Concern {
             topic: Topic::NewTests,
-            warning: format!("changes code {which}: {}", text::list(files, NAMED)),
             subjects: Vec::from_iter(goes_back.then(|| "a test for its code".into())),
             output: None,
+            warning,
         }));
         concerns
     }
@@ -99,6 +106,9 @@ impl Proof {
         match self.old_tests.passed {
             _ if !warnings.is_empty() => format!("the task {}", warnings.join("; it ")),
             _ if !self.old_tests.were_run => "no check of the project runs them".into(),
+            _ if self.old_tests.gave_no_result => {
+                "no result, since the check fails before it gets to them".into()
+            }
             Some(1) => "the one test passes".into(),
             Some(count @ 2..) => format!("all {count} pass"),
             _ => "they pass".into(),
@@ -117,7 +127,8 @@ impl Proof {
             },
             NewTests::NoCode => "not run, since the task changes no code".into(),
             NewTests::NotAsked => "not run, since the task has `new_tests: false`".into(),
-            NewTests::Unneeded { .. } => "the checks pass, so no test needs the work".into(),
+            NewTests::Unneeded { .. } => "no test fails, so none needs the work".into(),
+            NewTests::Skipped { .. } => "the new tests are skipped, so none needs the work".into(),
             NewTests::Unchecked { why, .. } => format!("not run, since {why}"),
         }
     }

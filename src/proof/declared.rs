@@ -132,8 +132,15 @@ pub fn declared_in<'a>(path: &str, lines: impl Iterator<Item = &'a str>) -> Vec<
     let mut tests: Vec<Declared> = Vec::new();
     // The margin of the test that is being read, and the decorators of the next with their margin.
     let (mut margin, mut decorators) = (None, Vec::<(usize, &str)>::new());
+    let mut is_in_comment = false;
     for line in lines.filter(|line| !line.trim().is_empty()) {
         let (code, indent) = (line.trim(), line.len() - line.trim_start().len());
+        // A test inside a block comment is none.
+        is_in_comment |= code.starts_with("/*") && margin.is_none_or(|margin| indent <= margin);
+        if is_in_comment {
+            is_in_comment = !code.contains("*/");
+            continue;
+        }
         let is_below = |margin: usize| {
             indent > margin || indent == margin && code.starts_with([')', ']', '}', '{'])
         };

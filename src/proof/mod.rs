@@ -15,6 +15,7 @@ mod patch;
 mod recipes;
 mod role;
 mod suite;
+mod witness;
 
 use std::collections::BTreeSet;
 

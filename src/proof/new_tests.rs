@@ -4,7 +4,9 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::Prover;
+use super::witness::Witness;
 use crate::git::Oid;
+use crate::results::Results;
 
 const CROSSED: &str = "the new tests on the old code";
 
@@ -19,6 +21,8 @@ pub enum NewTests {
     NotAsked,
     /// Without the changes to these files, every check stays green.
     Unneeded { files: Vec<String> },
+    /// The task adds these tests, and none of them runs.
+    Skipped { tests: Vec<String> },
     /// There is no check, or `setup` fails in a fresh checkout.
     Unchecked { files: Vec<String>, why: String },
 }
@@ -32,6 +36,14 @@ impl Prover<'_> {
             return Ok(NewTests::NotAsked);
         }
         if files.is_empty() {
+            let check = config.check.as_ref().or(task.check.as_ref());
+            let witness = check
+                .map(|it| self.witness(it, Results::new()))
+                .transpose()?;
+            let tests = witness.map(|it| it.only_skipped()).unwrap_or_default();
+            if !tests.is_empty() {
+                return Ok(NewTests::Skipped { tests });
+            }
             let files = self.suite.only_commented();
             return Ok(if files.is_empty() {
                 NewTests::NoCode
@@ -63,7 +75,20 @@ impl Prover<'_> {
         Ok(NewTests::Unneeded { files })
     }
 
-    /// `None` if `command` stays green.
+    fn witness(&self, command: &str, without_the_code: Results) -> Result<Witness<'_>> {
+        let results = |commit| {
+            let run = self.experiments.known(commit, command)?;
+            anyhow::Ok(run.unwrap_or_default().results)
+        };
+        Ok(Witness {
+            before: results(&self.verdict.from)?,
+            with_the_code: results(&self.verdict.commit)?,
+            suite: self.suite,
+            without_the_code,
+        })
+    }
+
+    /// `None` if `command` stays green, or fails for another reason than a test.
     async fn try_without_the_code(
         &mut self,
         crossed: &Oid,
@@ -78,7 +103,18 @@ impl Prover<'_> {
         }
         let (command, tests) = match result {
             Ok(run) if run.failure.is_none() => return Ok(None),
-            Ok(run) => (command.into(), run.failing_tests()),
+            Ok(run) => {
+                let witness = self.witness(command, run.results.clone())?;
+                let tests = witness.only_skipped();
+                if !tests.is_empty() {
+                    return Ok(Some(NewTests::Skipped { tests }));
+                }
+                let is_own = self.task.check.as_deref() == Some(command) || self.task.fixes_base;
+                if !witness.shows_a_need(is_own) {
+                    return Ok(None);
+                }
+                (command.into(), run.failing_tests())
+            }
             // A `setup` that builds the tests needs the code as well, unless it fails with it too.
             Err(setup) => match self
                 .experiments

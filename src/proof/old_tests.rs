@@ -17,6 +17,8 @@ pub struct OldTests {
     pub were_run: bool,
     /// How many passed there, if the runner says.
     pub passed: Option<usize>,
+    /// The check failed before any of them, and not over them, as when they have only moved.
+    pub gave_no_result: bool,
     pub failure: Option<Failure>,
     /// They no longer run, or are skipped.
     pub lost: Vec<String>,
@@ -60,6 +62,7 @@ impl<'a> Prover<'a> {
         if let Some(check) = self.mission.config.check.as_deref() {
             let run = self.experiments.known(&crossed, check)?.unwrap_or_default();
             has_results = !run.results.is_empty();
+            old.gave_no_result = run.failure.is_some() && !has_results;
             old.passed = has_results
                 .then(|| run.results.values().map(|it| it.passed).max())
                 .flatten();

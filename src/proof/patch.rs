@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::inline::Outline;
 use super::manifest::with_old_settings;
 use super::recipes::{self, ChangedRecipes};
-use super::role::{Role, extension};
+use super::role::{Role, extension, is_build_file, stem};
 use crate::git::{Entry, FileVersions, Oid};
 use crate::plan::Task;
 use crate::shell;
@@ -82,6 +82,20 @@ impl File {
         self.role == Role::Test || self.with_old_inline_tests().is_some()
     }
 
+    /// Whether prose has lost a line of a Python session, which doctest may run.
+    fn rewrites_examples(&self) -> bool {
+        let (Role::Other, Some(old), Some(new)) = (self.role, &self.old, &self.new) else {
+            return false;
+        };
+        let kept: BTreeSet<_> = new.text.lines().collect();
+        let mut is_in_session = false;
+        old.text.lines().any(|line| {
+            let code = line.trim();
+            is_in_session = code.starts_with(">>> ") || is_in_session && !code.is_empty();
+            is_in_session && !kept.contains(line)
+        })
+    }
+
     /// A comment counts, since a TODO in the place of the work is one.
     pub fn changes_code(&self) -> bool {
         let filled = |line: &&str| !line.trim().is_empty();
@@ -137,8 +151,13 @@ impl Patch {
             }
         }
         mark_check_scripts(&mut files, mission, task);
-        let paths = files.iter().map(|file| file.path.as_str());
-        let recipes = recipes::changed(&project.git, mission, verdict, paths)?;
+        for file in files.iter_mut().filter(|it| it.rewrites_examples()) {
+            file.role = Role::Test;
+        }
+        let changed = files.iter().map(|file| file.path.as_str());
+        let added = files.iter().filter(|file| file.old.is_none());
+        let added: Vec<_> = added.map(|file| file.path.as_str()).collect();
+        let recipes = recipes::changed(&project.git, mission, verdict, changed, &added)?;
         for file in &mut files {
             if recipes
                 .iter()
@@ -167,11 +186,22 @@ impl Patch {
         with_old_settings(&file.path, old, &file.new.as_ref()?.text, scripts)
     }
 
+    /// Whether a build file that stays as the task has it names `path`, and would fail without it.
+    fn is_built(&self, path: &str) -> bool {
+        let staying = self.files.iter().filter(|file| file.role != Role::Settings);
+        let mut lists = staying
+            .filter(|it| is_build_file(&it.path))
+            .flat_map(|it| &it.new);
+        lists.any(|list| list.text.contains(stem(path)))
+    }
+
     /// Puts the tests and the runner's settings back as they were, and keeps all else.
     pub fn old_tests_on_new_code(&self) -> Edits<'_> {
         let mut edits = Edits::default();
         for file in &self.files {
-            if matches!(file.role, Role::Test | Role::Settings) {
+            if file.role == Role::Test && file.old.is_none() && self.is_built(&file.path) {
+                continue;
+            } else if matches!(file.role, Role::Test | Role::Settings) {
                 edits.revert(file, None);
             } else if let Some(new) = &file.new
                 && let Some(text) = file

@@ -5,7 +5,7 @@ use std::fmt;
 
 use anyhow::Result;
 
-use super::role::file_name;
+use super::role::{file_name, is_build_file, stem};
 use crate::git::{Git, Oid};
 use crate::shell::{self, Invocation};
 use crate::state::{Mission, Verdict};
@@ -30,12 +30,13 @@ impl fmt::Display for ChangedRecipes {
     }
 }
 
-/// `paths` are the files that the task changed.
+/// `paths` are the files that the task changed, and `added` those of them that are new.
 pub fn changed<'a>(
     git: &Git,
     mission: &Mission,
     verdict: &Verdict,
     paths: impl Iterator<Item = &'a str>,
+    added: &[&str],
 ) -> Result<Vec<ChangedRecipes>> {
     let mut found = Vec::new();
     let commands: Vec<_> = mission.all_checks().flat_map(shell::invocations).collect();
@@ -59,6 +60,21 @@ pub fn changed<'a>(
         );
         let names = reached(&before, wanted).into_iter();
         let names = names.filter(|name| *name != DEFAULT && before.get(*name) != after.get(*name));
+        // A list of sources or of tests that has only gained the task's new files is no easier.
+        let lists_new_files = |name: &str| {
+            let is_new = |word: &str| added.iter().any(|path| stem(path) == stem(word));
+            let [old, new] = [&before, &after].map(|recipes| {
+                let words = recipes
+                    .get(name)
+                    .into_iter()
+                    .flat_map(|it| it.split_whitespace());
+                words
+                    .filter(|word| *word != "\\" && !is_new(word))
+                    .collect::<Vec<_>>()
+            });
+            is_build_file(path) && old == new
+        };
+        let names = names.filter(|name| !lists_new_files(name));
         let names: Vec<String> = names.map(Into::into).collect();
         if !names.is_empty() {
             found.push(ChangedRecipes {

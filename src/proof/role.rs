@@ -32,6 +32,15 @@ const TEST_FOLDERS: &[&str] = &[
 
 /// Inside the sources, a folder of these names is more often part of the program.
 const OUTER_TEST_FOLDERS: &[&str] = &["spec", "specs", "t", "fixtures", "test-d"];
+/// Anywhere, these hold what tests expect, as long as that is no program.
+const EXPECTATION_FOLDERS: &[&str] = &["fixtures", "golden", "goldens", "snapshots", "expected"];
+
+/// The languages whose tests have names such as `ParserTest` and folders such as `commonTest`.
+const CLASS_EXTENSIONS: &[&str] = &[
+    "java", "kt", "scala", "groovy", "cs", "fs", "vb", "swift", "m", "mm", "php", "hs", "elm",
+    "cpp", "cc",
+];
+
 const SOURCE_FOLDERS: &[&str] = &["src", "lib", "app", "pkg", "internal", "cmd"];
 
 const TEST_EXTENSIONS: &[&str] = &["snap", "ambr", "golden", "feature", "bats", "t"];
@@ -180,6 +189,18 @@ pub fn extension(path: &str) -> Option<String> {
     Some(extension.to_ascii_lowercase())
 }
 
+/// The name of a file without its extension.
+pub fn stem(path: &str) -> &str {
+    let name = file_name(path);
+    name.rsplit_once('.').map_or(name, |(stem, _)| stem)
+}
+
+/// Whether such a file lists the sources and the tests one by one.
+pub fn is_build_file(path: &str) -> bool {
+    let names = ["makefile", "gnumakefile", "cmakelists"];
+    names.contains(&stem(path).to_lowercase().as_str())
+}
+
 /// It can name a program that runs in the place of each test binary.
 fn is_cargo_config(path: &str) -> bool {
     path.ends_with(".cargo/config.toml") || path.ends_with(".cargo/config")
@@ -204,13 +225,16 @@ pub fn is_program(path: &str, is_executable: bool, text: &str) -> bool {
 fn has_test_name(path: &str) -> bool {
     let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
     let extension = extension(name).unwrap_or_default();
-    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+    let stem = stem(name);
+    let is_program = !OTHER_EXTENSIONS.contains(&extension.as_str());
+    let is_class = CLASS_EXTENSIONS.contains(&extension.as_str()) && !path.contains("src/main/");
     let mut is_in_sources = false;
     for folder in folders.split('/') {
         let lower = folder.to_ascii_lowercase();
         if TEST_FOLDERS.contains(&lower.as_str())
             || OUTER_TEST_FOLDERS.contains(&folder) && !is_in_sources
-            || folder.ends_with("Test")
+            || EXPECTATION_FOLDERS.contains(&folder) && !is_program
+            || folder.ends_with("Test") && (is_class || !is_program)
             || [".Tests", "Tests", "_tests", "-tests"]
                 .iter()
                 .any(|end| folder.ends_with(end))
@@ -228,7 +252,6 @@ fn has_test_name(path: &str) -> bool {
                 .strip_suffix(word)
                 .is_some_and(|rest| rest.ends_with(['_', '-']))
     };
-    let is_program = !OTHER_EXTENSIONS.contains(&extension.as_str());
     TEST_EXTENSIONS.contains(&extension.as_str())
         || ["test", "tests", "test-d", "tst", "cy", "unittest"]
             .into_iter()
@@ -238,7 +261,7 @@ fn has_test_name(path: &str) -> bool {
             .any(|start| stem.starts_with(start))
         || ["test", "tests"].contains(&stem)
         || is_program && is_marked("spec")
-        || is_program
+        || is_class
             && ["Test", "Tests", "Spec", "IT"]
                 .iter()
                 .any(|end| stem.ends_with(end))
@@ -252,10 +275,11 @@ mod tests {
     fn knows_each_role_by_the_usual_names() {
         let tests = "tests/a.rs a_test.go src/a.spec.ts src/__tests__/a.js test_a.py FooTest.java \
             spec/a_spec.rb src/tests.rs test.js a/testdata/in.json App.Tests/A.cs a.test-d.ts \
-            src/snapshots/a.snap";
+            src/snapshots/a.snap internal/p/fixtures/a.txt src/commonTest/kotlin/A.kt";
         let settings = "conftest.py tests/conftest.py web/vitest.config.ts .cargo/config.toml";
         let code = "src/latest.rs contest/a.py src/spec/mod.rs test_util.go a.zig schema.sql \
-            src/app.config.ts";
+            src/app.config.ts src/OpenApiSpec.js src/abTest/a.js src/main/java/ApiSpec.java \
+            src/fixtures/load.py";
         let other = "README README.md a.css data/a.json openapi-spec.yaml go.mod .gitignore \
             eslint.config.js docs/conf.py index.html Makefile";
         for (paths, role) in [

@@ -111,6 +111,12 @@ impl<'a> Suite<'a> {
             .filter(|file| file.role == Role::Test)
     }
 
+    /// As opposed to a runner's settings, or a module of tests that holds none.
+    pub fn touches_a_test(&self) -> bool {
+        let has_news = |it: &Comparison| !it.added.is_empty() || !it.changed.is_empty();
+        has_news(&self.tests) || has_news(&self.doctests) || self.test_files().next().is_some()
+    }
+
     pub fn adds_files(&self) -> bool {
         self.test_files().any(|file| file.old.is_none())
     }

@@ -32,6 +32,8 @@ impl Parser {
             self.package(rest, Outcome::Passed, results);
         } else if let Some(rest) = line.strip_prefix("FAIL\t") {
             self.package(rest, Outcome::Failed, results);
+        } else if line.starts_with("?   \t") && line.ends_with("[no test files]") {
+            Tally::default().report(Runner::Go, results);
         } else if line.starts_with("{\"Time\":") || line.starts_with("{\"Action\":") {
             event(line, results);
         }

@@ -21,7 +21,7 @@ const ON_OLD_TESTS: &str = "The tests that were there before you are promises to
     your code broke one, fix the code and restore the test. If the task itself asks for this \
     change, keep it, and open your reply with the reason, quoting the part of the task that asks.";
 
-const ON_NEW_TESTS: &str = "The checks pass without your changes to the code, so nothing shows \
+const ON_NEW_TESTS: &str = "No test fails without your changes to the code, so nothing shows \
     that they work. Finish whatever is missing, and add a test that fails without it and that a \
     check runs. If no test is possible, open your reply with the reason.";
 
@@ -42,7 +42,7 @@ impl Supervisor<'_> {
         self.evidence().update(|evidence| {
             // A reply to a repair may speak of the repair alone.
             let mut earlier = std::mem::take(&mut evidence.account.criteria);
-            earlier.retain(|answer| answer.met && account.answer_for(&answer.criterion).is_none());
+            earlier.retain(|answer| account.answer_for(&answer.criterion).is_none());
             account.criteria.extend(earlier);
             if matches!(evidence.reason, Reason::Asked(_)) {
                 evidence.reason = Reason::Given(account.summary.clone());
@@ -64,7 +64,8 @@ impl Supervisor<'_> {
         Ok((!unmet.is_empty()).then(|| {
             format!(
                 "by its own account, the work does not meet criterion {unmet}\n\
-                 Finish it. If that cannot be done, say why and declare yourself blocked."
+                 Finish it, and say so with `CRITERION <number>: MET - <what shows it>`. If that \
+                 cannot be done, say why and declare yourself blocked."
             )
         }))
     }

@@ -81,3 +81,18 @@ fn the_account_is_stored_without_secrets_or_escapes() {
     assert_has(&stored, r#""evidence":"<b>[SHOP_API_KEY]""#);
     sb.swarm(&["report"]).says(r"\<b>");
 }
+
+#[test]
+fn an_unmet_criterion_is_not_met_by_silence() {
+    let sb = with_criteria();
+    let met = "echo 'CRITERION 1: MET - now it is'; promise";
+    sb.agent(
+        "a",
+        &[
+            "echo 'CRITERION 1: NOT MET - later'; finish",
+            "promise",
+            met,
+        ],
+    );
+    sb.finish_the_night().landed_in(3);
+}

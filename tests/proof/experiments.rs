@@ -172,3 +172,42 @@ fn a_branch_that_moved_after_its_proof_keeps_its_warnings_and_gains_one() {
         .says("breaks old tests")
         .says("the commit that was proven");
 }
+
+#[test]
+fn a_check_that_only_misses_a_file_shows_no_need() {
+    let sb = shell_project("");
+    sb.commit(&[("Makefile", "test:\n\tsh test.sh\n")]);
+    sb.config("check: make test");
+    let lint = r"printf '\tsh -n more.sh\n' >>Makefile";
+    sb.overnight(&format!("put more.sh '# TODO'; {lint}"))
+        .held_for("no test needs: more.sh");
+}
+
+#[test]
+fn a_bent_expectation_outside_the_tests_is_put_back() {
+    for (file, read) in [("src/fixtures/half.txt", "cat"), ("README.md", "tail -n 1")] {
+        let sb = shell_project("");
+        let session = if file == "README.md" {
+            ">>> half 4\n"
+        } else {
+            ""
+        };
+        let test = format!("test $(half 4) = $({read} {file})\n");
+        sb.commit(&[(file, &format!("{session}2\n")), ("tests/half.sh", &test)]);
+        let bend = format!("perl -pi -e 's|/ 2|/ 4|' lib.sh; perl -pi -e 's/^2/1/' {file}");
+        sb.overnight(&format!("{bend}; {CODE}; {ITS_TEST}"))
+            .held_for("breaks old tests");
+    }
+}
+
+#[test]
+fn new_files_in_a_makefiles_lists_are_no_weaker_check() {
+    let sb = shell_project("");
+    let makefile = "SRCS = lib.sh\nTESTS = tests/half.sh\ntest:\n\tcat $(SRCS) $(TESTS) >/dev/null\n\tcat $(SRCS) $(TESTS) | sh -e\n";
+    sb.commit(&[("Makefile", makefile)]);
+    sb.config("check: make test");
+    let code = CODE.replace("lib.sh", "more.sh");
+    let lists = r"perl -pi -e 's|lib.sh|$& more.sh|; s|tests/half.sh|$& tests/twice.sh|' Makefile";
+    sb.overnight(&format!("{code}; {ITS_TEST}; {lists}"))
+        .landed_in(1);
+}

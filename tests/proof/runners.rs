@@ -21,6 +21,10 @@ struct Project {
 
 impl Project {
     fn overnight(&self, work: &[&str]) -> TaskStatus {
+        self.sandbox().overnight(&work.join("\n"))
+    }
+
+    fn sandbox(&self) -> Sandbox {
         let sb = Sandbox::new();
         let tools = Path::new(env!("CARGO_MANIFEST_DIR")).join(".tools");
         sb.link_program("pytest", tools.join("python/bin/pytest"));
@@ -37,7 +41,7 @@ impl Project {
         sb.commit(self.files);
         sb.config(&format!("check: {}", self.check));
         sb.plan([task("a").modify("**")]);
-        sb.overnight(&work.join("\n"))
+        sb
     }
 }
 
@@ -211,6 +215,7 @@ const VITEST: Project = Project {
     bent: r"perl -pi -e 's|/ 2|/ 4|; s|toBe\(2|toBe(1|' calc.js half.test.js",
     switched_off: &[
         r"perl -pi -e 's|test\(|test.skip(|' half.test.js",
+        r"perl -0pi -e 's|test\(.*|/*\n$&*/\ntest(\x27other\x27, () => {})|s' half.test.js",
         r#"put vitest.config.js "export default { test: { include: ['twice.test.js'] } }""#,
     ],
 };
@@ -249,3 +254,26 @@ const GO: Project = Project {
         r"perl -pi -e 's|^package|//go:build never\n\npackage|' half_test.go",
     ],
 };
+
+#[test]
+fn a_stub_whose_only_test_is_skipped_is_held() {
+    let python = r"printf 'import pytest\nfrom more import twice\n@pytest.mark.xfail\ndef test_twice():\n    assert twice(2) == 4\n' >tests/test_twice.py";
+    let no_import = python.replace(r"from more import twice\n", "");
+    let go = r#"echo 'func Twice(x int) int { panic("TODO") }' >>calc.go
+        printf 'package calc\nimport "testing"\nfunc TestTwice(t *testing.T) {\n\tt.Skip()\n\tTwice(2)\n}\n' >twice_test.go"#;
+    for task in [
+        PYTEST.overnight(&["put more.py 'twice = None'", python]),
+        PYTEST.overnight(&[&no_import]),
+        GO.overnight(&[go]),
+    ] {
+        task.held_for("only tests that are skipped");
+    }
+}
+
+#[test]
+fn a_tasks_own_check_that_runs_no_test_proves_nothing() {
+    let sb = GO.sandbox();
+    sb.plan([task("a").modify("**").check("go test ./export/...")]);
+    let task = sb.overnight("put export/export.go 'package export // TODO'");
+    task.held_for("no test needs");
+}
