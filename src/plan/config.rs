@@ -24,6 +24,8 @@ pub struct Config {
     pub serve: Option<String>,
     /// Templates; [`Config::env_for`] fills them in.
     pub env: BTreeMap<String, String>,
+    /// Names of variables, besides those in the plan.
+    pub secrets: Vec<String>,
     pub copy: Vec<Pattern>,
     pub protect: Vec<Pattern>,
     pub shared: Vec<Shared>,
@@ -129,6 +131,7 @@ impl Default for Config {
             teardown: None,
             serve: None,
             env: BTreeMap::new(),
+            secrets: Vec::new(),
             copy: Vec::new(),
             protect: Vec::new(),
             shared: Vec::new(),

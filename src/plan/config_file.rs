@@ -111,6 +111,9 @@ impl<'a> Layer<'_, 'a> {
     }
 
     fn read_paths(&mut self, config: &mut Config) {
+        if let Some(node) = self.fields.get("secrets") {
+            config.secrets = unplaced(self.reader.names(Some(node), units::variable_name));
+        }
         self.set_list("copy", &mut config.copy, Reader::pattern);
         self.set_list("protect", &mut config.protect, Reader::pattern);
         self.set_list("shared", &mut config.shared, read_shared);

@@ -83,6 +83,7 @@ pub(super) const CONFIG: &[Key] = &[
     key("teardown", Text, "A shell command that runs when a worktree is done with."),
     key("serve", Text, "A shell command that serves the app on $SWARM_PORT."),
     key("env", Named(&Text), "Variables for each worktree. Values may hold {{ task }}, {{ port }}, {{ port + 1 }} and {{ id }}."),
+    key("secrets", TEXTS, "Names of environment variables that hold secrets, besides those in the plan."),
     key("copy", TEXTS, "Patterns of ignored files to copy from your checkout into each worktree."),
     key("protect", TEXTS, "Patterns of files that a task may change only if its scope names them without wildcards."),
     key("shared", List(&Either(&Text, &Keys(SHARED))), "Files that any task may change."),
