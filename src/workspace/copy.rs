@@ -1,6 +1,7 @@
 //! The ignored files that `copy` and `.worktreeinclude` bring over from the user's checkout.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs::Metadata;
 use std::io::Write;
 use std::os::unix::fs::MetadataExt;
@@ -8,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::setup::PACKAGES;
 use crate::git::Git;
 use crate::plan::Pattern;
 use crate::state::Mission;
@@ -66,6 +68,13 @@ impl Copies {
             )?;
         }
         digest(listing)
+    }
+
+    /// Each file that is no part of an installed package, with its length.
+    pub fn own_files(&self) -> impl Iterator<Item = (&Path, u64)> {
+        let is_packages = |part: &OsStr| PACKAGES.iter().any(|folder| part == *folder);
+        let own = (self.files.iter()).filter(move |(path, _)| !path.iter().any(is_packages));
+        own.map(|(path, about)| (path.as_path(), about.len()))
     }
 
     /// Whether `path` is one of the files, or a folder with some of them.

@@ -12,7 +12,7 @@ use crate::process::Ran;
 use crate::state::EventKind;
 
 /// Where `setup` installs packages. Some tools never remove one that is no longer asked for.
-const PACKAGES: &[&str] = &["node_modules", ".venv", "venv", ".tox"];
+pub(super) const PACKAGES: &[&str] = &["node_modules", ".venv", "venv", ".tox"];
 
 /// Caches whose tools know when they are out of date.
 const CACHES: &[&str] = &[
