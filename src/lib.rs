@@ -17,6 +17,7 @@ pub mod proof;
 pub mod qa;
 pub mod results;
 pub mod runner;
+pub mod secrets;
 pub mod shell;
 pub mod spec;
 pub mod state;

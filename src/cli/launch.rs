@@ -5,7 +5,7 @@ use anyhow::Result;
 
 use super::context::{has_terminal, slugs};
 use super::{Context, status};
-use crate::coordinator::launch::{self, Options, Remarks};
+use crate::coordinator::launch::{self, Landing, Options, Remarks};
 use crate::error::Problem;
 use crate::plan::{ScopeDraft, Source, TaskDraft, append_tasks};
 use crate::spec::{self, Inputs, PLAN_FILE};
@@ -46,6 +46,9 @@ pub struct Args {
     /// Add a first task that makes a red check green
     #[arg(long)]
     pub fix_base: bool,
+    /// Without `--merge`.
+    #[arg(skip)]
+    pub landing: Landing,
 }
 
 pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
@@ -60,7 +63,10 @@ pub async fn start(project: &Project, args: &Args) -> Result<Snapshot> {
     let mut inputs = Inputs::load(project)?;
     let options = Options {
         only: slugs(&inputs.plan, &args.slugs)?,
-        merge_at_end: args.merge,
+        landing: match args.merge {
+            true => Landing::AtEnd,
+            false => args.landing,
+        },
     };
     if args.fix_base && !inputs.plan.tasks.iter().any(|task| task.fixes_base) {
         inputs = add_base_fixer(project, &inputs)?;

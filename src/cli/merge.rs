@@ -8,7 +8,6 @@ use super::{Context, exit_code};
 use crate::git::Oid;
 use crate::merge::{self, LeftOut, Queue};
 use crate::plan::Slug;
-use crate::process::Secrets;
 use crate::state::{Candidate, EventKind, Project, QUEUE, Snapshot, Verdict};
 use crate::text;
 use crate::view::evidence::Shown;
@@ -180,7 +179,7 @@ fn show(project: &Project, snapshot: &Snapshot, slug: &Slug, verdict: &Verdict) 
         .git
         .diff_table(&verdict.from, &verdict.commit, FILES_SHOWN)?;
     say(paint(DIM, indent(&files, " ")));
-    let secrets = Secrets::within(&project.env, &snapshot.mission.plan.secrets);
+    let secrets = project.secrets()?;
     for line in Shown::read(project, task, status, &secrets)?.brief() {
         say(format!("  {line}"));
     }

@@ -5,7 +5,9 @@ use anyhow::Result;
 use super::Context;
 use super::context::slugs;
 use crate::coordinator::stop::stop;
+use crate::plan::Slug;
 use crate::qa;
+use crate::state::{Snapshot, State, TaskStatus};
 use crate::text;
 use crate::view::say;
 
@@ -32,6 +34,8 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         say("Stopped QA, and the app that it served.");
     }
     let lock = project.files.command_lock().take()?;
+    let before = Snapshot::read(&project).ok();
+    let unlanded = before.map_or_else(Vec::new, |before| to_land_by_itself(&before, &only));
     match stop(&project, &only, &lock).await?.as_slice() {
         [] => say("No worker was running."),
         stopped => say(format!(
@@ -39,5 +43,19 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
             text::list(stopped, 10)
         )),
     }
+    if !unlanded.is_empty() {
+        say(format!(
+            "The earlier --merge will not land {}. To ask again: swarm launch --merge",
+            text::list(unlanded, 10)
+        ));
+    }
     Ok(ExitCode::SUCCESS)
+}
+
+fn to_land_by_itself<'a>(snapshot: &Snapshot, slugs: &'a [Slug]) -> Vec<&'a Slug> {
+    let is_due = |slug: &&Slug| {
+        let is_merged = |task: &TaskStatus| task.state == State::Merged;
+        snapshot.is_landing_armed() && !snapshot.task(slug).is_some_and(is_merged)
+    };
+    slugs.iter().filter(is_due).collect()
 }

@@ -9,22 +9,38 @@ use jiff::civil::Time;
 use jiff::{Timestamp, ZonedDateTime};
 
 pub use super::preflight::Remarks;
-use super::preflight::{check_machine, check_names, remark_on_plan};
+use super::preflight::{check_machine, check_names, remark_on_landing, remark_on_plan};
 use super::stop::end_session;
 use crate::cleanup;
 use crate::error::Problem;
 use crate::plan::{Plan, Slug, Task};
+use crate::secrets::CopiedFile;
 use crate::spec::Inputs;
 use crate::state::{Brief, Letter, Mission, Phase, Project, Snapshot, State};
 use crate::store::{make_private_dir, optional};
 use crate::text;
 use crate::worker::outgrows_scope;
+use crate::workspace::Copies;
 
 #[derive(Debug, Default)]
 pub struct Options {
     /// With what they need. Empty means all.
     pub only: Vec<Slug>,
-    pub merge_at_end: bool,
+    pub landing: Landing,
+}
+
+/// What a launch asks about landing.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Landing {
+    /// Nothing. An earlier request stands while its run lasts, for the tasks of this launch.
+    #[default]
+    Unasked,
+    /// The swarm is to land this launch's tasks at the end.
+    AtEnd,
+    /// The caller waits, and lands them itself.
+    ByCaller,
+    /// The caller's own earlier request stands.
+    ByCallerStill,
 }
 
 /// Starts the mission, or resumes it with fresh limits. `say` is called before any agent starts.
@@ -47,6 +63,8 @@ pub async fn launch(
     };
     let (mut remarks, digest) = (Remarks::default(), inputs.digest.clone());
     let mut mission = freeze(project, inputs, options, continued.as_ref(), &mut remarks)?;
+    let copies = Copies::find(&project.git, &mission)?;
+    mission.copied = CopiedFile::choose(copies.own_files().map(|(path, _)| path));
     let is_merged = |slug| {
         continued
             .as_ref()
@@ -68,6 +86,7 @@ pub async fn launch(
     check_names(project, &mission, &tasks)?;
     let dirt = dirt.join().ok().context("cannot look at the checkout")??;
     remark_on_plan(project, &mission, &tasks, &dirt, &mut remarks);
+    remark_on_landing(&mission, &tasks, options.landing, &mut remarks);
     say(&remarks);
 
     mission.exe = pin_binaries(
@@ -219,6 +238,13 @@ fn freeze(
     }
     dropped.retain(|slug| plan.task(slug).is_none());
 
+    let is_new_request = matches!(options.landing, Landing::AtEnd | Landing::ByCaller);
+    let standing = old.filter(|_| !is_new_request);
+    let mut left_out = standing.map(|old| old.left_out.clone()).unwrap_or_default();
+    let slugs = plan.tasks.iter().map(|task| &task.slug);
+    let unchosen = slugs.filter(|slug| !chosen.is_empty() && !chosen.contains(slug));
+    left_out.extend(unchosen.chain(&dropped).cloned());
+
     let spent = earlier.map_or(0.0, Snapshot::spent);
     let spend_ceiling = config.limits.spend.map(|cap| {
         let unchanged = old.filter(|old| old.config.limits.spend == Some(cap));
@@ -248,8 +274,11 @@ fn freeze(
         id: old.map_or_else(new_id, |old| old.id.clone()),
         started: old.map_or(now, |old| old.started),
         stopped: false,
-        merge_at_end: options.merge_at_end
-            || earlier.is_some_and(|e| e.is_running() && e.mission.merge_at_end),
+        merge_at_end: options.landing == Landing::AtEnd
+            || earlier.is_some_and(Snapshot::is_landing_armed),
+        left_out,
+        copied: Vec::new(),
+        stash: project.stash_entries()?,
         worktrees: match old.filter(|old| old.worktrees.exists()) {
             Some(old) => old.worktrees.clone(),
             None => place_for_worktrees(&checkout),

@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
 use super::own_launcher;
-use crate::process::Secrets;
 use crate::state::{Project, Snapshot, State};
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -98,7 +97,7 @@ impl Notifier {
         let mut event = event();
         event["mission"] = mission.plan.mission.clone().into();
         let (launcher, complain) = (own_launcher(project), self.complain);
-        let secrets = Secrets::within(&project.env, &mission.plan.secrets);
+        let secrets = project.secrets()?;
         self.running.spawn(async move {
             match launcher
                 .lenient_shell(&command, &format!("{event}\n"), TIME_LIMIT)

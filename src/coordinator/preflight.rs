@@ -5,10 +5,11 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use super::launch::Landing;
 use crate::agent::Agent;
 use crate::error::Problem;
 use crate::git::{Dirt, Git};
-use crate::plan::Task;
+use crate::plan::{Slug, Task};
 use crate::process::platform;
 use crate::state::{Mission, Project, QUEUE};
 use crate::text;
@@ -179,10 +180,39 @@ pub fn remark_on_plan(
     }
 }
 
+/// Says whether the work of `tasks` will reach the base without another word from the user.
+pub fn remark_on_landing(
+    mission: &Mission,
+    tasks: &[&Task],
+    landing: Landing,
+    remarks: &mut Remarks,
+) {
+    let base = &mission.base;
+    let is_left_out = |slug: &Slug| {
+        let needs = mission.plan.all_needs(slug);
+        let is_unmerged = |need: &&Slug| tasks.iter().any(|task| task.slug == **need);
+        let mut with_needs = needs.iter().filter(is_unmerged).chain([slug]);
+        with_needs.any(|slug| mission.left_out.contains(slug))
+    };
+    let (left_out, covered): (Vec<_>, Vec<_>) =
+        (tasks.iter().map(|task| &task.slug)).partition(|slug| is_left_out(slug));
+    let is_asked = mission.merge_at_end || landing != Landing::Unasked;
+    let armed = format!("landing is armed: proven work goes onto {base} at the end");
+    remarks.notes.push(match left_out.is_empty() {
+        true if is_asked => armed,
+        false if is_asked && !covered.is_empty() => format!(
+            "{armed}, but not {}, which you stopped or left out. To land all: swarm launch --merge",
+            text::list(left_out, 10)
+        ),
+        _ => format!("landing is not armed: {base} stays as it is until you run `swarm merge`"),
+    });
+}
+
 pub fn remark_on_secrets(project: &Project, mission: &Mission, remarks: &mut Remarks) {
     let is_unset =
         |name: &&String| project.env.get(name).is_none() && !mission.config.env.contains_key(*name);
-    let unset = text::list(mission.plan.secrets.iter().filter(is_unset), 10);
+    let declared = BTreeSet::from_iter(mission.declared_secrets());
+    let unset = text::list(declared.iter().filter(is_unset), 10);
     if !unset.is_empty() {
         remarks.warnings.push(format!(
             "the plan needs secrets that are not set in this shell: {unset}"

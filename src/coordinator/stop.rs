@@ -27,6 +27,11 @@ pub async fn stop(project: &Project, only: &[Slug], _held: &Lock) -> Result<Vec<
         })?;
         files.coordinator_bell().ring();
         seize(&files.coordinator_lock())?;
+    } else {
+        // First, since the end of these tasks may be all that the landing waits for.
+        let mut mission = (*project.mission()?).clone();
+        mission.left_out.extend(only.iter().cloned());
+        files.mission().write(&mission)?;
     }
     let snapshot = Snapshot::read(project)?;
     let chosen = || {

@@ -7,7 +7,8 @@ use anyhow::Result;
 use super::{Ending, Job, Jobs, Kind, Status};
 use crate::agent::{Agent, import_session, transcript};
 use crate::error::Problem;
-use crate::process::{Env, Secrets};
+use crate::process::Env;
+use crate::secrets::Secrets;
 use crate::text;
 
 pub struct Transfer<'a> {

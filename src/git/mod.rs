@@ -4,6 +4,7 @@
 mod branch;
 mod checkout;
 mod command;
+mod content;
 mod diff;
 mod history;
 mod locks;

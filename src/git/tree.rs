@@ -25,6 +25,14 @@ impl Entry {
         self.mode == "100755"
     }
 
+    pub fn is_link(&self) -> bool {
+        self.mode == "120000"
+    }
+
+    pub fn is_submodule(&self) -> bool {
+        self.mode == "160000"
+    }
+
     /// Whether it is neither a link nor a submodule.
     pub fn is_regular(&self) -> bool {
         self.mode.starts_with("100")

@@ -5,14 +5,12 @@ mod job;
 pub mod keeper;
 mod lines;
 pub mod platform;
-mod secrets;
 mod short;
 mod spool;
 mod tree;
 
 pub use env::Env;
 pub use job::{Fence, Input, Job, Launcher, Output, Ran};
-pub use secrets::Secrets;
 pub use short::{run, spawn_detached};
 pub use tree::Owner;
 

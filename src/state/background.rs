@@ -7,8 +7,8 @@ use anyhow::Result;
 
 use super::Project;
 use crate::error::Problem;
-use crate::process::Secrets;
 use crate::runner::{self, Tmux};
+use crate::secrets::Secrets;
 
 /// The hidden subcommands of the background processes.
 pub const COORDINATE: &str = "__coordinate";
@@ -21,8 +21,8 @@ impl Project {
     pub fn tmux(&self) -> Option<Tmux> {
         // A server that swarm starts keeps this environment for sessions of the user's.
         let mission = self.mission().ok();
-        let declared = mission.as_ref().map(|mission| &*mission.plan.secrets);
-        let secrets = Secrets::within(&self.env, declared.unwrap_or_default());
+        let declared = mission.map(|mission| mission.declared_secrets());
+        let secrets = Secrets::within(&self.env, &declared.unwrap_or_default());
         let mut env = self.env.clone();
         env.remove_where(|name| secrets.has(name) || name.starts_with("CLAUDE"));
         crate::git::forget_repository(&mut env);

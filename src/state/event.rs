@@ -1,6 +1,7 @@
 //! What happened, in order. The pane, `status`, the dashboard and the report are views of this.
 
 use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Files;
 use crate::agent::{self, Edit};
-use crate::process::Secrets;
+use crate::secrets::Secrets;
 use crate::store::{Log, LogWriter};
 use crate::text;
 
@@ -76,7 +77,7 @@ impl EventKind {
 pub struct Recorder {
     transcript: RefCell<LogWriter<Event>>,
     milestones: Option<RefCell<LogWriter<Event>>>,
-    secrets: Secrets,
+    secrets: Rc<RefCell<Secrets>>,
     watcher: Box<dyn Fn(&Event)>,
     /// When the current second began, and the bytes of chatter since.
     chatter: Cell<(Instant, usize)>,
@@ -88,12 +89,13 @@ impl Recorder {
     pub fn new(
         files: &Files,
         name: &str,
-        secrets: Secrets,
+        secrets: Rc<RefCell<Secrets>>,
         watcher: impl Fn(&Event) + 'static,
     ) -> Self {
         Self {
             milestones: Some(files.milestones(name).writer().into()),
-            ..Self::for_log(files.transcript(name), secrets, watcher)
+            secrets,
+            ..Self::for_log(files.transcript(name), Secrets::default(), watcher)
         }
     }
 
@@ -102,7 +104,7 @@ impl Recorder {
         Self {
             transcript: log.writer().into(),
             milestones: None,
-            secrets,
+            secrets: Rc::new(secrets.into()),
             watcher: Box::new(watcher),
             chatter: Cell::new((Instant::now(), 0)),
             skipped: Cell::new(0),
@@ -117,7 +119,8 @@ impl Recorder {
 
     /// `text` as it may be stored and shown.
     pub fn clean(&self, text: &str) -> String {
-        text::head(&self.secrets.hide(&text::plain(text)), TEXT_BYTES).into_owned()
+        let hidden = self.secrets.borrow().hide(&text::plain(text));
+        text::head(&hidden, TEXT_BYTES).into_owned()
     }
 
     pub fn note(&self, kind: EventKind, text: impl AsRef<str>) {
@@ -146,7 +149,10 @@ impl Recorder {
     }
 
     fn note_edit(&self, kind: EventKind, text: &str, edit: Option<&Edit>) {
-        if !kind.is_milestone() && !self.has_room_for(text) {
+        if kind.is_milestone() {
+            // A file that the user has corrected is copied again before a turn or a check.
+            self.secrets.borrow_mut().refresh();
+        } else if !self.has_room_for(text) {
             self.skipped.set(self.skipped.get() + 1);
             return;
         }

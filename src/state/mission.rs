@@ -1,12 +1,13 @@
 //! The plan and config as `launch` froze them. Gates and the queue trust this copy alone.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::git::Oid;
 use crate::plan::{Config, Plan, Slug, Task};
 
 const USUAL_CHECK_TIME: Duration = Duration::from_secs(20 * 60);
@@ -28,9 +29,18 @@ pub struct Mission {
     /// Tasks that were taken out of the plan. Their work stays until `swarm clean --all`.
     pub dropped: Vec<Slug>,
     pub merge_at_end: bool,
+    /// Tasks that the user has stopped, or left out of a launch, since last asking to land.
+    #[serde(default)]
+    pub left_out: BTreeSet<Slug>,
     pub deadline: Option<Timestamp>,
     /// The total cost in dollars at which the swarm stops.
     pub spend_ceiling: Option<f64>,
+    /// The copied files in which to look for secrets, relative to the checkout.
+    #[serde(default)]
+    pub copied: Vec<PathBuf>,
+    /// The entries of the user's stash. Without a fence, a worker's git can drop one.
+    #[serde(default)]
+    pub stash: Vec<Oid>,
     pub checkout: PathBuf,
     pub worktrees: PathBuf,
     /// The hooks of the user's checkout.
@@ -89,6 +99,11 @@ impl Mission {
     pub fn check_time(&self, measured: Duration) -> Duration {
         let generous = USUAL_CHECK_TIME.max(measured.saturating_mul(3));
         self.config.limits.check_time.unwrap_or(generous)
+    }
+
+    /// The variables that the plan or the config names under `secrets`.
+    pub fn declared_secrets(&self) -> Vec<String> {
+        [&self.plan.secrets[..], &self.config.secrets].concat()
     }
 
     /// Why tasks stop at the spend cap.

@@ -13,6 +13,7 @@ mod ledger;
 mod mission;
 mod project;
 mod record;
+mod request;
 mod snapshot;
 mod standing;
 

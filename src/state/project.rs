@@ -12,7 +12,8 @@ use super::{Event, Files, Mission, Recorder};
 use crate::agent::Usage;
 use crate::error::Problem;
 use crate::git::{Git, Oid, Repo};
-use crate::process::{Env, Owner, Secrets};
+use crate::process::{Env, Owner};
+use crate::secrets::{CopiedFile, Secrets};
 use crate::store::{digest, free_bytes, optional, remove_trees};
 
 /// The inode and time of a file, which change when it is replaced.
@@ -31,6 +32,8 @@ pub struct Project {
     pub id: String,
     checkout: Option<PathBuf>,
     mission: RefCell<Option<(Stamp, Rc<Mission>)>>,
+    /// All that this process has come to know. Its recorders share them.
+    secrets: Rc<RefCell<Secrets>>,
 }
 
 impl Project {
@@ -68,6 +71,7 @@ impl Project {
             git: Git::new(checkout.as_ref().unwrap_or(&common_dir), &env),
             files: Files::new(&common_dir),
             mission: RefCell::default(),
+            secrets: Rc::default(),
             repo,
             common_dir,
             env,
@@ -182,7 +186,32 @@ impl Project {
 
     /// For the events of a task or of the queue.
     pub fn recorder(&self, name: &str, watcher: impl Fn(&Event) + 'static) -> Result<Recorder> {
-        let secrets = Secrets::within(&self.env, &self.mission()?.plan.secrets);
-        Ok(Recorder::new(&self.files, name, secrets, watcher))
+        self.secrets()?;
+        Ok(Recorder::new(
+            &self.files,
+            name,
+            self.secrets.clone(),
+            watcher,
+        ))
+    }
+
+    /// The mission's secrets: those in the environment, and those in the files that are copied.
+    pub fn secrets(&self) -> Result<Secrets> {
+        let (mission, mut secrets) = (self.mission()?, self.secrets.borrow_mut());
+        let declared = mission.declared_secrets();
+        let of_config = (mission.config.env.iter()).filter(|(name, _)| declared.contains(name));
+        let of_config = of_config.map(|(name, value)| (name.as_str(), value.as_str()));
+        secrets.add_variables(self.env.iter().chain(of_config), &declared);
+        let files = mission.copied.iter();
+        secrets.add_files(files.map(|path| CopiedFile::new(&mission.checkout, path)));
+        Ok(secrets.clone())
+    }
+
+    /// The entries of the user's stash. If there is none, that starts no program.
+    pub fn stash_entries(&self) -> Result<Vec<Oid>> {
+        match self.repo.resolve("refs/stash")? {
+            Some(_) => self.git.stash_entries(),
+            None => Ok(Vec::new()),
+        }
     }
 }

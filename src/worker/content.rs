@@ -2,23 +2,38 @@
 
 use anyhow::Result;
 
+use super::{harm, stashed};
 use crate::git::{Change, ChangeKind, Oid};
-use crate::state::Project;
+use crate::plan::Task;
+use crate::state::{Mission, Project};
 use crate::text::{self, quote};
 
 /// The most paths that one refusal lists.
 const LISTED: usize = 40;
 
-/// Why `changes`, which lead from `from` to `commit`, may never land.
-pub(super) fn refusal(
+/// The warnings that `changes`, which lead from `from` to `commit`, earn. Or why they may never land.
+pub(super) fn inspect(
     project: &Project,
+    mission: &Mission,
+    task: &Task,
     from: &Oid,
     commit: &Oid,
     changes: &[Change],
-) -> Result<Option<String>> {
+) -> Result<Result<Vec<String>, String>> {
     if let Some(refusal) = embedded_repository(project, commit, changes)? {
-        return Ok(Some(refusal));
+        return Ok(Err(refusal));
     }
+    let files = project.git.file_versions(from, commit)?;
+    if let Some(refusal) = harm::refusal(project, mission, task, [from, commit], &files)? {
+        return Ok(Err(refusal));
+    }
+    if let Some(refusal) = conflict_markers(project, from, commit)? {
+        return Ok(Err(refusal));
+    }
+    stashed::warnings(project, mission, &files).map(Ok)
+}
+
+fn conflict_markers(project: &Project, from: &Oid, commit: &Oid) -> Result<Option<String>> {
     let marked = project.git.new_conflict_markers(from, commit)?;
     Ok((!marked.is_empty()).then(|| {
         format!(

@@ -45,9 +45,10 @@ pub fn inspect(
         return Ok(Err(scope_refusal(&breaches, &from)?));
     }
 
-    if let Some(refusal) = content::refusal(project, &from, commit, &changes)? {
-        return Ok(Err(refusal));
-    }
+    let warnings = match content::inspect(project, mission, task, &from, commit, &changes)? {
+        Ok(warnings) => warnings,
+        Err(refusal) => return Ok(Err(refusal)),
+    };
 
     if !project.repo.holds(commit, &from)? {
         let name = mission.saved_ref(&format!("origins/{}", from.short()));
@@ -55,7 +56,7 @@ pub fn inspect(
     }
     Ok(Ok(Verdict {
         stat: git.diff_stat(&from, commit)?,
-        warnings: Vec::new(),
+        warnings,
         commit: commit.clone(),
         fork,
         needs,

@@ -10,6 +10,7 @@ pub mod desk;
 mod ending;
 pub mod evidence;
 mod gate;
+mod harm;
 mod inspect;
 mod judge;
 mod mail;
@@ -20,6 +21,7 @@ mod proving;
 mod review;
 mod rules;
 pub mod selection;
+mod stashed;
 mod takeover;
 mod turn;
 

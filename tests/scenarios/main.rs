@@ -9,6 +9,7 @@ mod changes;
 mod cleaning;
 mod commits;
 mod containment;
+mod content;
 mod corners;
 mod environment;
 mod gate;

@@ -9,6 +9,7 @@ use super::{INTERRUPTED, interruption, test};
 use crate::cli::context::confirm;
 use crate::cli::spec::show_plan;
 use crate::cli::{Context, exit_code, init, launch, merge, status, wait};
+use crate::coordinator::launch::Landing;
 use crate::error::Problem;
 use crate::git::Oid;
 use crate::process::block_on;
@@ -65,7 +66,7 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
 
     let busy = Arc::new(Mutex::new(()));
     leave_on_interrupt(project.files.clone(), again.clone(), busy.clone())?;
-    let mut snapshot = work(&project, args.fix_base, &again).await?;
+    let mut snapshot = work(&project, args.fix_base, Landing::ByCaller, &again).await?;
     let mut tested = None;
     if args.test && snapshot.tasks.iter().any(|task| task.staged) {
         let mut judged = judge(&project, &snapshot, &busy).await;
@@ -76,7 +77,7 @@ pub async fn run(context: &Context, args: Args) -> Result<ExitCode> {
             // A launch past the cap would grant the mission a new one, which nobody has agreed to.
             Purse::open(&project, &Inputs::load(&project)?.config)?.left()?;
             tell(format!("\nOne round of fixes: {}", text::list(fixes, 10)));
-            snapshot = work(&project, false, &again).await?;
+            snapshot = work(&project, false, Landing::ByCallerStill, &again).await?;
             judged = judge(&project, &snapshot, &busy).await;
         }
         let Some((subject, _)) = judged.filter(|(subject, report)| report.passes(subject)) else {
@@ -118,10 +119,16 @@ async fn plan(context: &Context, args: &Args) -> Result<Project> {
 }
 
 /// Launches, and waits until nothing is left to run. `swarm stop` ends the whole command.
-async fn work(project: &Project, fix_base: bool, again: &str) -> Result<Snapshot> {
+async fn work(
+    project: &Project,
+    fix_base: bool,
+    landing: Landing,
+    again: &str,
+) -> Result<Snapshot> {
     let started = jiff::Timestamp::now();
     let args = launch::Args {
         fix_base,
+        landing,
         ..launch::Args::default()
     };
     launch::start(project, &args).await?;
@@ -161,7 +168,7 @@ async fn judge(
 
 /// Nobody has read the diffs, so a task with warnings stays, and those that need it.
 async fn land(context: &Context, snapshot: &Snapshot, tested: Option<Oid>) -> Result<()> {
-    let ready = snapshot.trusted();
+    let ready = snapshot.requested();
     if !ready.is_empty() {
         let args = merge::Args {
             slugs: ready.iter().map(|task| task.slug.to_string()).collect(),

@@ -68,7 +68,8 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
         // To git, 0 is no limit.
         say(git.diff_table(&changes.from, &to, 0)?);
     } else if std::io::stdout().is_terminal() {
-        page(&project, &patch)?;
+        let shown = project.secrets()?.hide(&String::from_utf8_lossy(&patch));
+        page(&project, shown.as_bytes())?;
     } else {
         // A reader that has gone away is no error.
         let _ = std::io::stdout().write_all(&patch);

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{Context, env_of_launch};
-use crate::process::Secrets;
+use crate::secrets::Secrets;
 use crate::state::Project;
 use crate::text::quote_path;
 use crate::view::progress::Progress;
@@ -52,9 +52,10 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
 
 /// Those of this shell, and those of the launch for as long as they are known.
 fn secrets(project: &Project) -> Result<Secrets> {
-    let mut env = project.env.clone();
-    for (name, value) in env_of_launch(project)?.unwrap_or_default().iter() {
-        env.set(name, value);
-    }
-    Ok(Secrets::within(&env, &project.mission()?.plan.secrets))
+    let (mut secrets, env) = (
+        project.secrets()?,
+        env_of_launch(project)?.unwrap_or_default(),
+    );
+    secrets.add_variables(env.iter(), &project.mission()?.declared_secrets());
+    Ok(secrets)
 }

@@ -101,7 +101,8 @@ fn diff(project: &Project, snapshot: &Snapshot, task: &TaskStatus) -> Result<Vec
         Some(changes) => changes.patch(&project.git, &changes.with_uncommitted()?)?,
         None => Vec::new(),
     };
-    let mut all = readable_lines(&patch);
+    let patch = project.secrets()?.hide(&String::from_utf8_lossy(&patch));
+    let mut all = readable_lines(patch.as_bytes());
     let lines = all.by_ref().take(DIFF_LINES);
     let lines = lines.map(|(part, line)| (part.style(), text::head(&line, DIFF_LINE_BYTES).into()));
     let mut lines: Vec<_> = lines.collect();

@@ -10,7 +10,7 @@ use tera::{Context, Tera};
 
 use super::{Report, TaskReport, chart, graph};
 use crate::git::Git;
-use crate::process::Secrets;
+use crate::secrets::Secrets;
 use crate::view::changes::readable_lines;
 use crate::{qa, text};
 

@@ -18,7 +18,7 @@ use super::evidence::Shown;
 use super::table;
 use crate::git::{DiffStat, FileChange, Oid};
 use crate::plan::{Slug, Task};
-use crate::process::Secrets;
+use crate::secrets::Secrets;
 use crate::state::{Event, EventKind, Letter, Project, QUEUE, Snapshot, State, TaskStatus};
 use crate::{error, qa, text};
 use timeline::Stretch;

@@ -1,0 +1,14 @@
+//! Secrets: those whose values swarm knows, and those that give themselves away by their form.
+
+mod files;
+mod keys;
+mod known;
+mod scan;
+#[cfg(test)]
+mod tests;
+mod tokens;
+mod words;
+
+pub use files::{CopiedFile, is_dotenv};
+pub use known::Secrets;
+pub use scan::{Finding, Kind, Scanner};

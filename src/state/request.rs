@@ -1,0 +1,18 @@
+//! Which tasks the user's request to land, by `launch --merge` or `run`, speaks for.
+
+use super::{Candidate, Snapshot};
+
+impl Snapshot {
+    /// What may land without the user's look, less the tasks that the user has stopped or left
+    /// out since the request, and those that need them.
+    pub fn requested(&self) -> Vec<Candidate> {
+        let mut tasks = self.trusted();
+        tasks.retain(|task| !self.mission.left_out.contains(&task.slug));
+        self.in_merge_order(tasks)
+    }
+
+    /// Whether the swarm will land work by itself when nothing is left to run.
+    pub fn is_landing_armed(&self) -> bool {
+        self.mission.merge_at_end && !self.mission.stopped && self.is_running()
+    }
+}
