@@ -79,6 +79,12 @@ impl Env {
         which::which_in(program, self.0.get(OsStr::new("PATH")), dir).ok()
     }
 
+    /// Each program of this name on the PATH, in order.
+    pub fn which_all(&self, program: &str, dir: &Path) -> impl Iterator<Item = PathBuf> {
+        let found = which::which_in_all(program, self.0.get(OsStr::new("PATH")), dir);
+        found.into_iter().flatten()
+    }
+
     /// A command that runs in `dir` with this environment and no other.
     pub fn command(&self, program: impl AsRef<OsStr>, dir: &Path) -> Command {
         let mut command = Command::new(program);

@@ -188,12 +188,31 @@ pub fn hint(output: &str, fence: &Fence) -> Option<String> {
         // A new file cannot be allowed alone.
         Some(_) => (path.parent()?, ""),
     };
+    if would_open_refs(entry) {
+        return Some(format!(
+            "The fence refused a write to {}, on purpose: of the repository's refs and settings, a \
+             worker changes only its own branch.",
+            path.display()
+        ));
+    }
     Some(format!(
         "The fence may have refused a write to {}. If that write is wanted, add {} to `writable` \
          in .swarm/config.yaml.{advice}",
         path.display(),
         entry.display()
     ))
+}
+
+/// Whether `entry` is a git folder, or where one keeps its refs, their logs or its settings.
+fn would_open_refs(entry: &Path) -> bool {
+    let is_git_dir =
+        |folder: &&Path| folder.join("HEAD").is_file() && folder.join("objects").is_dir();
+    let git_dir = entry.ancestors().find(is_git_dir);
+    let inside = git_dir.and_then(|git_dir| entry.strip_prefix(git_dir).ok());
+    let closed = ["refs", "logs", "reftable", "packed-refs", "config", "swarm"];
+    inside.is_some_and(|inside| {
+        (inside.iter().next()).is_none_or(|top| closed.iter().any(|name| top == *name))
+    })
 }
 
 /// Whether the folder above `path` may be someone's home, or as broad. No hint opens one of those.
@@ -207,6 +226,14 @@ fn is_in_a_home(path: &Path) -> bool {
 /// The last absolute path in a line of an error message. It may hold spaces.
 fn last_path_in(line: &str) -> Option<&Path> {
     const QUOTES: [char; 5] = ['\'', '"', '`', '‘', '’'];
+    // Between quotes of its own, as git has it, a path may hold any other sign.
+    let quoted = line.rsplit_once(" '/").and_then(|(before, rest)| {
+        let start = before.len() + 2;
+        line.get(start..=start + rest.find("': ")?)
+    });
+    if let Some(path) = quoted {
+        return Some(Path::new(path));
+    }
     let mut phrases = line.rsplit(|c| QUOTES.contains(&c) || matches!(c, ':' | ',' | '('));
     let path = phrases.find_map(|phrase| match phrase.rfind(" /") {
         Some(space) => phrase.get(space + 1..),
@@ -224,6 +251,26 @@ fn is_executable(path: &Path) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn no_hint_opens_the_users_refs() {
+        let folder = tempfile::tempdir().unwrap();
+        git2::Repository::init(folder.path()).unwrap();
+        let advice = |file: &str| {
+            let file = folder.path().join(".git").join(file);
+            let output = format!("Unable to create '{}': Permission denied", file.display());
+            hint(&output, &Fence::around(Vec::new())).unwrap()
+        };
+        for file in [
+            "refs/stash.lock",
+            "refs/tags/v1.lock",
+            "logs/refs/stash",
+            "config.lock",
+        ] {
+            assert!(!advice(file).contains("`writable`"), "{file}");
+        }
+        assert!(advice("hooks/pre-commit").contains(".git/hooks to `writable`"));
+    }
 
     #[test]
     fn a_hint_names_what_to_add() {

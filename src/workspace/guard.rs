@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::hooks;
+use super::{hooks, stash};
 use crate::git::escape_glob;
 use crate::process::Env;
 use crate::state::{Files, Mission, Project};
@@ -24,10 +24,12 @@ pub fn ignore_file(files: &Files) -> PathBuf {
     files.guard_dir().join("ignore")
 }
 
-/// Has every git that runs with `env` in this repository read the settings.
+/// Has every git that runs with `env` in this repository read the settings, and use a stash
+/// of its own.
 pub fn apply(env: &mut Env, project: &Project) {
     let settings = project.files.guard_dir().join("config");
     include(env, &project.common_dir, &settings);
+    env.prepend_path(&stash::folder(&project.files));
 }
 
 /// Has every git that runs with `env` read the file `settings`, in this repository alone.
@@ -89,6 +91,7 @@ pub(super) fn write(project: &Project, mission: &Mission, litter: &[String]) -> 
         "[core]\nexcludesFile = {}",
         path_value(&ignore_file(&project.files))
     )?;
+    stash::write(project)?;
     if mission.config.fence {
         hooks::write(project, mission)?;
         if hooks::guard_all_refs(project) {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::guard::{config_value, path_value};
+use super::stash;
 use crate::git::escape_glob;
 use crate::process::Fence;
 use crate::state::{Files, Mission, Project};
@@ -32,8 +33,8 @@ const USUAL: [&str; 13] = [
 
 const GUARD: &str = "reference-transaction";
 
-/// lint-staged stashes a backup, which the fence refuses, and would fail every commit over that.
-/// It has no variable to switch that off, so Node runs this first.
+/// lint-staged prefers a git that lies beside Node. The fence refuses that one its backup in the
+/// stash, which would fail every commit. No variable switches that off, so Node runs this first.
 const NO_STASH: &str =
     r"if (/\/lint-staged(\.js)?$/.test(process.argv[1])) process.argv.push('--no-stash')";
 
@@ -62,8 +63,11 @@ pub(super) fn write(project: &Project, mission: &Mission) -> Result<()> {
     let no_stash = project.files.guard_dir().join("no-stash.cjs");
     write_atomically(&no_stash, NO_STASH.as_bytes())?;
     let preload = quote(&format!("--require {}", path_value(&no_stash)));
+    // git puts its own folder first on a hook's PATH.
+    let own_git = quote_path(&stash::folder(&project.files));
     let script = format!(
         r#"[ -x {hook} ] || exit 0
+PATH={own_git}:$PATH
 export NODE_OPTIONS="${{NODE_OPTIONS-}} "{preload}
 exec {hook} "$@""#
     );

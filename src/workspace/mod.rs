@@ -16,6 +16,7 @@ mod ports;
 pub mod proof_pool;
 mod runs;
 mod setup;
+mod stash;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};

@@ -63,7 +63,6 @@ fn an_agents_git_changes_nothing_shared_and_works_in_other_repositories() {
         };
         let before = shared();
         let attempts = trying(&[
-            "git stash",
             "git config user.name Agent",
             "git config --global user.name Agent",
             "git push origin HEAD",
@@ -76,7 +75,8 @@ fn an_agents_git_changes_nothing_shared_and_works_in_other_repositories() {
         ]);
         let elsewhere = "(cd $TMPDIR; git init -q --bare far; git clone -q far near; cd near
             git config a.b c; work; git push -q origin HEAD; put $SWARM_TASK/work.txt; git stash)";
-        let snippet = format!("work; put a/work.txt more\n{attempts}{elsewhere}; finish");
+        let snippet =
+            format!("work; put a/work.txt more; git stash\n{attempts}{elsewhere}; finish");
         sb.agent("a", &[&snippet]);
         sb.run_to_end();
         assert_eq!(shared(), before);

@@ -10,6 +10,7 @@ mod daemons;
 mod litter;
 mod login;
 mod review;
+mod stash;
 
 use support::*;
 
