@@ -39,7 +39,7 @@ pub fn staging_request(snapshot: &Snapshot) -> Option<String> {
 
 /// What `launch --merge` is to land now, and a name for that.
 pub fn landing_request(snapshot: &Snapshot) -> Option<(String, Vec<Candidate>)> {
-    let wanted = snapshot.trusted();
+    let wanted = snapshot.requested();
     let request = request(snapshot, None, &wanted)?;
     let is_due = snapshot.mission.merge_at_end && !wanted.is_empty();
     (is_due && snapshot.ledger.landed.as_ref() != Some(&request)).then_some((request, wanted))

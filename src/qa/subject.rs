@@ -64,7 +64,7 @@ impl Subject {
     /// would, all that is staged. `site` is the queue's.
     pub async fn of_landing(project: &Project, snapshot: &Snapshot, site: Site) -> Result<Self> {
         let mut queue = Queue::open(project, &site)?;
-        let chain = queue.rehearse(&snapshot.trusted()).await;
+        let chain = queue.rehearse(&snapshot.requested()).await;
         queue.close().await?;
         let chain = chain?;
         if chain.steps.is_empty() {

@@ -68,7 +68,11 @@ pub fn needs(snapshot: &Snapshot, qa: Option<&qa::Report>) -> Vec<Need> {
     let trusted = snapshot.trusted();
     let (staged, waiting): (Vec<_>, Vec<_>) = (unmerged.filter(|task| task.staged))
         .partition(|task| trusted.iter().any(|it| it.slug == task.slug));
-    let staged: Vec<_> = staged.iter().map(|task| task.slug.clone()).collect();
+    let mut staged: Vec<_> = staged.iter().map(|task| task.slug.clone()).collect();
+    if snapshot.is_landing_armed() {
+        let requested = snapshot.requested();
+        staged.retain(|slug| !requested.iter().any(|it| it.slug == *slug));
+    }
     for task in waiting.iter().filter(|task| task.warnings().is_empty()) {
         needs.push(Need {
             urgency: Urgency::Look,
@@ -79,11 +83,12 @@ pub fn needs(snapshot: &Snapshot, qa: Option<&qa::Report>) -> Vec<Need> {
         });
     }
     // Without names, `merge` would take the held tasks too.
-    let named: String = (staged.iter().filter(|_| !waiting.is_empty()))
-        .map(|slug| format!(" {slug}"))
-        .collect();
-    let lands_by_itself = snapshot.mission.merge_at_end && snapshot.is_running();
-    if !staged.is_empty() && !lands_by_itself {
+    let named: String = (staged
+        .iter()
+        .filter(|_| !waiting.is_empty() || snapshot.is_landing_armed()))
+    .map(|slug| format!(" {slug}"))
+    .collect();
+    if !staged.is_empty() {
         needs.push(Need {
             urgency: Urgency::Ready,
             headline: format!("{} ready to merge", subject(&staged, "is", "are")),

@@ -14,6 +14,7 @@ mod corners;
 mod environment;
 mod gate;
 mod harness;
+mod landing_request;
 mod launching;
 mod limits;
 mod merging;
