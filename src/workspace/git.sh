@@ -3,7 +3,8 @@
 #   real  the git program
 #   ours  the git folder that the worktrees share
 : "${real?}" "${ours?}"
-case $* in *stash*) ;; *) exec "$real" "$@" ;; esac
+[ "${GIT_EXEC_PATH-}" != "${0%/*}" ] || unset GIT_EXEC_PATH
+case $* in *stash* | *commit* | *hook*) ;; *) exec "$real" "$@" ;; esac
 
 # git's own options come before the command. These two name arguments for `eval`, as in "${1}".
 options='' words='' verb='' count=0 is_value=''
@@ -20,6 +21,8 @@ for word; do
   fi
   if [ -z "$verb" ]; then options="$options \"\${$count}\""; else words="$words \"\${$count}\""; fi
 done
+# git puts this folder first on the PATH of its hooks, and a hook may stash.
+case $verb in commit | hook) export GIT_EXEC_PATH="${GIT_EXEC_PATH:-${0%/*}}" ;; esac
 case "$verb $*" in "stash "* | *" stash@{"* | *" refs/stash"*) ;; *) exec "$real" "$@" ;; esac
 
 dir=$(eval "\"\$real\" $options rev-parse --absolute-git-dir" 2>/dev/null)

@@ -57,11 +57,14 @@ fn so_it_does_with_the_systems_git_and_a_split_index() {
 
 #[test]
 fn a_hook_or_a_check_that_stashes_does_not_take_the_users_entry() {
-    let sb = with_stash(&[], "");
-    let script = "git stash -q --keep-index; git stash pop -q || true";
-    sb.commit_check(script);
-    sb.write_script(".git/hooks/pre-commit", script);
-    leaves_the_stash_alone(&sb, "work");
+    for config in ["", "fence: false"] {
+        let sb = with_stash(&[], config);
+        sb.commit_check("git stash -q; git stash pop -q || true");
+        sb.write_script(".git/hooks/pre-commit", "git stash pop -q; git add -A");
+        leaves_the_stash_alone(&sb, "work");
+        sb.merge();
+        assert_lacks(&sb.read("README.md"), "my-draft");
+    }
 }
 
 #[test]
