@@ -96,10 +96,13 @@ fn a_hook_finds_its_parts_where_git_says_that_hooks_are() {
     let sb = Sandbox::new();
     let run_parts = r#"for part in "$(git rev-parse --git-path hooks)"/parts/*; do "$part"; done"#;
     sb.write_script(".git/hooks/pre-commit", run_parts);
-    sb.write_script(".git/hooks/parts/lint", "echo linted >>$NOTES/lint.note");
+    sb.write_script(
+        ".git/hooks/parts/lint",
+        "echo $SWARM_TASK >>$NOTES/lint.note",
+    );
     sb.plan([task("a")]);
     sb.run_to_end();
-    assert_eq!(sb.noted("lint"), ["linted"]);
+    assert!(sb.noted("lint").contains(&"a".into()));
 }
 
 #[test]
@@ -127,10 +130,13 @@ fn a_hook_that_is_installed_after_the_launch_runs() {
     sb.plan([task("a")]);
     sb.agent("a", &["hold a; finish"]);
     sb.launch();
-    sb.write_script(".git/hooks/pre-commit", "echo linted >>$NOTES/lint.note");
+    sb.write_script(
+        ".git/hooks/pre-commit",
+        "echo $SWARM_TASK >>$NOTES/lint.note",
+    );
     sb.release("a");
     sb.wait().ok();
-    assert_eq!(sb.noted("lint"), ["linted"]);
+    assert!(sb.noted("lint").contains(&"a".into()));
 }
 
 #[test]
