@@ -18,6 +18,7 @@ pub mod origin;
 mod prepare;
 mod prompt;
 mod proving;
+mod restore;
 mod review;
 mod rules;
 pub mod selection;

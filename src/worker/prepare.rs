@@ -5,7 +5,6 @@ use anyhow::{Context, Result};
 use super::Supervisor;
 use super::rules::Rules;
 use crate::error::Problem;
-use crate::git::{RefEdit, branch_ref};
 use crate::state::{EventKind, Phase};
 use crate::store::optional;
 use crate::text;
@@ -55,49 +54,6 @@ impl Supervisor<'_> {
             self.task(&workspace.mission)?,
         )?;
         workspace.hide_litter(|path| rules.breach(path).is_none())
-    }
-
-    /// Makes the branch and the worktree, whichever is missing. It never resets either.
-    pub(super) fn restore_worktree(&self, workspace: &Workspace) -> Result<()> {
-        let (project, branch) = (self.project, self.slug.branch());
-        let git = workspace.shared_git();
-        let tip = project.repo.tip(&branch)?;
-        let (owns_branch, last_saved) = {
-            let record = self.record.borrow();
-            (record.owns_branch, record.saved.clone())
-        };
-        if tip.is_some() && !owns_branch {
-            return Err(foreign_branch(&branch).into());
-        }
-        let commit = match tip.clone() {
-            Some(tip) => tip,
-            None => {
-                let base = project.base_tip(&workspace.mission.base)?;
-                self.update(|record| {
-                    record.owns_branch = true;
-                    record.forks.push(base.clone());
-                })?;
-                let start = last_saved.as_ref().map_or(base, |saved| saved.head.clone());
-                git.edit_refs(
-                    "start a task",
-                    &[RefEdit::Create(&branch_ref(&branch), &start)],
-                )?;
-                start
-            }
-        };
-        if workspace.exists()? {
-            return workspace.reconnect(&branch);
-        }
-        if tip.is_some() {
-            git.refuse_if_checked_out(&[(branch.clone(), workspace.path().into())])?;
-        }
-        workspace.create(Some(&branch), &commit)?;
-        if let Some(saved) =
-            last_saved.filter(|saved| saved.head == commit && saved.commit != commit)
-        {
-            workspace.git.restore(&saved)?;
-        }
-        Ok(())
     }
 
     /// The worker's own prompt, the project's context and every task's spec, where git ignores them.
