@@ -1,12 +1,15 @@
 //! Files that survive a crash at any moment: snapshots, logs, locks and bells.
 
+mod access;
 mod bell;
 mod file;
 mod lock;
 mod log;
+mod moving;
 mod removal;
 mod threads;
 
+pub use access::{give_access, open_folders};
 pub use bell::Bell;
 pub use file::{
     JsonFile, digest, free_bytes, has_files, make_private_dir, optional, rewrite, write_atomically,
@@ -14,5 +17,6 @@ pub use file::{
 };
 pub use lock::{Lock, LockFile};
 pub use log::{Follower, Log, LogWriter};
+pub use moving::{free_name, is_same_content, move_aside, move_into};
 pub use removal::remove_trees;
 pub use threads::{share_of, side_by_side};

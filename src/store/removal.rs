@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use walkdir::WalkDir;
 
-use super::{optional, side_by_side};
+use super::{open_folders, optional, side_by_side};
 
 const THREADS: usize = 16;
 
 /// Fewer paths are not worth a thread.
 const SMALLEST_SHARE: usize = 32;
 
-/// It follows no link.
+/// It follows no link, and opens the folders that are read-only or unreadable.
 pub fn remove_trees(tops: &[&Path]) -> Result<()> {
     let (mut files, mut folders) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
     let walk = |top| WalkDir::new(top).follow_root_links(false).min_depth(1);
@@ -30,7 +30,10 @@ pub fn remove_trees(tops: &[&Path]) -> Result<()> {
     }
     // This meets whatever is left, and says why it cannot go.
     for top in tops {
-        optional(fs_err::remove_dir_all(top))?;
+        if optional(fs_err::remove_dir_all(top)).is_err() {
+            open_folders(top);
+            fs_err::remove_dir_all(top)?;
+        }
     }
     Ok(())
 }
