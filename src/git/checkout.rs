@@ -50,8 +50,8 @@ impl Git {
     }
 
     fn status(&self, options: &[&str]) -> Result<Vec<Dirt>> {
-        let call = self.call("status --porcelain -z --no-renames --ignore-submodules=none");
-        let output = call.args(options).bytes()?;
+        let status = "status --porcelain -z --no-renames --ignore-submodules=none";
+        let output = self.with_access(|| self.call(status).args(options))?;
         let entries = output.split(|&byte| byte == 0);
         let entries = entries.filter_map(|entry| entry.split_at_checked(3));
         let dirt = entries.map(|(code, path)| Dirt {
@@ -139,9 +139,10 @@ impl Git {
         if paths.is_empty() {
             return Ok(());
         }
-        let call = self.call("restore --pathspec-from-file=- --pathspec-file-nul --source");
+        let restore = "restore --pathspec-from-file=- --pathspec-file-nul --source";
         let list = nul_list(paths.iter().map(literal));
-        call.arg(source).args(places).input(list).run()
+        let call = || self.call(restore).arg(source).args(places).input(&*list);
+        self.with_access(call).map(drop)
     }
 
     /// Writes these files from the index. It overwrites none.
@@ -174,7 +175,7 @@ impl Git {
 
     /// Also ends a merge in progress. Only for a checkout that held no uncommitted work.
     pub fn discard_changes(&self) -> Result<()> {
-        self.call("reset -q --hard").run()
+        self.with_access(|| self.call("reset -q --hard")).map(drop)
     }
 
     pub fn hook(&self, name: &'static str) -> super::command::Call<'_> {
@@ -194,7 +195,7 @@ pub(super) fn prefixed(prefix: &str, path: impl AsRef<OsStr>) -> OsString {
     OsString::from_iter([prefix.as_ref(), path.as_ref()])
 }
 
-fn nul_list(names: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Vec<u8> {
+pub(super) fn nul_list(names: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Vec<u8> {
     let ended = |name: &OsStr| [name.as_bytes(), b"\0"].concat();
     (names.into_iter().flat_map(|name| ended(name.as_ref()))).collect()
 }

@@ -13,6 +13,7 @@ use anyhow::{Context, Result, anyhow};
 use super::Oid;
 use crate::error::Problem;
 use crate::process::{self, Env};
+use crate::store::open_folders;
 use crate::text;
 
 /// Long enough to check out the largest repositories, with their downloads.
@@ -47,6 +48,8 @@ pub struct Git {
     env: Env,
     limit: Duration,
     settings: Vec<String>,
+    /// The worktree that swarm made, where it may change permissions.
+    own: Option<PathBuf>,
 }
 
 impl Git {
@@ -62,6 +65,34 @@ impl Git {
             env,
             limit: TIME_LIMIT,
             settings: Vec::new(),
+            own: None,
+        }
+    }
+
+    /// For a worktree that swarm made, as opposed to a checkout of the user's.
+    pub fn in_own_worktree(dir: &Path, env: &Env) -> Self {
+        let own = Some(dir.into());
+        Self {
+            own,
+            ..Self::new(dir, env)
+        }
+    }
+
+    pub(super) fn is_own(&self) -> bool {
+        (self.own.as_ref()).is_some_and(|own| self.dir.starts_with(own))
+    }
+
+    /// Runs a command, and again if a closed folder in swarm's own worktree was in its way.
+    /// git may only warn of such a folder, and succeed without it.
+    pub(super) fn with_access<'a>(&self, call: impl Fn() -> Call<'a>) -> Result<Vec<u8>> {
+        let first = call();
+        let (name, output) = (first.name, first.output()?);
+        if !output.stderr.is_empty() && self.is_own() && open_folders(&self.dir) {
+            return call().bytes();
+        }
+        match output.status.success() {
+            true => Ok(output.stdout),
+            false => Err(failure(name, &output)),
         }
     }
 
