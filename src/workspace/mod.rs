@@ -20,6 +20,7 @@ mod stash;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::path::Path;
 use std::rc::Rc;
 use std::time::{Duration, SystemTime};
@@ -69,6 +70,8 @@ struct Progress {
     packages_of: Option<Oid>,
     /// When `setup` last ended.
     set_up_at: Option<SystemTime>,
+    /// The times before and between its runs, when others wrote the files.
+    between_setups: Vec<Range<SystemTime>>,
     made_by_setup: BTreeSet<String>,
     /// These two are cleared by `teardown`.
     has_run_setup: bool,

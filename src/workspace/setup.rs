@@ -1,6 +1,7 @@
 //! `setup` and `teardown`, and when each has to run.
 
 use std::collections::BTreeSet;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
@@ -54,6 +55,9 @@ pub enum Caches {
     Drop,
 }
 
+/// The system stamps files by a coarser clock.
+const FILE_CLOCK_LAG: Duration = Duration::from_millis(10);
+
 const TEARDOWN_TIME: Duration = Duration::from_secs(120);
 
 fn holds_packages(path: &str) -> bool {
@@ -96,19 +100,22 @@ impl Workspace<'_> {
         Ok(self.progress().read_or_default()?.made_by_setup)
     }
 
-    /// Tells whether a file is from before `setup` last ended.
+    /// Tells whether a file was last changed while `setup` ran.
     pub fn is_untouched_since_setup(&self) -> Result<impl Fn(&Path) -> bool> {
-        let ended = self.progress().read_or_default()?.set_up_at;
+        let Progress {
+            set_up_at: ended,
+            between_setups,
+            ..
+        } = self.progress().read_or_default()?;
+        // Unlike the time of the last write, no `tar` or `mv` carries this one over.
         let written = |path: &Path| {
-            self.path()
-                .join(path)
-                .symlink_metadata()
-                .ok()?
-                .modified()
-                .ok()
+            let about = self.path().join(path).symlink_metadata().ok()?;
+            let (seconds, nanos) = (about.ctime().try_into(), about.ctime_nsec().try_into());
+            SystemTime::UNIX_EPOCH.checked_add(Duration::new(seconds.ok()?, nanos.ok()?))
         };
         Ok(move |path: &Path| {
             written(path)
+                .filter(|written| !between_setups.iter().any(|gap| gap.contains(written)))
                 .zip(ended)
                 .is_some_and(|(written, ended)| written <= ended)
         })
@@ -136,6 +143,9 @@ impl Workspace<'_> {
         }
         progress.update(|progress| {
             (progress.set_up, progress.has_run_setup) = (None, true);
+            let ended = progress.set_up_at.unwrap_or(SystemTime::UNIX_EPOCH);
+            let now = SystemTime::now() - FILE_CLOCK_LAG;
+            progress.between_setups.push(ended..now);
             progress.packages_of = Some(commit.clone());
             progress.needs_teardown = config.teardown.is_some();
         })?;
@@ -226,8 +236,9 @@ impl Workspace<'_> {
         };
         let leftovers = self.git.dirt_by_folder()?.into_iter().map(|dirt| dirt.path);
         let (kept, unwanted): (Vec<_>, Vec<_>) = leftovers.partition(is_kept);
-        if !unwanted.is_empty() {
-            self.git.sweep(&kept)?;
+        if !unwanted.is_empty() && self.git.sweep(&kept).is_err() {
+            // Another user may own some of it, such as a container's output.
+            return self.create(None, commit);
         }
         self.git.reset_submodules()?;
         self.git.update_submodules(&self.mission.checkout)
