@@ -1,27 +1,48 @@
-//! `clean` and `undo`. Whatever is removed goes under `refs/swarm/` first, or nothing is removed.
+//! `clean` and `undo`. What is removed is saved under `refs/swarm/`, set aside, known to be
+//! reproducible, or else deleted with the user's consent.
 
+mod kept;
+mod outside_git;
 mod survey;
 mod undo;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-pub use survey::{Ignored, Leftover, Removal, Survey, survey};
+pub use outside_git::{Leftover, OutsideGit};
+pub use survey::{Removal, Survey, survey};
 pub use undo::{Undone, undo};
 
 use crate::error::Problem;
-use crate::git::{RefEdit, branch_ref};
+use crate::git::{Oid, RefEdit, Saved, branch_ref};
 use crate::merge::Queue;
 use crate::plan::Slug;
 use crate::state::{Cleaned, Cleaning, Mission, Operation, Project, QUEUE};
-use crate::store::{Lock, make_private_dir, optional, remove_trees};
-use crate::text::{self, quote_path};
+use crate::store::{Lock, free_name, make_private_dir, optional, remove_trees};
+use crate::text;
 use crate::workspace::{Site, Workspace, fence, proof_pool};
 
-/// Carries out `survey`, and returns the refs that hold what was not merged.
-/// The caller holds the command lock.
-pub async fn clean(project: &Project, survey: &Survey, _held: &Lock) -> Result<Vec<String>> {
+/// A task that is saved, and about to be removed.
+struct Held {
+    cleaned: Cleaned,
+    /// `None` if its branch is gone already.
+    tip: Option<Oid>,
+    set_aside: Vec<PathBuf>,
+    site: Site,
+    _lock: Lock,
+}
+
+/// Where the work has gone that was not merged.
+#[derive(Default)]
+pub struct Saves {
+    pub refs: Vec<String>,
+    /// The uncommitted files that those do not hold, and that were set aside.
+    pub omitted: Vec<PathBuf>,
+}
+
+/// Carries out `survey`. The caller holds the command lock.
+pub async fn clean(project: &Project, survey: &Survey, _held: &Lock) -> Result<Saves> {
     let files = &project.files;
     let site = Site::new(project, QUEUE, |_| {})?;
     let mut queue = Queue::open(project, &site)?;
@@ -42,20 +63,42 @@ pub async fn clean(project: &Project, survey: &Survey, _held: &Lock) -> Result<V
         retired: false,
         under_way: true,
     });
-    let (mut held, mut saved) = (Vec::new(), Vec::new());
-    for Removal {
-        slug, is_merged, ..
-    } in &survey.removals
-    {
+    let (mut held, mut saves) = (Vec::new(), Saves::default());
+    for removal in &survey.removals {
+        let slug = &removal.slug;
         let lock = lock_task(project, slug)?;
         let site = Site::new(project, slug.as_str(), |_| {})?;
-        let (cleaned, saved_as) = save_task(&Workspace::new(project, &site)?, slug)?;
-        saved.extend(saved_as.filter(|_| !is_merged));
-        held.push((slug, cleaned.tip.clone(), site, lock));
-        match cleaning.tasks.iter_mut().find(|task| task.slug == *slug) {
-            Some(earlier) => earlier.worktree = cleaned.worktree.or(earlier.worktree.take()),
-            None => cleaning.tasks.push(cleaned),
+        let workspace = Workspace::new(project, &site)?;
+        let (mut cleaned, saved_as) = save_task(&workspace, slug)?;
+        let has_more = |saved: &Saved| Some(&saved.commit) != cleaned.tip.as_ref();
+        let is_news = !removal.is_merged || cleaned.worktree.as_ref().is_some_and(has_more);
+        saves.refs.extend(saved_as.filter(|_| is_news));
+        let tip = cleaned.tip.clone();
+        let mut paths = removal.outside_git.set_aside.clone();
+        if let Some(saved) = &cleaned.worktree {
+            let omitted = kept::omitted(&workspace, saved)?;
+            let names = omitted
+                .iter()
+                .map(|path| Path::new(slug.as_str()).join(path));
+            saves.omitted.extend(names);
+            paths.extend(omitted);
         }
+        if let Some(earlier) = cleaning.tasks.extract_if(.., |it| it.slug == *slug).next() {
+            cleaned.worktree = cleaned.worktree.or(earlier.worktree);
+            cleaned.tip = cleaned.tip.or(earlier.tip);
+            cleaned.kept = earlier.kept;
+        }
+        if cleaned.kept.is_none() && !paths.is_empty() {
+            cleaned.kept = Some(free_name(&mission.kept_dir().join(slug.as_str())));
+        }
+        held.push(Held {
+            tip,
+            cleaned: cleaned.clone(),
+            set_aside: paths,
+            site,
+            _lock: lock,
+        });
+        cleaning.tasks.push(cleaned);
     }
     let staging = project
         .repo
@@ -74,10 +117,19 @@ pub async fn clean(project: &Project, survey: &Survey, _held: &Lock) -> Result<V
         None => queue.journal(begun.clone())?,
     }
 
-    let workspaces = held
-        .iter()
-        .map(|(_, _, site, _lock)| Workspace::new(project, site));
-    let workspaces = workspaces.collect::<Result<Vec<_>>>()?;
+    let mut workspaces = Vec::new();
+    for task in &held {
+        let workspace = Workspace::new(project, &task.site)?;
+        if let Some(folder) = &task.cleaned.kept {
+            // It may need the files that are about to move.
+            workspace.tear_down().await?;
+            kept::set_aside(&workspace, &task.set_aside, folder)?;
+        }
+        if task.cleaned.worktree.is_some() {
+            workspace.forget_large_files()?;
+        }
+        workspaces.push(workspace);
+    }
     let doomed = workspaces
         .iter()
         .chain(survey.ends_queue.then_some(&queue.workspace));
@@ -85,7 +137,7 @@ pub async fn clean(project: &Project, survey: &Survey, _held: &Lock) -> Result<V
     // A branch goes only if it is still where it was saved.
     let tips = held
         .iter()
-        .map(|(slug, tip, ..)| (branch_ref(&slug.branch()), tip));
+        .map(|task| (branch_ref(&task.cleaned.slug.branch()), &task.tip));
     let tips: Vec<_> = tips
         .chain([(branch_ref(Mission::STAGING), &staging)])
         .collect();
@@ -96,9 +148,9 @@ pub async fn clean(project: &Project, survey: &Survey, _held: &Lock) -> Result<V
         .workspace
         .shared_git()
         .edit_refs("clean", &edits.collect::<Vec<_>>())?;
-    for (slug, ..) in &held {
+    for task in &held {
         files
-            .record(slug)
+            .record(&task.cleaned.slug)
             .update(|record| (record.owns_branch, record.disk_bytes) = (false, 0))?;
     }
     if survey.ends_queue {
@@ -116,7 +168,7 @@ pub async fn clean(project: &Project, survey: &Survey, _held: &Lock) -> Result<V
     }
     cleaning.under_way = false;
     files.replace_operation(&begun, Some(Operation::Clean(cleaning)))?;
-    Ok(saved)
+    Ok(saves)
 }
 
 fn lock_task(project: &Project, slug: &Slug) -> Result<Lock> {
@@ -131,26 +183,19 @@ fn lock_task(project: &Project, slug: &Slug) -> Result<Lock> {
 /// Puts a task's branch and worktree under refs, and returns the ref of its newest work too.
 fn save_task(workspace: &Workspace, slug: &Slug) -> Result<(Cleaned, Option<String>)> {
     workspace.take_over(&slug.branch())?;
-    let (tip, worktree) = (
-        workspace.project.repo.tip(&slug.branch())?,
-        workspace.save()?,
-    );
-    if let Some(inner) = worktree.iter().flat_map(|saved| &saved.left_out).next() {
-        return Err(cannot_save(&workspace.path().join(inner)).into());
-    }
+    let cleaned = Cleaned {
+        slug: slug.clone(),
+        tip: workspace.project.repo.tip(&slug.branch())?,
+        worktree: workspace.save_turn()?,
+        kept: None,
+    };
+    workspace.keep_reflogs(&slug.branch())?;
     let mut saved_as = None;
-    for commit in tip.iter().chain(worktree.iter().map(|saved| &saved.commit)) {
+    let uncommitted = cleaned.worktree.iter().map(|saved| &saved.commit);
+    for commit in cleaned.tip.iter().chain(uncommitted) {
         saved_as = Some(workspace.keep(commit)?);
     }
-    let slug = slug.clone();
-    Ok((
-        Cleaned {
-            slug,
-            tip,
-            worktree,
-        },
-        saved_as,
-    ))
+    Ok((cleaned, saved_as))
 }
 
 /// Removes the worktrees of the gate's experiments, and those that a killed `swarm test` or
@@ -179,28 +224,12 @@ async fn remove_scratch_worktrees(project: &Project, must_all_go: bool) -> Resul
     Ok(())
 }
 
-fn cannot_save(repository: &Path) -> Problem {
-    let (shown, quoted) = (repository.display(), quote_path(repository));
-    Problem::refused(format!(
-        "{shown} is a git repository of its own, which swarm cannot save"
-    ))
-    .hint(format!("move or delete it, for instance: mv {quoted} ~"))
-}
-
 /// Makes room for a new mission. Nobody was asked, so ignored files are set aside, not deleted.
 /// Returns what the user should hear of it.
 pub async fn retire(project: &Project, command_lock: &Lock) -> Result<Vec<String>> {
-    let (mission, survey) = (project.mission()?, survey(project, true)?);
-    let kept = mission.kept_dir();
-    for removal in &survey.removals {
-        for Leftover { path, .. } in &removal.ignored.leftovers {
-            let (slug, path) = (removal.slug.as_str(), path.components().as_path());
-            let target = kept.join(slug).join(path);
-            fs_err::create_dir_all(target.parent().unwrap_or(&kept))?;
-            fs_err::rename(mission.worktree(slug).join(path), target)?;
-        }
-    }
-    let saved = clean(project, &survey, command_lock).await?;
+    let (kept, mut survey) = (project.mission()?.kept_dir(), survey(project, true)?);
+    survey.delete_only_as_in(&Survey::default());
+    let saved = clean(project, &survey, command_lock).await?.refs;
     let mut notes = Vec::new();
     if !saved.is_empty() {
         notes.push(format!(
@@ -210,7 +239,7 @@ pub async fn retire(project: &Project, command_lock: &Lock) -> Result<Vec<String
     }
     if kept.exists() {
         notes.push(format!(
-            "the ignored files in the last mission's worktrees are now in {}",
+            "what git could not save of the last mission's worktrees is now in {}",
             kept.display()
         ));
     }

@@ -1,14 +1,15 @@
 //! What `clean` would remove. Looking changes no file and no branch.
 
-use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::git::{Dirt, DirtKind};
+use super::OutsideGit;
+use crate::git::DirtKind;
 use crate::plan::Slug;
 use crate::state::{Mission, Project, QUEUE, Snapshot};
-use crate::workspace::{BRIEF_FOLDER, Copies, Site, Workspace, disk_usage};
+use crate::workspace::{Copies, Site, Workspace};
 
 #[derive(Debug, Default)]
 pub struct Survey {
@@ -27,27 +28,26 @@ pub struct Removal {
     /// All of its work is on the base.
     pub is_merged: bool,
     pub uncommitted: usize,
-    pub ignored: Ignored,
-}
-
-/// The ignored paths that neither `copy` nor `setup` made. No ref can hold them.
-#[derive(Debug, Default)]
-pub struct Ignored {
-    /// What may be somebody's work, the largest first.
-    pub leftovers: Vec<Leftover>,
-    /// These are not measured, since they can hold very many files.
-    pub caches: Vec<String>,
-}
-
-#[derive(Debug)]
-pub struct Leftover {
-    pub path: PathBuf,
-    pub bytes: u64,
+    pub outside_git: OutsideGit,
 }
 
 impl Survey {
     pub fn is_empty(&self) -> bool {
         self.removals.is_empty() && !self.ends_queue && !self.retires
+    }
+
+    /// Sets aside each ignored path that was not to be deleted in the survey that the user saw.
+    pub fn delete_only_as_in(&mut self, agreed: &Self) {
+        for Removal {
+            slug, outside_git, ..
+        } in &mut self.removals
+        {
+            let shown = agreed.removals.iter().filter(|shown| shown.slug == *slug);
+            let shown = shown.flat_map(|shown| &shown.outside_git.ignored);
+            let shown: BTreeSet<_> = shown.map(|leftover| &leftover.path).collect();
+            let new = (outside_git.ignored).extract_if(.., |it| !shown.contains(&it.path));
+            outside_git.set_aside.extend(new.map(|it| it.path));
+        }
     }
 }
 
@@ -78,9 +78,9 @@ pub fn survey(project: &Project, all: bool) -> Result<Survey> {
         }
         let site = Site::new(project, slug.as_str(), |_| {})?;
         let workspace = Workspace::new(project, &site)?;
-        let mut tips = Vec::from_iter(project.repo.tip(&slug.branch())?);
-        let (mut uncommitted, mut ignored) = (0, Ignored::default());
         workspace.reconnect(&slug.branch())?;
+        let mut tips = Vec::from_iter(project.repo.tip(&slug.branch())?);
+        let (mut uncommitted, mut outside_git) = (0, OutsideGit::default());
         if workspace.exists()? {
             tips.push(workspace.git.head()?);
             let (unseen, seen): (Vec<_>, Vec<_>) = (workspace.git.dirt_by_folder()?.into_iter())
@@ -89,7 +89,7 @@ pub fn survey(project: &Project, all: bool) -> Result<Survey> {
             if !seen.is_empty() {
                 uncommitted = workspace.own_dirt()?.len();
             }
-            ignored = sort_ignored(&workspace, &copies, unseen)?;
+            outside_git = OutsideGit::find(&workspace, &copies, unseen)?;
         }
         let is_merged = uncommitted == 0 && tips.iter().all(|tip| Some(tip) == merged_at);
         if !is_merged && !all {
@@ -101,7 +101,7 @@ pub fn survey(project: &Project, all: bool) -> Result<Survey> {
             slug: slug.clone(),
             is_merged,
             uncommitted,
-            ignored,
+            outside_git,
         });
     }
     if survey.ends_queue && snapshot.ledger.owns_staging {
@@ -109,34 +109,4 @@ pub fn survey(project: &Project, all: bool) -> Result<Survey> {
     }
     project.git.refuse_if_checked_out(&branches)?;
     Ok(survey)
-}
-
-fn sort_ignored(workspace: &Workspace, copies: &Copies, ignored: Vec<Dirt>) -> Result<Ignored> {
-    let made_by_setup = workspace.made_by_setup()?;
-    let is_untouched = workspace.is_untouched_since_setup()?;
-    let is_cache = |path: &str| workspace.is_cache(path) || path.contains("__pycache__/");
-    let (mut paths, mut caches) = (Vec::new(), Vec::new());
-    for dirt in ignored {
-        let is_setups = made_by_setup.contains(&dirt.path);
-        match (is_setups || copies.covers(&dirt.path), is_cache(&dirt.path)) {
-            _ if dirt.path.starts_with(BRIEF_FOLDER) => {}
-            (false, false) => paths.push(dirt.exact_path),
-            (false, true) => caches.push(dirt.path),
-            // The worker may have put files of its own in such a folder.
-            (true, false) => {
-                let files = workspace.git.ignored_files([dirt.exact_path].into_iter())?;
-                paths.extend(files.into_iter().filter(|file| {
-                    let name = file.to_string_lossy();
-                    !(is_setups && is_untouched(file) || copies.covers(&name) || is_cache(&name))
-                }));
-            }
-            (true, true) => {}
-        }
-    }
-    let mut leftovers = Vec::from_iter(paths.into_iter().map(|path| Leftover {
-        bytes: disk_usage(&workspace.path().join(&path)),
-        path,
-    }));
-    leftovers.sort_by_key(|leftover| Reverse(leftover.bytes));
-    Ok(Ignored { leftovers, caches })
 }

@@ -2,6 +2,8 @@
 
 mod job;
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 
 use crate::error::Problem;
@@ -17,7 +19,11 @@ use crate::workspace::{Copies, Site, Workspace};
 
 pub enum Undone {
     Move(BaseMove),
-    Clean(Vec<Slug>),
+    Clean {
+        tasks: Vec<Slug>,
+        /// Folders with files that were set aside, and whose places are taken now.
+        left: Vec<PathBuf>,
+    },
     Job(job::UndoneJob),
 }
 
@@ -60,7 +66,7 @@ pub fn undo(project: &Project, force: bool, _held: &Lock) -> Result<Undone> {
     }
     let undone = match operation.clone() {
         Operation::Move(moved) => move_back(&mut queue, &moved).map(|()| Undone::Move(moved))?,
-        Operation::Clean(cleaning) => Undone::Clean(bring_back(&mut queue, cleaning)?),
+        Operation::Clean(cleaning) => bring_back(&mut queue, cleaning)?,
         Operation::Job(edit) => return undo_job(edit),
     };
     files.replace_operation(&operation, None)?;
@@ -102,7 +108,7 @@ fn move_back(queue: &mut Queue, moved: &BaseMove) -> Result<()> {
     queue.save()
 }
 
-fn bring_back(queue: &mut Queue, cleaning: Cleaning) -> Result<Vec<Slug>> {
+fn bring_back(queue: &mut Queue, cleaning: Cleaning) -> Result<Undone> {
     let project = queue.workspace.project;
     let branches = cleaning
         .tasks
@@ -132,6 +138,7 @@ fn bring_back(queue: &mut Queue, cleaning: Cleaning) -> Result<Vec<Slug>> {
         slug,
         tip,
         worktree,
+        kept,
     } in &cleaning.tasks
     {
         let _lock = project.files.task_lock(slug.as_str()).take()?;
@@ -142,14 +149,22 @@ fn bring_back(queue: &mut Queue, cleaning: Cleaning) -> Result<Vec<Slug>> {
         let Some(saved) = worktree else { continue };
         let site = Site::new(project, slug.as_str(), |_| {})?;
         let workspace = Workspace::new(project, &site)?;
-        if !workspace.exists()? {
+        let is_new = !workspace.exists()?;
+        if is_new {
             let branch = tip.as_ref().map(|_| slug.branch());
             workspace.create(branch.as_deref(), tip.as_ref().unwrap_or(&saved.head))?;
         }
         // It holds files already if the clean, or an earlier undo, was cut short.
-        workspace.save()?;
+        workspace.save_before_overwriting()?;
         workspace.git.restore(saved)?;
+        if let Some(folder) = kept {
+            super::kept::put_back(&workspace, folder, is_new)?;
+        }
         copies.copy_to(workspace.path())?;
     }
-    Ok(cleaning.tasks.into_iter().map(|task| task.slug).collect())
+    let left = cleaning.tasks.iter().filter_map(|task| task.kept.clone());
+    Ok(Undone::Clean {
+        left: left.filter(|folder| folder.exists()).collect(),
+        tasks: cleaning.tasks.into_iter().map(|task| task.slug).collect(),
+    })
 }

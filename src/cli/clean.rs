@@ -1,3 +1,4 @@
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -5,7 +6,7 @@ use bytesize::ByteSize;
 
 use super::Context;
 use super::context::confirm;
-use crate::cleanup::{self, Ignored, Removal};
+use crate::cleanup::{self, OutsideGit, Removal};
 use crate::coordinator::stop::{end_session, stop};
 use crate::state::Snapshot;
 use crate::text;
@@ -18,8 +19,9 @@ const CACHES_NAMED: usize = 5;
 
 /// Remove the worktrees and branches of merged tasks
 ///
-/// Commits, uncommitted and untracked files are saved under refs/swarm/ first, and `swarm undo`
-/// brings them back. Ignored files cannot be saved, so they are named before they go.
+/// Commits, uncommitted and untracked files are saved under refs/swarm/ first. Nested repositories,
+/// edited copies and large files are set aside. `swarm undo` brings all that back. Other ignored
+/// files are named before they go.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -53,10 +55,11 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     }
     survey.removals.iter().for_each(show);
     let needs_a_look =
-        |removal: &Removal| !removal.is_merged || !removal.ignored.leftovers.is_empty();
+        |removal: &Removal| !removal.is_merged || !removal.outside_git.ignored.is_empty();
     let is_running = Snapshot::read(&project)?.is_running();
     let stops = args.all && is_running;
-    if stops || survey.removals.iter().any(needs_a_look) {
+    let asks = stops || survey.removals.iter().any(needs_a_look);
+    if asks {
         let question = if stops {
             "Stop the swarm and remove all this?"
         } else {
@@ -76,14 +79,30 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     if args.all {
         stop(&project, &[], &lock).await?;
     }
-    // A task may have started while the question stood.
-    let survey = if args.all {
-        cleanup::survey(&project, true)?
+    // Tasks and people may have written files while the question stood.
+    let survey = if asks || args.all {
+        let mut now = cleanup::survey(&project, args.all)?;
+        now.delete_only_as_in(&survey);
+        now
     } else {
         survey
     };
-    for name in cleanup::clean(&project, &survey, &lock).await? {
+    let kept = project.mission()?.kept_dir();
+    let saves = cleanup::clean(&project, &survey, &lock).await?;
+    for name in saves.refs {
         say(format!("Saved as {name}"));
+    }
+    if !saves.omitted.is_empty() {
+        say(format!(
+            "Not in git, and set aside: {}",
+            list(&saves.omitted)
+        ));
+    }
+    if kept.exists() {
+        let kept = kept.display();
+        say(format!(
+            "What git cannot save is in {kept}, until you delete it."
+        ));
     }
     if survey.ends_queue {
         end_session(&project)?;
@@ -93,6 +112,10 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         "Removed the worktrees and branches of {tasks}. To bring them back: swarm undo"
     ));
     Ok(ExitCode::SUCCESS)
+}
+
+fn list(paths: &[PathBuf]) -> String {
+    text::plain(&text::list(paths.iter().map(|path| path.display()), NAMED))
 }
 
 fn show(removal: &Removal) {
@@ -108,15 +131,22 @@ fn show(removal: &Removal) {
         ),
     };
     say(format!("{}: {state}", paint(BOLD, &removal.slug)));
-    let Ignored { leftovers, caches } = &removal.ignored;
-    let named = leftovers.iter().map(|left| {
+    let OutsideGit {
+        set_aside,
+        ignored,
+        caches,
+    } = &removal.outside_git;
+    if !set_aside.is_empty() {
+        say(format!("  not in git, and set aside: {}", list(set_aside)));
+    }
+    let named = ignored.iter().map(|left| {
         format!(
             "{} ({})",
             text::plain(&left.path.to_string_lossy()),
             ByteSize(left.bytes).display().si()
         )
     });
-    if !leftovers.is_empty() {
+    if !ignored.is_empty() {
         say(format!(
             "  ignored, and deleted for good: {}",
             text::list(named, NAMED)

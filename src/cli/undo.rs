@@ -34,11 +34,15 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
             ));
         }
         Undone::Job(undone) => say(undone),
-        Undone::Clean(slugs) if slugs.is_empty() => say("Undid the clean."),
-        Undone::Clean(slugs) => say(format!(
-            "Brought back {}, with all uncommitted files.",
-            text::list(slugs, 10)
-        )),
+        Undone::Clean { tasks, .. } if tasks.is_empty() => say("Undid the clean."),
+        Undone::Clean { tasks, left } => {
+            let tasks = text::list(tasks, 10);
+            say(format!("Brought back {tasks}, with all uncommitted files."));
+            for folder in left {
+                let folder = folder.display();
+                say(format!("Files whose places are taken stay in {folder}"));
+            }
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

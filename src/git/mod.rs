@@ -9,6 +9,7 @@ mod diff;
 mod history;
 mod locks;
 mod log;
+mod reflog;
 mod repo;
 mod save;
 mod seed;

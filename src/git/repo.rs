@@ -48,12 +48,6 @@ impl Repo {
         })?))
     }
 
-    /// A worktree's own git folder, whether or not its files are still there.
-    pub fn open_entry(entry: &Path) -> Result<Self> {
-        configure_library();
-        Ok(Self(Repository::open_bare(entry)?))
-    }
-
     /// The git folder that all worktrees share.
     pub fn common_dir(&self) -> Result<PathBuf> {
         Ok(fs_err::canonicalize(self.0.commondir())?)

@@ -45,7 +45,7 @@ impl Git {
         for (_, path) in self.submodules()? {
             let inner = self.at(&self.dir().join(path));
             if inner.dir().join(".git").exists() {
-                inner.call("reset -q --hard").run()?;
+                inner.discard_changes()?;
                 inner.sweep(&[])?;
                 inner.reset_submodules()?;
             }
@@ -54,16 +54,11 @@ impl Git {
     }
 
     /// Saves the work in each submodule under `refs/swarm/` of its twin in `home`, since a
-    /// worktree's submodules go when it goes. Returns the paths of the ones that have no twin.
-    pub fn save_submodules(&self, home: &Path) -> Result<Vec<String>> {
-        let mut homeless = Vec::new();
+    /// worktree's submodules go when it goes.
+    pub fn save_submodules(&self, home: &Path) -> Result<()> {
         for (_, path) in self.submodules()? {
             let (inner, twin) = (self.at(&self.dir().join(&path)), self.at(&home.join(&path)));
-            if !inner.dir().join(".git").exists() {
-                continue;
-            }
-            if !twin.dir().join(".git").exists() {
-                homeless.push(path);
+            if !inner.dir().join(".git").exists() || !twin.dir().join(".git").exists() {
                 continue;
             }
             let commit: Oid = inner.save("Work in a submodule")?.commit;
@@ -75,9 +70,8 @@ impl Git {
                 call.arg(format!("{commit}:refs/swarm/saved/{commit}"))
                     .run()?;
             }
-            let below = inner.save_submodules(twin.dir())?.into_iter();
-            homeless.extend(below.map(|below| format!("{path}/{below}")));
+            inner.save_submodules(twin.dir())?;
         }
-        Ok(homeless)
+        Ok(())
     }
 }

@@ -55,9 +55,8 @@ impl Git {
     /// Makes the tracked files those of `commit`, whatever they were.
     pub fn force_checkout(&self, commit: &Oid) -> Result<()> {
         let git = self.with_setting("checkout.workers", "0");
-        git.call("checkout -q --force --detach --no-recurse-submodules")
-            .arg(commit)
-            .run()
+        let checkout = "checkout -q --force --detach --no-recurse-submodules";
+        git.with_access(|| git.call(checkout).arg(commit)).map(drop)
     }
 
     /// Deletes all untracked and ignored files, but for the paths in `keep`.
@@ -65,7 +64,8 @@ impl Git {
         let keep = keep
             .iter()
             .map(|path| format!("--exclude=/{}", escape_glob(path)));
-        self.call("clean -qffdx").args(keep).run()
+        let call = || self.call("clean -qffdx").args(keep.clone());
+        self.with_access(call).map(drop)
     }
 
     /// Removes git's entry for a worktree whose folder is gone.

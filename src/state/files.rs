@@ -1,6 +1,6 @@
 //! Where everything is, below `swarm/` in the git folder, and who may write it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::{Brief, Claims, Event, Inbox, Journal, Ledger, Mission, Record};
@@ -118,10 +118,20 @@ impl Files {
         JsonFile::new(self.mission_dir().join("hold.json"))
     }
 
+    /// What the coordinators of this launch have tried in vain.
+    pub fn setbacks(&self) -> PathBuf {
+        self.mission_dir().join("setbacks.json")
+    }
+
     // Written under the queue lock.
 
     pub fn queue_lock(&self) -> LockFile {
         self.task_lock(QUEUE)
+    }
+
+    /// For each large folder of litter, globs for the kinds of file that the checks put there.
+    pub fn output_globs(&self) -> JsonFile<BTreeMap<String, BTreeSet<String>>> {
+        JsonFile::new(self.guard_dir().join("output.json"))
     }
 
     pub fn ledger(&self) -> JsonFile<Ledger> {

@@ -125,6 +125,9 @@ pub struct Cleaned {
     pub slug: Slug,
     pub tip: Option<Oid>,
     pub worktree: Option<Saved>,
+    /// The folder with what the worktree held and git cannot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kept: Option<PathBuf>,
 }
 
 impl Files {

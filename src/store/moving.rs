@@ -34,6 +34,9 @@ pub fn move_into(source: &Path, target: &Path, overwrites: bool) -> Result<()> {
     let Some(ours) = optional(fs_err::symlink_metadata(source))? else {
         return Ok(());
     };
+    if ours.is_dir() {
+        give_access(source);
+    }
     match optional(fs_err::symlink_metadata(target))? {
         None => fs_err::rename(source, target)?,
         Some(theirs) if ours.is_dir() && theirs.is_dir() => {

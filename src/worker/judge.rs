@@ -22,14 +22,18 @@ impl Supervisor<'_> {
         let (repo, seen) = (&self.project.repo, save()?);
         // Hidden files are saved too, but litter that differs at every run is no progress.
         let trees = Some((repo.tree_of(&seen.head)?, repo.tree_of(&seen.commit)?));
+        let omitted = seen.omitted.clone();
         let saved = if workspace.reveal()? { save()? } else { seen };
         let promise = Promise::in_reply(reply, self.slug);
         if let Some((Promise::Complete, said)) = promise {
             self.note_account(said)?;
         }
         self.update(|record| {
+            let earlier = record.saved.as_ref().map(|saved| &saved.omitted);
+            let is_as_before =
+                |(path, written)| earlier.and_then(|it| it.get(path)) == Some(written);
             let budget = &mut record.budget;
-            budget.stuck_turns = if record.trees == trees {
+            budget.stuck_turns = if record.trees == trees && omitted.iter().all(is_as_before) {
                 budget.stuck_turns + 1
             } else {
                 0

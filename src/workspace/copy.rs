@@ -10,15 +10,18 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::setup::PACKAGES;
+use super::{Copied, is_cache};
 use crate::git::Git;
 use crate::plan::Pattern;
 use crate::state::Mission;
-use crate::store::{digest, optional, share_of, side_by_side};
+use crate::store::{digest, give_access, move_aside, optional, share_of, side_by_side};
 
-const INCLUDE_FILE: &str = ".worktreeinclude";
+pub const INCLUDE_FILE: &str = ".worktreeinclude";
 
 pub struct Copies {
     checkout: PathBuf,
+    /// Where an edited copy goes when a newer one takes its place.
+    kept: PathBuf,
     /// Relative to the checkout, in order.
     files: Vec<(PathBuf, Metadata)>,
 }
@@ -50,8 +53,11 @@ impl Copies {
                     .map(|about| (path, about)),
             );
         }
-        let checkout = checkout.clone();
-        Ok(Self { checkout, files })
+        Ok(Self {
+            checkout: checkout.clone(),
+            kept: mission.kept_dir(),
+            files,
+        })
     }
 
     /// Changes whenever one of the files does.
@@ -77,6 +83,11 @@ impl Copies {
         own.map(|(path, about)| (path.as_path(), about.len()))
     }
 
+    pub fn contains(&self, path: &Path) -> bool {
+        let found = self.files.binary_search_by_key(&path, |(file, _)| file);
+        found.is_ok()
+    }
+
     /// Whether `path` is one of the files, or a folder with some of them.
     pub fn covers(&self, path: &str) -> bool {
         let next = self
@@ -90,22 +101,52 @@ impl Copies {
     /// Copies each file that `worktree` lacks, or has not had since the user changed it.
     /// Returns whether there was any.
     pub fn copy_to(&self, worktree: &Path) -> Result<bool> {
-        let shares = self.files.chunks(share_of(self.files.len()));
-        Ok(side_by_side(shares, |share| self.copy_share(share, worktree))?.contains(&true))
+        if self.files.is_empty() {
+            return Ok(false);
+        }
+        let (shares, known) = (
+            self.files.chunks(share_of(self.files.len())),
+            Copied::of(worktree),
+        );
+        let copied =
+            side_by_side(shares, |share| self.copy_share(share, worktree, &known))?.concat();
+        known.add(&copied)?;
+        Ok(!copied.is_empty())
     }
 
-    fn copy_share(&self, files: &[(PathBuf, Metadata)], worktree: &Path) -> Result<bool> {
+    /// Removes an outdated copy. One that was edited in a task's worktree is set aside.
+    fn make_room(&self, path: &Path, worktree: &Path, known: &Copied) -> Result<()> {
+        let name = worktree.file_name().unwrap_or_default().to_string_lossy();
+        let file = worktree.join(path);
+        give_access(file.parent().unwrap_or(worktree));
+        let holds_no_work = name.starts_with('_') || is_cache(worktree, &path.to_string_lossy());
+        match holds_no_work || !known.is_edited(path, &self.checkout) {
+            true => Ok(fs_err::remove_file(file)?),
+            false => move_aside(
+                &file,
+                &self.kept.join(format!("{name}.replaced")).join(path),
+            ),
+        }
+    }
+
+    /// Returns those that it copied.
+    fn copy_share<'f>(
+        &self,
+        files: &'f [(PathBuf, Metadata)],
+        worktree: &Path,
+        known: &Copied,
+    ) -> Result<Vec<&'f Path>> {
         let changed = |about: &Metadata| (about.ctime(), about.ctime_nsec());
-        let (mut last_folder, mut has_copied) = (None, false);
+        let (mut last_folder, mut copied) = (None, Vec::new());
         for (path, about) in files {
             let target = worktree.join(path);
             match optional(fs_err::symlink_metadata(&target))? {
                 Some(ours) if changed(&ours) > changed(about) => continue,
-                Some(_) => fs_err::remove_file(&target)?,
+                Some(_) => self.make_room(path, worktree, known)?,
                 None if last_folder.replace(path.parent()) == Some(path.parent()) => {}
                 None => fs_err::create_dir_all(target.parent().unwrap_or(worktree))?,
             }
-            has_copied = true;
+            copied.push(path.as_path());
             let source = self.checkout.join(path);
             if about.is_symlink() {
                 // A link into the checkout would have the worktree's check judge the user's files.
@@ -119,7 +160,7 @@ impl Copies {
                 fs_err::copy(&source, &target)?;
             }
         }
-        Ok(has_copied)
+        Ok(copied)
     }
 }
 

@@ -1,9 +1,10 @@
 //! Learns the litter from the run on the base, and says which of it git is to ignore.
 //!
 //! A folder that a task may write in cannot be ignored whole, or the task's files would never be
-//! committed. There the litter is named file by file.
+//! committed. There the litter is named file by file, or by globs if it is a lot.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use anyhow::Result;
 
@@ -12,9 +13,12 @@ use crate::git::{Dirt, DirtKind, Oid, escape_glob};
 use crate::plan::{Entry, Pattern};
 use crate::state::Ledger;
 
-/// git tries each rule on each file. A folder with more is plainly output, and is ignored whole
-/// unless a scope spells it out.
+/// git tries each rule on each file, so more than these are summed up, unless a scope spells out
+/// their folder.
 const MOST_NAMED: usize = 2000;
+
+/// As long as a SHA-256 in hex.
+const LONGEST_BARE_NAME: usize = 64;
 
 impl Workspace<'_> {
     /// What `setup` and the checks leave behind on the untouched base is no worker's doing.
@@ -37,6 +41,8 @@ impl Workspace<'_> {
             path.ends_with('/') && self.is_planned(path)
                 || !self.is_cache(path) && !self.scopes_in(path).is_empty()
         });
+        let stored = self.project.files.output_globs();
+        let (mut globs, mut has_new_globs) = (stored.read_or_default()?, false);
         if !open.is_empty() {
             // An earlier plan may have had these folders ignored.
             let files = self.git.with_setting("core.excludesFile", "").dirt()?;
@@ -44,10 +50,18 @@ impl Workspace<'_> {
                 let inside = files.iter().filter(|file| file.path.starts_with(&folder));
                 if inside.clone().count() <= MOST_NAMED || self.is_planned(&folder) {
                     ledger.litter.extend(inside.map(|file| file.path.clone()));
+                } else {
+                    let names = inside.filter_map(|file| file.path.strip_prefix(&folder));
+                    let summed_up = sum_up(names.filter(|name| !name.contains('\n')));
+                    globs.entry(folder).or_default().extend(summed_up);
+                    has_new_globs = true;
                 }
             }
         }
-        match ledger.litter.len() == known {
+        if has_new_globs {
+            stored.write(&globs)?;
+        }
+        match ledger.litter.len() == known && !has_new_globs {
             true => Ok(()),
             false => self.write_guard(&ledger.litter),
         }
@@ -55,19 +69,26 @@ impl Workspace<'_> {
 
     pub fn write_guard(&self, litter: &BTreeSet<String>) -> Result<()> {
         let is_ignorable = |path: &&String| !path.contains('\n') && !self.is_planned(path);
-        let mut rules = Vec::new();
+        let (mut rules, globs) = (
+            Vec::new(),
+            self.project.files.output_globs().read_or_default()?,
+        );
         for path in litter.iter().filter(is_ignorable) {
             let mut from_here = litter.range::<String, _>(path..);
             let has_named_files = from_here.nth(1).is_some_and(|next| next.starts_with(path));
             let (scopes, glob) = (self.scopes_in(path), escape_glob(path));
-            if scopes.is_empty() || !has_named_files {
+            if scopes.is_empty() || !has_named_files && !globs.contains_key(path) {
                 rules.push(format!("/{glob}"));
                 continue;
             }
             // What no scope could match stays ignored, even under a name that the base did not have.
-            rules.extend([format!("/{glob}**"), format!("!/{glob}**/")]);
+            rules.push(format!("/{glob}**"));
             let names = scopes.into_iter().map(file_names);
             rules.extend(names.map(|names| format!("!/{glob}**/{names}")));
+            let output = globs.get(path).into_iter().flatten();
+            rules.extend(output.map(|files| format!("/{glob}{files}")));
+            // git would not look into a folder that any of these matches.
+            rules.push(format!("!/{glob}**/"));
         }
         guard::write(self.project, &self.mission, &rules)
     }
@@ -96,6 +117,51 @@ impl Workspace<'_> {
         let reaches_in = |pattern: &&Pattern| pattern.overlap(&folder).is_some();
         self.scopes().filter(reaches_in).collect()
     }
+}
+
+/// Few and narrow globs that match all of `paths`. Only where the names of one type of file have
+/// nothing in common is that whole type taken for output.
+fn sum_up<'p>(paths: impl Iterator<Item = &'p str>) -> BTreeSet<String> {
+    let mut by_type = BTreeMap::<_, BTreeSet<_>>::new();
+    for path in paths {
+        let extension = Path::new(path).extension().and_then(|it| it.to_str());
+        let parts: Vec<_> = path.split('/').map(with_any_number).collect();
+        by_type
+            .entry(extension)
+            .or_default()
+            .insert(parts.join("/"));
+    }
+    let globs = by_type
+        .into_iter()
+        .flat_map(|(extension, globs)| match extension {
+            _ if globs.len() <= MOST_NAMED => globs,
+            Some(extension) => [format!("**/*.{}", escape_glob(extension))].into(),
+            // No glob says "without a dot" for a name of any length.
+            None => (1..=LONGEST_BARE_NAME)
+                .map(|length| format!("**/{}", "[!.]".repeat(length)))
+                .collect(),
+        });
+    globs.collect()
+}
+
+/// `page-12.html` becomes `page-[0-9]*[0-9].html`.
+fn with_any_number(name: &str) -> String {
+    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+    let is_digit = |c: char| c.is_ascii_digit();
+    let (Some(first), Some(last)) = (stem.find(is_digit), stem.rfind(is_digit)) else {
+        return escape_glob(name);
+    };
+    let number = if first == last {
+        "[0-9]"
+    } else {
+        "[0-9]*[0-9]"
+    };
+    let around = |range| escape_glob(name.get(range).unwrap_or_default());
+    format!(
+        "{}{number}{}",
+        around(0..first),
+        around(last + 1..name.len())
+    )
 }
 
 /// A glob in git's spelling for the names of all files that `pattern` can match.

@@ -7,9 +7,9 @@ use walkdir::WalkDir;
 
 use super::{Progress, Workspace};
 use crate::error::Problem;
-use crate::git::{Oid, RefEdit, Repo, Saved, branch_ref, remove_dead_ref_locks};
+use crate::git::{Oid, Repo, branch_ref, remove_dead_ref_locks};
 use crate::state::{EventKind, Files};
-use crate::store::{has_files, optional, remove_trees};
+use crate::store::{give_access, has_files, move_aside, open_folders, optional, remove_trees};
 use crate::text::quote_path;
 
 impl Workspace<'_> {
@@ -19,6 +19,9 @@ impl Workspace<'_> {
             .progress()
             .read()?
             .is_some_and(|progress| progress.ready);
+        if ready {
+            give_access(self.path());
+        }
         Ok(ready && has_files(self.path())?)
     }
 
@@ -36,16 +39,24 @@ impl Workspace<'_> {
         self.reconnect(branch)?;
         if self.exists()? {
             remove_locks_below(&Repo::open(self.path())?.git_dir()?)?;
+            // The brief is about to be written again.
+            open_folders(&self.path().join(".swarm"));
         }
         Ok(())
     }
 
-    /// Mends the link between the worktree and this repository. It changes none of the files.
+    /// Mends the link between the worktree and this repository, and a branch whose commit git has
+    /// lost. It changes none of the files.
     pub fn reconnect(&self, branch: &str) -> Result<()> {
-        if !self.exists()? {
-            return Ok(());
+        if self.exists()? {
+            self.mend_link(branch)?;
         }
+        self.mend_pruned(branch)
+    }
+
+    fn mend_link(&self, branch: &str) -> Result<()> {
         let link = self.path().join(".git");
+        give_access(&link);
         if link.is_dir() {
             // Scaffolding tools remove `.git` and run `git init`.
             let name = format!(
@@ -66,8 +77,14 @@ impl Workspace<'_> {
         }
         if let Ok(repo) = Repo::open(self.path()) {
             self.refuse_if_anothers(&repo)?;
+            let head = repo.resolve("HEAD");
+            if !self.is_tasks() && matches!(&head, Ok(Some(head)) if !repo.has_object(head)) {
+                // git has pruned its commit.
+                return self.progress().update(|progress| progress.ready = false);
+            }
             // After `git checkout --orphan`, the files become uncommitted work on the branch.
-            if repo.resolve("HEAD")?.is_none() && self.project.repo.tip(branch)?.is_some() {
+            let is_orphan = matches!(head, Ok(None));
+            if is_orphan && matches!(self.project.repo.tip(branch), Ok(Some(_))) {
                 self.git
                     .call("symbolic-ref HEAD")
                     .arg(branch_ref(branch))
@@ -122,6 +139,7 @@ impl Workspace<'_> {
         refuse_if_occupied(&self.project.files, self.name, self.path())?;
         self.recorder
             .note(EventKind::Preparing, "making the worktree");
+        let was_made = self.progress().read()?.is_some_and(|old| old.ready);
         self.progress().update(|progress| {
             *progress = Progress {
                 has_run_setup: progress.has_run_setup,
@@ -129,7 +147,11 @@ impl Workspace<'_> {
                 ..Progress::default()
             };
         })?;
-        remove_trees(&[self.path()])?;
+        if let Some(branch) = branch.filter(|_| was_made) {
+            // The new worktree takes the place of what git knew of the old.
+            self.keep_reflogs(branch)?;
+        }
+        self.remove_folder()?;
         fs_err::create_dir_all(&self.mission.worktrees)?;
         if self.mission.worktrees.starts_with(&self.mission.checkout) {
             fs_err::write(self.mission.worktrees.join(".gitignore"), "*\n")?;
@@ -149,32 +171,29 @@ impl Workspace<'_> {
         self.progress().update(|progress| progress.ready = true)
     }
 
-    /// Puts the worktree's commits and uncommitted files under a ref that nothing moves or deletes.
-    /// `None` if there is no worktree.
-    pub fn save(&self) -> Result<Option<Saved>> {
-        if !self.exists()? {
-            return Ok(None);
+    /// Of the worktrees that are no task's, only those of `swarm try` are a person's to work in.
+    fn save_edits_of_a_try(&self) -> Result<()> {
+        if self.name.starts_with("_try") && self.exists()? && !self.own_dirt()?.is_empty() {
+            self.save_before_overwriting()?;
         }
-        let mut saved = self
-            .git
-            .save(&format!("Uncommitted work of {}", self.name))?;
-        saved
-            .left_out
-            .extend(self.git.save_submodules(&self.mission.checkout)?);
-        self.keep(&saved.commit)?;
-        Ok(Some(saved))
+        Ok(())
     }
 
-    /// Keeps `commit` reachable for good, and returns the ref that does so.
-    pub fn keep(&self, commit: &Oid) -> Result<String> {
-        let name = self
-            .mission
-            .saved_ref(&format!("{}/{}", self.name, commit.short()));
-        if self.project.repo.resolve(&name)?.as_ref() != Some(commit) {
-            self.shared_git()
-                .edit_refs("save work", &[RefEdit::Create(&name, commit)])?;
-        }
-        Ok(name)
+    fn remove_folder(&self) -> Result<()> {
+        remove_trees(&[self.path()]).or_else(|error| self.move_folder_aside(&error))
+    }
+
+    /// What another user owns, such as a container's output, can be neither deleted nor moved.
+    /// But the worktree around it can be moved.
+    pub fn move_folder_aside(&self, why: &anyhow::Error) -> Result<()> {
+        let kept = self.mission.kept_dir();
+        move_aside(
+            self.path(),
+            &kept.join(format!("{}.undeletable", self.name)),
+        )?;
+        let text = format!("{why:#}; what is left is now in {}", kept.display());
+        self.recorder.note(EventKind::Notice, text);
+        Ok(())
     }
 
     /// Tears the worktrees down, and deletes them with all that is in them. The caller has saved
@@ -183,31 +202,24 @@ impl Workspace<'_> {
         let mut ours = Vec::new();
         for workspace in workspaces {
             if workspace.progress().read()?.is_some() {
+                workspace.save_edits_of_a_try()?;
                 workspace.tear_down().await?;
                 // From here on, what is left of the folder counts as an unfinished checkout.
                 workspace.progress().write(&Progress::default())?;
-                ours.push((
-                    workspace,
-                    Repo::open(workspace.path())
-                        .and_then(|repo| repo.git_dir())
-                        .ok(),
-                ));
+                ours.push((workspace, workspace.entry()));
             }
         }
-        remove_trees(
-            &ours
-                .iter()
-                .map(|(workspace, _)| workspace.path())
-                .collect::<Vec<_>>(),
-        )?;
+        let folders: Vec<_> = ours.iter().map(|(workspace, _)| workspace.path()).collect();
+        let all_went = remove_trees(&folders).is_ok();
         for (workspace, entry) in ours {
+            if !all_went {
+                workspace.remove_folder()?;
+            }
             let project = workspace.project;
             let _lock = project.files.lock("worktrees").take()?;
             // git would read every other worktree's entry first, each time.
-            match entry
-                .filter(|entry| entry.parent() == Some(&project.common_dir.join("worktrees")))
-            {
-                Some(entry) => fs_err::remove_dir_all(entry)?,
+            match entry {
+                Some(entry) => remove_trees(&[&entry])?,
                 None => workspace.shared_git().forget_worktree(workspace.path())?,
             }
             workspace.progress().remove()?;

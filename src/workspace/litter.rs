@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use super::Workspace;
 use crate::git::{Dirt, DirtKind, Oid, Saved};
-use crate::store::{digest, optional};
+use crate::store::{digest, give_access, open_folders, optional};
 
 /// Changes to tracked litter that were undone for a check.
 #[derive(Default)]
@@ -62,10 +62,17 @@ impl Workspace<'_> {
     /// Has git see every tracked file again, whoever hid it. Returns whether any was hidden.
     pub fn reveal(&self) -> Result<bool> {
         let listed = self.git.call("ls-files -v -z").fields()?;
-        let hidden = listed.iter().filter_map(|entry| entry.strip_prefix("h "));
-        let hidden: Vec<_> = hidden.collect();
-        self.flag("--no-assume-unchanged", &hidden)?;
-        Ok(!hidden.is_empty())
+        let tagged = |tags: [&str; 2]| {
+            let entries = listed.iter().filter_map(|entry| entry.split_once(' '));
+            let entries = entries.filter(|(tag, _)| tags.contains(tag));
+            entries.map(|(_, path)| path).collect::<Vec<_>>()
+        };
+        let (assumed, mut skipped) = (tagged(["h", "s"]), tagged(["S", "s"]));
+        // The others are outside a sparse checkout.
+        skipped.retain(|path| self.path().join(path).is_file());
+        self.flag("--no-assume-unchanged", &assumed)?;
+        self.flag("--no-skip-worktree", &skipped)?;
+        Ok(!assumed.is_empty() || !skipped.is_empty())
     }
 
     fn flag(&self, flag: &str, paths: &[impl AsRef<str>]) -> Result<()> {
@@ -88,8 +95,11 @@ impl Workspace<'_> {
 
     /// To be called before tracked litter is overwritten, since someone may have edited it.
     pub(super) fn save_litter(&self) -> Result<()> {
-        if self.is_tasks() && !self.base_run()?.contents.is_empty() {
-            self.save_turn()?;
+        // A merge that a read-only folder stops halfway cannot simply be run again.
+        open_folders(self.path());
+        if self.is_tasks() && !self.base_run()?.contents.is_empty() && self.exists()? {
+            self.reveal()?;
+            self.save_before_overwriting()?;
         }
         Ok(())
     }
@@ -176,15 +186,16 @@ impl Workspace<'_> {
         if dirt.is_empty() {
             return Ok(None);
         }
-        let saved = self.save()?;
+        let (saved, is_copy) = (self.save_before_overwriting()?, self.copy_test()?);
         let mut tracked = Vec::new();
-        for Dirt {
-            kind, exact_path, ..
-        } in dirt
-        {
-            match kind {
-                DirtKind::Changed => tracked.push(exact_path.clone()),
-                _ => drop(optional(fs_err::remove_file(self.path().join(exact_path)))?),
+        // No save holds a copy.
+        for dirt in dirt.iter().filter(|dirt| !is_copy(dirt)) {
+            let file = self.path().join(&dirt.exact_path);
+            if dirt.kind == DirtKind::Changed {
+                tracked.push(dirt.exact_path.clone());
+            } else {
+                give_access(file.parent().unwrap_or(self.path()));
+                optional(fs_err::remove_file(file))?;
             }
         }
         self.git

@@ -3,6 +3,7 @@
 mod checks;
 mod combine;
 mod commit_hooks;
+mod copied;
 mod copy;
 pub mod environment;
 pub mod fence;
@@ -14,7 +15,9 @@ mod lifecycle;
 mod litter;
 mod ports;
 pub mod proof_pool;
+mod pruned;
 mod runs;
+mod saving;
 mod setup;
 mod stash;
 
@@ -31,7 +34,8 @@ use serde::{Deserialize, Serialize};
 pub use checks::Checked;
 pub use combine::conflict;
 pub use commit_hooks::CommitHooks;
-pub use copy::Copies;
+pub use copied::Copied;
+pub use copy::{Copies, INCLUDE_FILE};
 pub use lifecycle::{disk_usage, refuse_if_occupied};
 pub use litter::{SetAside, is_at_or_in};
 pub use ports::Ports;
@@ -124,7 +128,7 @@ impl<'a> Workspace<'a> {
         let mut env = project.env.clone();
         project.owner(name).adopt(&mut env);
         let ignore = guard::ignore_file(&project.files);
-        let git = Git::new(&mission.worktree(name), &env);
+        let git = Git::in_own_worktree(&mission.worktree(name), &env);
         Ok(Self {
             git: git.with_setting("core.excludesFile", &ignore.to_string_lossy()),
             project,

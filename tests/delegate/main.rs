@@ -6,6 +6,7 @@ mod jobs;
 mod plugin;
 mod review;
 mod safety;
+mod saving;
 mod server;
 #[path = "../support/mod.rs"]
 mod support;

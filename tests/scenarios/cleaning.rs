@@ -62,15 +62,163 @@ fn ignored_files_are_named_with_their_size_before_they_go() {
 }
 
 #[test]
-fn clean_refuses_what_it_cannot_save() {
-    let sb = Sandbox::with_tasks(&["a"]);
+fn a_nested_repository_is_set_aside_and_comes_back_with_its_history() {
+    let make = "git init -q $R; put $R/x precious; git -C $R add x; git -C $R commit -qm Inner";
+    let places = [
+        ("a/untracked", "work; MAKE"),
+        ("a/gitlink", "MAKE; work"),
+        ("ignored/deep", "work; MAKE"),
+        ("node_modules/patched", "work; MAKE"),
+        ("a", "work; MAKE"),
+    ];
+    each(places, |(place, script)| {
+        let sb = Sandbox::with_tasks(&["a"]);
+        sb.commit(&[(".gitignore", "ignored\n")]);
+        let script = script.replace("MAKE", make);
+        sb.agent("a", &[&format!("R={place}; {script}; give_up Enough")]);
+        sb.run_to_failure();
+        let cleaned = sb.swarm(&["clean", "--all", "--yes"]).ok();
+        cleaned.says(&format!("set aside: {place}")).says("_kept");
+        assert!(!sb.exists("../repo.worktrees/a"));
+        sb.swarm(&["undo"]).ok();
+        let inner = sb.worktree("a").at(place);
+        assert_eq!(inner.git(&["log", "--format=%s"]), "Inner");
+        assert_eq!(inner.read("x"), "precious\n");
+        assert!(!sb.exists("../repo.worktrees/_kept"));
+    });
+}
+
+#[test]
+fn a_submodule_is_set_aside_only_if_it_holds_work_of_its_own() {
+    let sb = Sandbox::with_tasks(&["a", "b"]);
+    sb.new_repo("library");
+    sb.sh("git submodule -q add ../library; git commit -qm Library");
     sb.run_to_end();
+    let side = "git switch -qc side; git commit -q --allow-empty -m Side; git switch -qd HEAD^";
+    sb.worktree("a").at("library").sh(side);
+    sb.worktree("a")
+        .sh("git submodule -q add ../../library new");
+    sb.swarm(&["clean", "--all", "--yes"]).ok();
+    assert_eq!(sb.sh("ls ../repo.worktrees/_kept/*"), "a");
+    sb.swarm(&["undo"]).ok();
     let worktree = sb.worktree("a");
-    worktree.sh("git init -q inner; touch inner/precious");
-    sb.swarm(&["clean", "--all", "--yes"])
-        .exits(1)
-        .says("inner");
-    assert!(worktree.exists("inner/precious"));
+    assert_eq!(
+        worktree.sh("git -C library log -1 --format=%s side"),
+        "Side"
+    );
+    assert_eq!(worktree.sh("git -C new ls-files R*"), "README.md");
+}
+
+/// The merged task `a`, which has done `script` in a worktree with a copy of dev.db.
+fn merged_with_a_copy(config: &str, script: &str) -> Sandbox {
+    let sb = Sandbox::with_tasks(&["a"]);
+    sb.commit(&[(".gitignore", "*.db\nbuilt\n")]);
+    sb.write("dev.db", "rows\n");
+    sb.checked_config(&format!("copy: [dev.db]\n{config}"));
+    sb.agent("a", &[&format!("{script}; finish")]);
+    sb.lands_everything();
+    sb
+}
+
+#[test]
+fn an_edited_copy_is_set_aside_and_comes_back_as_often_as_it_is_cleaned() {
+    let sb = merged_with_a_copy("", "put dev.db mine");
+    for _ in 0..2 {
+        sb.swarm(&["clean"]).ok().says("set aside: dev.db");
+        sb.swarm(&["undo"]).ok();
+        assert_eq!(sb.worktree("a").read("dev.db"), "mine\n");
+    }
+    assert_eq!(sb.read("dev.db"), "rows\n");
+}
+
+#[test]
+fn a_copy_that_only_setup_or_the_user_has_changed_just_goes() {
+    each(["", "setup: echo migrated >>dev.db"], |config| {
+        let sb = merged_with_a_copy(config, "true");
+        sb.write("dev.db", "newer rows\n");
+        sb.swarm(&["clean"]).ok().never_says("dev.db");
+        assert!(!sb.exists("../repo.worktrees"));
+    });
+}
+
+#[test]
+fn a_second_run_of_setup_does_not_make_a_workers_files_its_own() {
+    let sb = merged_with_a_copy(
+        "setup: mkdir -p built; touch built/tool",
+        "put dev.db mine; put built/notes; put a/package.json {}",
+    );
+    let asked = sb.swarm(&["clean"]).exits(2).never_says("built/tool");
+    asked.says("set aside: dev.db").says("built/notes");
+}
+
+#[test]
+fn a_new_mission_sets_aside_what_clean_would() {
+    let sb = merged_with_a_copy("", "put dev.db mine; git init -q built/inner");
+    sb.plan_with(serde_json::json!({ "mission": "Another" }), [task("b")]);
+    sb.launch().says("_kept");
+    let kept = sb.sh("cd ../repo.worktrees/_kept/*/a; cat dev.db; ls -A built/inner");
+    assert_eq!(kept, "mine\n.git");
+}
+
+#[test]
+fn an_ignored_file_that_was_not_named_in_the_question_is_not_deleted() {
+    let sb = Sandbox::with_tasks(&["a"]);
+    sb.commit(&[(".gitignore", "*.db\n")]);
+    sb.checked_config(r#"teardown: '[ "$SWARM_TASK" != a ] || echo late >late.db'"#);
+    sb.agent("a", &["put early.db; hold a"]);
+    sb.launch();
+    sb.until_held("a");
+    sb.swarm(&["clean", "--all", "--yes"]).ok().says("early.db");
+    assert_eq!(sb.sh("ls ../repo.worktrees/_kept/*/a"), "late.db");
+}
+
+#[test]
+fn commits_that_only_a_reflog_knows_get_a_ref() {
+    let ways = [
+        ("commit; git reset -q --hard HEAD^", "true"),
+        (
+            "commit; git rm -q a/lost; git commit -q --amend --allow-empty -m Other",
+            "true",
+        ),
+        ("git switch -qd; commit; git switch -q worker/a", "true"),
+        (
+            "git switch -qd; commit; git switch -q worker/a",
+            "rm -r ../repo.worktrees/a",
+        ),
+    ];
+    each(ways, |(way, then)| {
+        let sb = Sandbox::with_tasks(&["a"]);
+        sb.agent("a", &[&format!("put a/lost precious; {way}; finish")]);
+        sb.lands_everything();
+        sb.sh(then);
+        sb.swarm(&["clean"]).ok();
+        sb.sh("git reflog expire --expire=now --all; git gc -q --prune=now");
+        assert_ne!(sb.sh("git log --glob=refs/swarm -Sprecious"), "");
+    });
+}
+
+#[test]
+fn a_worktrees_reflog_is_saved_from_a_reftable_too() {
+    let sb = Sandbox::empty().new_repo_with("repo", &["--ref-format=reftable"]);
+    sb.tasks(&["a"]);
+    let astray = "git switch -qd; put a/lost precious; commit; git switch -q worker/a";
+    sb.agent("a", &[&format!("{astray}; finish")]);
+    sb.lands_everything();
+    sb.swarm(&["clean"]).ok();
+    assert_ne!(sb.sh("git log --glob=refs/swarm -Sprecious"), "");
+}
+
+#[test]
+fn an_edit_that_git_was_told_not_to_see_is_saved() {
+    each(["--assume-unchanged", "--skip-worktree"], |flag| {
+        let sb = Sandbox::with_tasks(&["a"]);
+        sb.lands_everything();
+        let hide = format!("git update-index {flag} README.md; echo mine >README.md");
+        sb.worktree("a").sh(&hide);
+        sb.swarm(&["clean"]).ok().says("Saved as");
+        sb.swarm(&["undo"]).ok();
+        assert_eq!(sb.worktree("a").read("README.md"), "mine\n");
+    });
 }
 
 #[test]

@@ -34,6 +34,19 @@ fn a_copy_that_the_agent_deleted_comes_back_for_the_check() {
 }
 
 #[test]
+fn an_edited_copy_is_set_aside_when_a_newer_one_takes_its_place() {
+    let sb = with_copy("");
+    sb.plan([task("a"), task("b")]);
+    sb.agent("a", &["put .env mine; give_up Stuck", "finish"]);
+    sb.agent("b", &["give_up Stuck", "finish"]);
+    sb.run_to_failure();
+    sb.write(".env", "KEY=2\n");
+    sb.run_to_end();
+    assert_eq!(sb.worktree("a").read(".env"), "KEY=2\n");
+    assert_eq!(sb.sh("cat ../repo.worktrees/_kept/*/*/.env"), "mine");
+}
+
+#[test]
 fn a_folder_that_takes_several_threads_arrives_whole() {
     let sb = Sandbox::new();
     sb.commit(&[(".gitignore", "packages/\n")]);

@@ -123,6 +123,29 @@ fn a_wildcard_scope_can_commit_into_a_folder_that_the_check_makes() {
 }
 
 #[test]
+fn a_tasks_file_is_not_taken_for_one_of_thousands_that_the_check_makes() {
+    let numbered = "seq -f page-%g.html 2100";
+    let worded = "seq 2100 | tr 0-9 a-j";
+    for (scope, names, file) in [
+        ("**/*.md", numbered, "guide.md"),
+        ("**", numbered, "guide.html"),
+        ("**", &format!("{worded} | sed s/$/.html/"), "2/guide.md"),
+        ("**", worded, "deep/guide.md"),
+    ] {
+        let sb = Sandbox::new();
+        sb.commit_check(&format!("mkdir -p out; cd out; {names} | xargs touch"));
+        sb.plan([task("a").create(scope)]);
+        sb.agent("a", &[&format!("sh test.sh; put out/{file}; finish")]);
+        sb.run_to_end();
+        let files = sb.git(&["diff", "--name-only", "main", "worker/a"]);
+        assert_eq!(
+            (files, sb.runs("a")),
+            (format!("a/work.txt\nout/{file}"), 1)
+        );
+    }
+}
+
+#[test]
 fn litter_that_no_scope_could_match_and_caches_stay_ignored_under_any_name() {
     for (scope, check) in [
         ("**/*.md", "put out/run-$$.log"),

@@ -71,7 +71,9 @@ pub(super) fn take_back(project: &Project, edit: &JobEdit, force: bool) -> Resul
         return Ok(undone);
     }
     let git = project.git.at(&edit.checkout);
-    let now = git.save(&format!("Before undoing job {job}"))?;
+    let now = git.save_but(&format!("Before undoing job {job}"), |file, _| {
+        backup.covers(edit, file)
+    })?;
     let after = edit.after.as_ref().unwrap_or(&now);
     // A file that is back as it was needs nothing, so an undo that was cut short can carry on.
     let mut paths = differing(&git, &before.commit, &after.commit, "ADMT")?;

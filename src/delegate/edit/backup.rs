@@ -13,6 +13,7 @@ use anyhow::Result;
 use git2::{ObjectType, Oid};
 use walkdir::WalkDir;
 
+use crate::git::Dirt;
 use crate::state::{Files, JobEdit};
 use crate::store::{JsonFile, digest, make_private_dir, optional};
 
@@ -41,6 +42,13 @@ impl Backup {
 
     pub(super) fn before(&self) -> PathBuf {
         self.folder.join("before")
+    }
+
+    /// Whether a file is this backup's business, and so belongs in no commit made for `edit`.
+    pub fn covers(&self, edit: &JobEdit, file: &Dirt) -> bool {
+        let mut saves = edit.after.iter().chain([&edit.before]);
+        let copy = self.before().join(&file.exact_path).symlink_metadata();
+        copy.is_ok_and(|copy| !copy.is_dir()) || saves.any(|it| it.omitted.contains_key(&file.path))
     }
 
     /// A fingerprint of each changed file as the job left it.

@@ -3,6 +3,7 @@
 
 mod backup;
 mod guard;
+mod save;
 mod spare;
 mod unsaved;
 
@@ -62,7 +63,8 @@ impl<'a> Edit<'a> {
         let (git, temp) = (place.git()?, tempfile::tempdir()?);
         let mut launcher = asker.launcher();
         let is_closed = guard::close_git(&mut launcher, &place.root)?;
-        let mut unsaved = Unsaved::find(&git, is_closed)?;
+        let before = place.save(&format!("Before job {job}"))?;
+        let mut unsaved = Unsaved::find(&git, &before, is_closed)?;
         unsaved.too_large.retain(|path| !is_given_up(place, path));
         let fence = launcher.fence.as_mut().filter(|_| is_closed);
         close_or_refuse(fence, &place.root, &unsaved)?;
@@ -73,7 +75,7 @@ impl<'a> Edit<'a> {
         let entry = JobEdit {
             job: job.into(),
             checkout: place.root.clone(),
-            before: git.save(&format!("Before job {job}"))?,
+            before,
             after: None,
         };
         Backup::of(&place.files, &entry).make(&unsaved.files, scratch)?;
@@ -115,7 +117,12 @@ impl<'a> Edit<'a> {
             ending.warnings.extend(warning);
         }
         let (git, before, files) = (&self.git, &self.entry.before, &self.place.files);
-        let after = git.save(&format!("After job {}", self.entry.job))?;
+        let backup = Backup::of(files, &self.entry);
+        // The job may have changed what git ignores.
+        let after = git.save_but(&format!("After job {}", self.entry.job), |dirt, _| {
+            let is_in = |folder| dirt.exact_path.starts_with(folder);
+            backup.covers(&self.entry, dirt) || self.read_only.iter().any(is_in)
+        })?;
         self.keep("after", &after)?;
         let changes = git.changes(&before.commit, &after.commit)?;
         let lines = changes.iter().map(|change| match change.kind {
@@ -124,7 +131,7 @@ impl<'a> Edit<'a> {
             ChangeKind::Deleted => format!("D {}", change.path),
         });
         ending.changed = lines.collect();
-        for path in Backup::of(files, &self.entry).finish()? {
+        for path in backup.finish()? {
             let is_there = self.place.root.join(&path).symlink_metadata().is_ok();
             let letter = if is_there { 'M' } else { 'D' };
             let line = format!("{letter} {} (not in git's diff)", path.display());

@@ -1,5 +1,5 @@
-//! Finds what a commit of the checkout does not hold: ignored files, files that git is told not
-//! to look at, and the insides of other repositories.
+//! Finds what a commit of the checkout does not hold: ignored and omitted files, files that git is
+//! told not to look at, and the insides of other repositories.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -9,7 +9,7 @@ use anyhow::Result;
 use rustix::fs::{Access, access};
 use walkdir::WalkDir;
 
-use crate::git::{Git, Repo};
+use crate::git::{Git, Repo, Saved};
 use crate::workspace::is_cache;
 
 /// How much is copied before a job, in files and in bytes.
@@ -51,13 +51,14 @@ struct Part {
 }
 
 impl Unsaved {
-    pub fn find(git: &Git, can_close: bool) -> Result<Self> {
+    pub fn find(git: &Git, saved: &Saved, can_close: bool) -> Result<Self> {
         let survey = Survey {
             checkout: git.dir(),
             common_dir: Repo::open(git.dir())?.common_dir()?,
             can_close,
         };
         let parts = hidden_from_git(git)?.into_iter();
+        let parts = parts.chain(git.omitted_paths(saved)?);
         let mut parts: Vec<_> = parts.map(|path| survey.measure(path)).collect();
         // The smallest first, so that one large folder does not crowd out a `.env`.
         parts.sort_by_key(|part| part.bytes.saturating_add(part.files.len() as u64 * 4096));
