@@ -5,6 +5,7 @@ mod governor;
 pub mod launch;
 mod notify;
 pub mod preflight;
+mod setbacks;
 pub mod steer;
 pub mod stop;
 
@@ -25,9 +26,7 @@ use crate::store::Lock;
 use crate::worker;
 use crate::workspace::Site;
 use notify::Notifier;
-
-/// How many rounds in a row may fail, a second apart, before the coordinator gives up.
-const PATIENCE: u32 = 1800;
+use setbacks::Setbacks;
 
 /// Runs until nothing is left to do, or returns at once if there is a coordinator already.
 /// `complain` hears of errors that it gets over.
@@ -42,6 +41,7 @@ pub async fn coordinate(common_dir: &Path, complain: fn(&anyhow::Error)) -> Resu
     };
     let _awake = keep_awake(&project);
     let mut coordinator = Coordinator {
+        setbacks: Setbacks::read(&files),
         launch: project.mission()?.launch,
         notifier: Notifier::new(&project, complain)?,
         governor: Governor::default(),
@@ -49,27 +49,31 @@ pub async fn coordinate(common_dir: &Path, complain: fn(&anyhow::Error)) -> Resu
         project,
         complain,
     };
-    let mut failures = 0;
+    let mut has_complained = false;
     loop {
         let wait = match coordinator.round().await {
             Ok(Round::Wait(time)) => {
-                failures = 0;
+                has_complained = false;
+                coordinator.setbacks.end_failed_rounds();
                 time
             }
             Ok(Round::Exit(command_lock)) => {
+                coordinator.setbacks.end_failed_rounds();
                 // In this order, so that the next command finds no coordinator and starts one.
                 drop(lock);
                 drop(command_lock);
                 return Ok(());
             }
-            Err(error) if failures >= PATIENCE || !files.mission().path().exists() => {
-                return Err(error);
-            }
+            Err(error) if !files.mission().path().exists() => return Err(error),
             Err(error) => {
-                if failures == 0 {
+                if !coordinator.setbacks.may_fail_again(coordinator.launch) {
+                    let ended = setbacks::end_swarm(&coordinator.project, &error);
+                    ended.unwrap_or_else(|error| complain(&error));
+                    return Err(error);
+                }
+                if !std::mem::replace(&mut has_complained, true) {
                     complain(&error);
                 }
-                failures += 1;
                 tokio::time::sleep(Duration::from_secs(1)).await;
                 continue;
             }
@@ -86,6 +90,7 @@ struct Coordinator {
     governor: Governor,
     /// Hears how the queue's current job went.
     queue: Option<Receiver<Result<()>>>,
+    setbacks: Setbacks,
     notifier: Notifier,
     complain: fn(&anyhow::Error),
 }
@@ -129,7 +134,9 @@ impl Coordinator {
                 Action::Hold(Some(reason)) => files.hold().write(&reason)?,
                 Action::Hold(None) => files.hold().remove()?,
                 Action::Queue(job) => {
-                    self.queue = Some(start_queue(self.project.common_dir.clone(), job)?)
+                    if self.setbacks.may_start(&self.project, &snapshot, job)? {
+                        self.queue = Some(start_queue(self.project.common_dir.clone(), job)?);
+                    }
                 }
                 Action::Finish => return self.finish(&snapshot).await,
             }
@@ -145,7 +152,12 @@ impl Coordinator {
             Some(Err(TryRecvError::Empty)) => Ok(true),
             ended => {
                 self.queue = None;
-                ended.transpose()?.transpose().map(|_| false)
+                let ended = ended.transpose().context("the merge queue crashed");
+                let ended = ended.and_then(Option::transpose);
+                if let Err(error) = &ended {
+                    self.setbacks.note_failed_job(error);
+                }
+                ended.map(|_| false)
             }
         }
     }

@@ -29,4 +29,5 @@ mod queue;
 mod recovery;
 mod repositories;
 mod saving;
+mod setbacks;
 mod steps;
