@@ -54,7 +54,7 @@ fn turn_file(files: &Files, session: &str) -> Result<JsonFile<Turn>> {
 /// Notes the checkout, so that only what this turn changes is reviewed.
 pub fn begin_turn(place: &Workplace, session: &str) -> Result<()> {
     forget(&place.files, session)?;
-    let start = place.git()?.save("Before a turn")?.commit;
+    let start = place.save("Before a turn")?.commit;
     turn_file(&place.files, session)?.write(&Turn {
         reviewed: start.clone(),
         sent_back: 0,
@@ -72,7 +72,7 @@ pub async fn end_turn(place: &Workplace, session: &str) -> Result<Answer> {
     let Some(mut turn) = file.read()? else {
         return Ok(Answer::Silence);
     };
-    let now = git.save("After a turn")?.commit;
+    let now = place.save("After a turn")?.commit;
     if git.changes(&turn.start, &now)?.is_empty() {
         return Ok(Answer::Silence);
     }

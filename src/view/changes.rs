@@ -7,11 +7,11 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::style::{ADDED, BOLD, DIM, HINT, PLAIN, REMOVED};
-use crate::git::{FileChange, Git, Oid};
+use crate::git::{FileChange, Git, Oid, Saved};
 use crate::state::{Project, Snapshot, Stale, TaskStatus};
 use crate::text;
 use crate::worker::origin::origin;
-use crate::workspace::{Site, Workspace, guard};
+use crate::workspace::{Copied, Site, Workspace, guard};
 
 pub struct Changes {
     pub from: Oid,
@@ -55,7 +55,13 @@ impl Changes {
     /// A commit that holds the uncommitted files too. The worker's index is not touched.
     pub fn with_uncommitted(&self) -> Result<Oid> {
         match &self.unfinished {
-            Some(git) => Ok(git.save("Work in progress")?.commit),
+            Some(git) => {
+                let copied = Copied::of(git.dir());
+                let saved = git.save_but("Work in progress", |file, bytes| {
+                    bytes > Saved::HUGE || copied.contains(&file.exact_path)
+                });
+                Ok(saved?.commit)
+            }
             None => Ok(self.head.clone()),
         }
     }
