@@ -102,9 +102,15 @@ impl<'a> Layer<'_, 'a> {
     }
 
     fn read_commands(&mut self, config: &mut Config) {
-        self.set_optional("check", &mut config.check, text);
-        self.set_optional("merge_check", &mut config.merge_check, text);
-        self.set_optional("setup", &mut config.setup, text);
+        for (name, setting) in [
+            ("check", &mut config.check),
+            ("merge_check", &mut config.merge_check),
+            ("setup", &mut config.setup),
+        ] {
+            if let Some(node) = self.fields.get(name) {
+                *setting = self.reader.commands(node);
+            }
+        }
         self.set_optional("teardown", &mut config.teardown, text);
         self.set_optional("serve", &mut config.serve, text);
         self.set_optional("notify", &mut config.notify, text);

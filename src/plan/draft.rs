@@ -149,7 +149,10 @@ pub fn proposal_schema() -> Json {
         ),
         (
             "check",
-            optional("A shell command that fails now and passes once the task is done."),
+            optional(
+                "A shell command that fails now and passes once the task is done. Every command \
+                 of a pipeline must succeed.",
+            ),
         ),
         (
             "needs",

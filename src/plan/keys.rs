@@ -59,7 +59,7 @@ pub(super) const TASK: &[Key] = &[
     required("goal", Text, "What is true once the task is done."),
     required("scope", Keys(SCOPE), "The files that the task may write, should read and must leave alone."),
     key("acceptance", TEXTS, "Criteria that can be checked, one each."),
-    key("check", Text, "A shell command that must pass on top of the project's check. It may fail on the base."),
+    key("check", TEXTS, "A shell command, or a list of them, that must pass on top of the project's check. It may fail on the base."),
     key("needs", TEXTS, "Slugs of the tasks whose work this one starts from."),
     key("agent", Text, "The agent for this task, in place of the config's."),
     key("model", Text, "The model for this task, in place of the config's."),
@@ -77,9 +77,9 @@ pub(super) const SCOPE: &[Key] = &[
 
 #[rustfmt::skip]
 pub(super) const CONFIG: &[Key] = &[
-    key("check", Text, "A shell command that must pass on the base, for every task and for every merge."),
-    key("merge_check", Text, "A slower, fuller check for the base and every merge, but not for each task."),
-    key("setup", Text, "A shell command that prepares each new worktree."),
+    key("check", TEXTS, "A shell command, or a list of them, that must pass on the base, for every task and for every merge."),
+    key("merge_check", TEXTS, "A slower, fuller check for the base and every merge, but not for each task."),
+    key("setup", TEXTS, "A shell command, or a list of them, that prepares each new worktree."),
     key("teardown", Text, "A shell command that runs when a worktree is done with."),
     key("serve", Text, "A shell command that serves the app on $SWARM_PORT."),
     key("env", Named(&Text), "Variables for each worktree. Values may hold {{ task }}, {{ port }}, {{ port + 1 }} and {{ id }}."),

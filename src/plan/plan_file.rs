@@ -124,7 +124,7 @@ fn read_task(reader: &mut Reader, node: &Node, config: &Config) -> Option<Writte
         .map(|node| read_scope(reader, node))
         .unwrap_or_default();
     let acceptance = unplaced(reader.list(fields.get("acceptance"), Reader::prose));
-    let check = fields.get("check").and_then(|node| reader.text(node));
+    let check = fields.get("check").and_then(|node| reader.commands(node));
     let needs = reader.names(fields.get("needs"), str::parse);
     let agent = fields
         .get("agent")

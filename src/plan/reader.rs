@@ -9,6 +9,7 @@ use super::pattern::{Pattern, Tree};
 use super::source::{MAX_FILE_SIZE, Mistake, Source, Span, quoted};
 use super::yaml::{NO_BREAK_SPACE, Node, QUOTE_IT, Value};
 use crate::error::Problem;
+use crate::shell;
 
 const MAX_LIST: usize = 1000;
 /// Reading stops noting mistakes here, which bounds the work on a file that is not a plan at all.
@@ -168,6 +169,25 @@ impl<'a> Reader<'a> {
             return None;
         }
         self.trimmed_text(node)
+    }
+
+    /// A shell command, or a list of them as one command.
+    pub fn commands(&mut self, node: &Node) -> Option<String> {
+        let commands = self.list(Some(node), Self::text);
+        let is_test = commands.first().is_some_and(|it| it.value.starts_with('-'));
+        if is_test && matches!(node.value, Value::List(_)) {
+            let mistake = Mistake::new(&node.span, "YAML reads this as a list of commands");
+            self.note(mistake.hint("Put it in quotes if it is one command that starts with `[`."));
+            return None;
+        }
+        // Joined, the brackets of one could be closed by the next.
+        for Placed { value, span } in commands.iter().filter(|_| commands.len() > 1) {
+            if let Some(error) = shell::syntax_error(value) {
+                let mistake = Mistake::new(span, error);
+                self.note(mistake.hint("Each entry of the list is a whole shell command."));
+            }
+        }
+        shell::joined(&Vec::from_iter(commands.into_iter().map(|it| it.value)))
     }
 
     fn trimmed_text(&mut self, node: &Node) -> Option<String> {

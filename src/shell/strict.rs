@@ -1,0 +1,287 @@
+//! Rewrites a command so that no part of it can fail unnoticed. `docs/checks.md` gives the rules.
+//!
+//! The shell's own options do not do it. dash has no `pipefail`, which would besides turn
+//! `! tests | grep FAIL` green, and `set -e` overlooks `a` in `a && b`. So plain POSIX code is put
+//! between the parts. It adds no line, so that the shell's errors still name the right one.
+
+use super::scan::{Parser, Unreadable};
+use super::syntax::{Command, Part, Pipeline, Statement};
+use crate::text;
+
+/// A line that starts with one of these and `&&` only asks whether the rest is to run.
+const CONDITIONS: [&str; 6] = ["[", "[[", "command", "test", "type", "which"];
+
+/// At the end of a pipeline, these succeed whatever they are given.
+const RELAYS: [&str; 8] = ["cat", "cut", "head", "sed", "sort", "tail", "tee", "tr"];
+
+const SEARCHES: [&str; 4] = ["egrep", "fgrep", "grep", "rg"];
+
+/// Takes a status, the statuses that are no failure, and for an early command its number.
+const REPORT: &str = r#"swarm_report() { case " 0 $2 " in *" $1 "*) ;; *) [ -z "$3" ] || echo "swarm: command $3 of a pipeline failed with exit code $1" >&2; echo "$1" >&7;; esac; }; "#;
+
+/// The status of a command whose reader has had enough.
+const BROKEN_PIPE: &str = "141";
+
+/// Lets a command run to its end after `head` or `grep -q` has stopped reading. The limit is for
+/// one that has no end, such as `yes`.
+const DRAIN: &str = "; head -c 4000000 >/dev/null || :";
+
+/// For a command that prepares something. On one line, `a; b` goes on after `a` has failed.
+pub fn strict(command: &str) -> String {
+    rewrite(command, false)
+}
+
+/// For a command that gives a verdict.
+pub fn strict_check(command: &str) -> String {
+    rewrite(command, true)
+}
+
+/// Why `command` cannot run, if it is not in the shell's language.
+pub fn syntax_error(command: &str) -> Option<String> {
+    let command = command.replace("\r\n", "\n");
+    let Unreadable(at) = Parser::new(&command).program().err()?;
+    Some(match command.get(at..).map(str::trim) {
+        None | Some("") => "a quotation, a bracket or a block is not closed".into(),
+        Some(rest) => format!("there is a syntax error at `{}`", text::one_line(rest, 40)),
+    })
+}
+
+fn rewrite(command: &str, is_check: bool) -> String {
+    let command = command.replace("\r\n", "\n");
+    let mut parser = Parser::new(&command);
+    let Ok(program) = parser.program() else {
+        let cause = syntax_error(&command).unwrap_or_default();
+        let error = format!("swarm: {cause}. If your shell can run this, put it in a script.");
+        return format!("printf '%s\\n' {}; exit 2", text::quote(&error));
+    };
+    let has_lines = command.trim().contains('\n');
+    let mut writer = Writer {
+        command: &command,
+        has_lines,
+        stops: has_lines || is_check,
+        edits: Vec::new(),
+    };
+    // To dash, `a &>log` is `a &` and `>log`, which always succeeds.
+    for (start, end) in parser.double_redirections {
+        writer.edits.push((start, 1, " ".into()));
+        writer.insert(end, " 2>&1");
+    }
+    let top = Place {
+        leave: Some("exit"),
+        is_asked: false,
+    };
+    writer.list(&program, top, true);
+    writer.finish()
+}
+
+#[derive(Clone, Copy)]
+struct Place {
+    /// The command that passes a failure on. `None` where the code around deals with failures.
+    leave: Option<&'static str>,
+    /// A failure here may be the answer that is hoped for.
+    is_asked: bool,
+}
+
+struct Writer<'a> {
+    command: &'a str,
+    has_lines: bool,
+    /// Whether a statement that fails ends the command. `set +e` turns that off.
+    stops: bool,
+    /// Each a place, the number of bytes to drop there, and the text to put in.
+    edits: Vec<(usize, usize, String)>,
+}
+
+impl Writer<'_> {
+    fn insert(&mut self, at: usize, text: impl Into<String>) {
+        self.edits.push((at, 0, text.into()));
+    }
+
+    fn finish(mut self) -> String {
+        let mut script = String::from(if self.has_lines { "set -e; " } else { "" });
+        if self.command.contains('|') {
+            script += REPORT;
+        }
+        self.edits.sort_by_key(|edit| edit.0);
+        let mut copied = 0;
+        for (at, dropped, text) in &self.edits {
+            script.extend([self.command.get(copied..*at).unwrap_or_default(), text]);
+            copied = at + dropped;
+        }
+        script + self.command.get(copied..).unwrap_or_default()
+    }
+
+    /// If `last_decides`, the last statement's status is passed on as it is.
+    fn list(&mut self, list: &[Statement], place: Place, last_decides: bool) {
+        for (index, statement) in list.iter().enumerate() {
+            let next = list.get(index + 1);
+            if let Some(stops) = statement.sets_errexit() {
+                self.stops = stops;
+            }
+            let is_handled = next.is_some_and(|next| self.handles_a_failure(next));
+            let leave = place.leave.filter(|_| self.stops && !is_handled);
+            if !statement.is_background {
+                let is_guarded = next.is_some() || !last_decides;
+                self.statement(statement, Place { leave, ..place }, is_guarded);
+            }
+        }
+    }
+
+    /// As in `a; test $? = 2` and `a; true`. To print the status does nothing about it.
+    fn handles_a_failure(&self, next: &Statement) -> bool {
+        let text = self.command.get(next.span.clone()).unwrap_or_default();
+        let start = text.split([';', '&', '|', '\n']).next().unwrap_or_default();
+        let only_prints = next.pipelines.iter().all(|it| it.runs(&["echo", "printf"]));
+        start.contains("$?") && !only_prints || !self.has_lines && ["true", ":"].contains(&text)
+    }
+
+    fn statement(&mut self, statement: &Statement, place: Place, is_guarded: bool) {
+        let pipelines = statement.pipelines.as_slice();
+        let last = pipelines.len().saturating_sub(1);
+        let asked = statement.questions();
+        let leave = place.leave.filter(|_| is_guarded && !statement.is_block());
+        // After a condition, only the rest is held to its status.
+        let is_wrapped = (1..=last).contains(&asked) && !statement.has_fallback_from(asked);
+        let wrapped = pipelines.get(asked).filter(|_| is_wrapped);
+        if let Some(first) = wrapped.filter(|_| leave.is_some()) {
+            self.insert(first.span.start, "{ ");
+        }
+        for (index, pipeline) in pipelines.iter().enumerate() {
+            let has_fallback = statement.has_fallback_from(index + 1);
+            let goes_on_to_ask = pipelines.get(index + 1).is_some_and(|it| !it.is_fallback);
+            let is_asked = place.is_asked
+                || pipeline.is_negated
+                || index < asked
+                || goes_on_to_ask && (has_fallback || place.leave.is_none());
+            let leave = match is_asked && !place.is_asked || has_fallback {
+                true => None,
+                false => place.leave,
+            };
+            self.pipeline(pipeline, Place { leave, is_asked });
+        }
+        if let Some(leave) = leave {
+            // In braces, since a `}` or `fi` may follow with no `;`.
+            let close = if is_wrapped { "} " } else { "" };
+            let guard = format!("; {{ (exit $?) || {leave}; }} {close}");
+            self.insert(statement.span.end, guard);
+        }
+    }
+
+    /// Each command reports a failure on descriptor 7, and the first report is the status.
+    fn pipeline(&mut self, pipeline: &Pipeline, place: Place) {
+        let commands = pipeline.commands.as_slice();
+        let [first, .., last] = commands else {
+            return commands.iter().for_each(|it| self.command(it, place));
+        };
+        if place.is_asked && !last.runs(&RELAYS) || self.command.contains("PIPESTATUS") {
+            return;
+        }
+        self.insert(first.span.start, "{ { ");
+        let is_endless = commands.iter().any(Command::follows_a_log);
+        for (command, number) in commands.iter().zip(1..) {
+            let is_search = command.runs(&SEARCHES);
+            let mut report = match (number == commands.len(), is_search) {
+                (true, _) => r#""" """#.into(),
+                (false, true) => format!(r#""1 {BROKEN_PIPE}" {number}"#),
+                (false, false) => format!("{BROKEN_PIPE} {number}"),
+            };
+            if number > 1 && !is_endless && (is_search || command.runs(&["head"])) {
+                report += DRAIN;
+            }
+            let open = format!("( trap 'swarm_report $? {report}' EXIT; ( ");
+            self.insert(command.span.start, open);
+            let leave = (!place.is_asked).then_some("exit");
+            self.command(command, Place { leave, ..place });
+            self.insert(command.span.end, " ) 7>&- 8>&- )");
+        }
+        let close = r#"; } 7>&1 >&8 | { read -r status || status=0; (exit "$status"); }; } 8>&1"#;
+        self.insert(last.span.end, close);
+    }
+
+    fn command(&mut self, command: &Command, place: Place) {
+        for (part, list) in &command.parts {
+            let stops = self.stops;
+            let (leave, is_asked) = match part {
+                Part::Body => (place.leave, place.is_asked),
+                Part::Condition => (None, true),
+                Part::Subshell if place.is_asked => (place.leave.and(Some("exit")), true),
+                Part::Subshell => (Some("exit"), false),
+                // Nothing here tells whether its callers hope for a failure.
+                Part::Function => (Some("return"), true),
+            };
+            let is_apart = matches!(part, Part::Subshell | Part::Function);
+            self.list(list, Place { leave, is_asked }, is_apart);
+            if is_apart {
+                self.stops = stops;
+            }
+        }
+    }
+}
+
+impl Statement<'_> {
+    fn has_fallback_from(&self, index: usize) -> bool {
+        self.pipelines.iter().skip(index).any(|it| it.is_fallback)
+    }
+
+    /// How many pipelines at its start only decide whether the rest runs.
+    fn questions(&self) -> usize {
+        let Some((last, before)) = self.pipelines.split_last() else {
+            return 0;
+        };
+        let is_jump = matches!(last.words(), ["break" | "continue", ..])
+            || matches!(last.words(), ["exit" | "return", code] if *code != "0");
+        if is_jump && !last.is_fallback {
+            return before.len();
+        }
+        let conditions = self.pipelines.iter().take_while(|it| it.is_condition());
+        // Conditions with nothing after them are assertions.
+        conditions.count() % self.pipelines.len()
+    }
+
+    /// An `if`, a loop or the like, whose own statements pass their failures on.
+    fn is_block(&self) -> bool {
+        let [pipeline] = self.pipelines.as_slice() else {
+            return false;
+        };
+        let has_body = |it: &Command| it.parts.iter().any(|(part, _)| *part == Part::Body);
+        !pipeline.is_negated && matches!(pipeline.commands.as_slice(), [only] if has_body(only))
+    }
+
+    /// `Some(true)` for `set -e`, and `Some(false)` for `set +e`.
+    fn sets_errexit(&self) -> Option<bool> {
+        let ["set", options @ ..] = self.pipelines.first()?.words() else {
+            return None;
+        };
+        let is_errexit = |option: &&&str| {
+            option.starts_with(['-', '+'])
+                && (option.contains('e') || option.ends_with('o') && options.contains(&"errexit"))
+        };
+        Some(options.iter().find(is_errexit)?.starts_with('-'))
+    }
+}
+
+impl Pipeline<'_> {
+    fn words(&self) -> &[&str] {
+        self.commands.first().map_or(&[], |first| &first.words)
+    }
+
+    fn runs(&self, programs: &[&str]) -> bool {
+        self.commands.iter().all(|it| it.runs(programs))
+    }
+
+    fn is_condition(&self) -> bool {
+        let runs_its_argument = matches!(self.words(), ["command", it, ..] if !it.starts_with('-'));
+        self.runs(&CONDITIONS) && !runs_its_argument
+    }
+}
+
+impl Command<'_> {
+    fn runs(&self, programs: &[&str]) -> bool {
+        let program = self.words.first().and_then(|it| it.rsplit('/').next());
+        program.is_some_and(|program| programs.contains(&program))
+    }
+
+    fn follows_a_log(&self) -> bool {
+        let has = |words: &[&str]| self.words.iter().any(|word| words.contains(word));
+        has(&["tail", "logs", "journalctl"]) && has(&["-f", "-F", "--follow"])
+    }
+}
