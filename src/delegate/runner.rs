@@ -267,7 +267,8 @@ impl Runner<'_> {
             dir: self.place.root.clone(),
             ..self.asker.launcher()
         };
-        launcher.shell(check, "", self.order.choice.timeout).await
+        let limit = self.order.choice.timeout;
+        launcher.check(check, limit, |_| false).await
     }
 
     fn weigh_answer(&mut self) -> Result<(), Failure> {

@@ -129,14 +129,14 @@ impl Launcher {
             .await
     }
 
-    /// Like [`Self::shell`]. `is_noise` sees each line, and says which to leave out of the output.
-    pub async fn filtered_shell(
+    /// Runs a check. `is_noise` sees each line, and says which to leave out of the output.
+    pub async fn check(
         &self,
         command: &str,
         limit: Duration,
         is_noise: impl FnMut(&str) -> bool,
     ) -> Result<Ran> {
-        let script = shell::strict(command);
+        let script = shell::strict_check(command);
         self.run_script(command, &script, "", limit, is_noise).await
     }
 

@@ -60,7 +60,7 @@ impl Workspace<'_> {
             true => reader.line(&text::plain(line)),
             false => reader.line(line),
         };
-        let ran = launcher.filtered_shell(command, limit, is_noise).await?;
+        let ran = launcher.check(command, limit, is_noise).await?;
         Ok((self.fit_to_show(ran, &launcher), reader.finish()))
     }
 
