@@ -6,7 +6,6 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Queue;
-use super::verify::Effort;
 use crate::agent::Agent;
 use crate::error::{Kind, Problem};
 use crate::git::{Oid, branch_ref};
@@ -14,7 +13,7 @@ use crate::plan::Task;
 use crate::shell;
 use crate::state::{BaseCheck, Chain, EventKind};
 use crate::text::{self, quote};
-use crate::workspace::{Copies, fence};
+use crate::workspace::fence;
 
 /// For the first run, which is what measures the check.
 const UNMEASURED_CHECK_TIME: Duration = Duration::from_hours(2);
@@ -67,20 +66,19 @@ impl Queue<'_> {
             base,
             steps: Vec::new(),
         };
-        let copies = Copies::find(&self.workspace.git, &mission)?;
         let limit = mission
             .config
             .limits
             .check_time
             .unwrap_or(UNMEASURED_CHECK_TIME);
-        let checked = self
-            .run_checks(&chain, 0, Effort::Twice, &copies, limit)
-            .await?;
-        self.ledger.flaky_base |= checked.flaky;
+        // The user may have mended the cause since the last launch.
+        self.ledger.red.clear();
+        let checked = self.check_the_base(&self.trees(&chain, limit)?).await?;
         if !checked.longest.is_zero() {
             self.ledger.check_took = checked.longest;
         }
         self.workspace.learn_litter(&mut self.ledger, &chain.base)?;
+        self.refuse_checks_of_the_checkout()?;
         if self.base_may_be_red() {
             return Ok(());
         }
@@ -96,6 +94,32 @@ impl Queue<'_> {
         }
         self.refuse_hooks_that_never_pass(&chain.base).await?;
         self.refuse_checks_that_cannot_start()
+    }
+
+    /// swarm can only redirect an editable install through `PYTHONPATH`.
+    fn refuse_checks_of_the_checkout(&self) -> Result<()> {
+        let is_isolating = |flag: &String| {
+            let letters = flag.split(['W', 'X']).next().unwrap_or_default();
+            letters.contains(['I', 'E'])
+        };
+        let is_isolated = |run: &shell::Invocation| {
+            let mut flags = run.arguments.iter().take_while(|it| it.starts_with('-'));
+            run.program.contains("python") && flags.any(is_isolating)
+        };
+        let mut checks = self.workspace.mission.all_checks();
+        let Some(check) = checks.find(|it| shell::invocations(it).iter().any(is_isolated)) else {
+            return Ok(());
+        };
+        let Some(install) = self.workspace.editable_install()? else {
+            return Ok(());
+        };
+        let cause = format!(
+            "`{}` would import your checkout in the place of a task's work, through {}",
+            text::one_line(check, 200),
+            install.display()
+        );
+        let fix = "run Python without -I and -E, or launch from a shell without that environment";
+        Err(Problem::refused(cause).hint(fix).into())
     }
 
     async fn commit_inside_the_fence(&self, base: &Oid) -> Result<()> {
@@ -167,6 +191,11 @@ impl Queue<'_> {
         };
         for (task, check) in checks {
             let slug = &task.slug;
+            if let Some(error) = shell::syntax_error(check) {
+                let problem =
+                    Problem::invalid(format!("the check of {slug} cannot start: {error}"));
+                return Err(problem.hint("correct the check in .swarm/plan.yaml").into());
+            }
             if let Some(program) = shell::first_program(check).filter(|program| !exists(program)) {
                 let check = text::one_line(check, 200);
                 let cause = format!(

@@ -6,6 +6,7 @@
 mod base;
 mod chain;
 mod commit;
+mod flakes;
 mod fold;
 mod hook_trial;
 mod land;

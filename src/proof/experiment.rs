@@ -4,9 +4,11 @@ use anyhow::Result;
 
 use crate::git::Oid;
 use crate::process::Ran;
-use crate::state::EventKind;
+use crate::state::{EventKind, Flake, Symptom, Verdict};
 use crate::store::Lock;
-use crate::workspace::{Caches, CheckRun, Site, Workspace, proof_pool};
+use crate::workspace::{
+    Caches, CheckRun, Checked, GateFailures, Run, Site, Workspace, proof_pool, up_to,
+};
 
 /// It takes a worktree of the pool at the first run that is not known already.
 pub struct Experiments<'a> {
@@ -50,7 +52,7 @@ impl<'a> Experiments<'a> {
             Err(failure) => return Ok(Err(failure)),
         };
         let checked = workspace
-            .check(&[command], workspace.check_time()?, false)
+            .check(&[command], workspace.check_time()?, Run::First)
             .await?;
         Ok(Ok(workspace
             .remember(commit, &checked)?
@@ -58,7 +60,57 @@ impl<'a> Experiments<'a> {
             .unwrap_or_default()))
     }
 
+    /// For the `crossed` tree, which has just passed after the failure `seen`. Holds the task
+    /// unless that was chance or the base's.
+    pub async fn weigh_flake(
+        &mut self,
+        verdict: &Verdict,
+        crossed: &Oid,
+        seen: Symptom,
+    ) -> Result<()> {
+        let task = self.task;
+        let again = async || {
+            self.repeat("the same tree once more", crossed, &[&seen.command])
+                .await
+        };
+        if task.is_known_flake(&seen, &[])?
+            || task.stays_green(&[], again).await?
+            || self.base_has_flake(&verdict.fork, &seen).await?
+        {
+            return Ok(());
+        }
+        let flake = Flake {
+            commit: verdict.commit.clone(),
+            symptom: seen,
+        };
+        GateFailures::file(&task.project.files, task.name).update(|it| it.flake = Some(flake))
+    }
+
+    pub async fn base_has_flake(&mut self, base: &Oid, seen: &Symptom) -> Result<bool> {
+        let (task, what) = (self.task, "whether the base is flaky without this task");
+        let commands = task.general_checks();
+        let run = async || self.repeat(what, base, up_to(&commands, seen)).await;
+        task.base_has_flake(seen, run).await
+    }
+
+    /// A run that nothing of the one before it can help.
+    async fn repeat(&mut self, what: &str, commit: &Oid, commands: &[&str]) -> Result<Checked> {
+        match self.set_up_with(what, commit, Caches::Sound).await? {
+            Ok(workspace) => (workspace.check(commands, workspace.check_time()?, Run::Again)).await,
+            Err(failure) => Ok(Checked::of_failed_setup(failure)),
+        }
+    }
+
     pub async fn set_up(&mut self, what: &str, commit: &Oid) -> Result<Result<Workspace<'_>, Ran>> {
+        self.set_up_with(what, commit, Caches::Keep).await
+    }
+
+    async fn set_up_with(
+        &mut self,
+        what: &str,
+        commit: &Oid,
+        caches: Caches,
+    ) -> Result<Result<Workspace<'_>, Ran>> {
         let task = self.task;
         let (site, _) = match &mut self.worktree {
             Some(taken) => taken,
@@ -66,7 +118,7 @@ impl<'a> Experiments<'a> {
         };
         task.recorder.note(EventKind::Checking, what);
         let workspace = Workspace::new(task.project, site)?.reporting_to(task.recorder);
-        workspace.reset_to(commit, Caches::Keep)?;
+        workspace.reset_to(commit, caches)?;
         Ok(match workspace.set_up(task.copies()?).await? {
             Some(failure) => Err(failure),
             None => Ok(workspace),

@@ -24,13 +24,13 @@ use serde::{Deserialize, Serialize};
 
 pub use concerns::{Concern, Topic};
 pub use declared::TestChanges;
+pub use experiment::Experiments;
 pub use new_tests::NewTests;
 pub use old_tests::OldTests;
 
 use crate::plan::{Slug, Task};
 use crate::state::{Mission, Project, Verdict};
 use crate::workspace::Workspace;
-use experiment::Experiments;
 use patch::Patch;
 use suite::Suite;
 

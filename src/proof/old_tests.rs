@@ -7,6 +7,7 @@ use super::Prover;
 use super::lost::{Runs, lost_tests};
 use crate::git::Oid;
 use crate::results::Results;
+use crate::state::Symptom;
 use crate::workspace::CheckRun;
 
 const CROSSED: &str = "the old tests on the new code";
@@ -98,8 +99,17 @@ impl<'a> Prover<'a> {
             && self.blames_the_task(run, command)?
         {
             let what = format!("{CROSSED}, again in case one is flaky");
+            let seen = Symptom {
+                command: command.into(),
+                tests: run.failing_tests().into_iter().collect(),
+            };
             result = self.experiments.run_afresh(&what, crossed, command).await?;
-            self.is_flaky |= result.as_ref().is_ok_and(|run| run.failure.is_none());
+            if result.as_ref().is_ok_and(|run| run.failure.is_none()) {
+                self.is_flaky = true;
+                self.experiments
+                    .weigh_flake(self.verdict, crossed, seen)
+                    .await?;
+            }
         }
         let run = result.unwrap_or_else(|setup| CheckRun::of_failed_setup(&setup));
         Ok(self.blames_the_task(&run, command)?.then_some(run))

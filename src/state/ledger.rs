@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{BaseMove, Chain, Step};
+use super::{BaseMove, Chain, Flake, Step, Symptom};
 use crate::git::Oid;
 use crate::plan::Slug;
 
@@ -40,6 +40,10 @@ pub struct Ledger {
     pub landed: Option<String>,
     /// Digests of the trees that passed, each with its checks, `setup` and copied files.
     pub green: VecDeque<String>,
+    /// The same for those that a task was blamed for, each with how it failed.
+    pub red: VecDeque<(String, Symptom)>,
+    /// The flakes that the queue has traced to a task. Each holds its task.
+    pub flakes: BTreeMap<Slug, Flake>,
     /// The tasks that were being checked when a check failed and then passed.
     pub flaky: BTreeSet<Slug>,
     /// That happened on the base itself.

@@ -21,10 +21,16 @@ pub(super) enum Outcome {
 impl Supervisor<'_> {
     pub(super) async fn gate(&self) -> Result<Outcome> {
         let workspace = self.workspace()?;
-        match self.check_commit(&workspace).await? {
-            Ok(verdict) => self.prove(&workspace, verdict).await,
-            Err(refusal) => Ok(Outcome::Refused(refusal)),
+        let mut outcome = match self.check_commit(&workspace).await? {
+            Ok(verdict) => self.prove(&workspace, verdict).await?,
+            Err(refusal) => Outcome::Refused(refusal),
+        };
+        if let Outcome::Passed(verdict) = &mut outcome
+            && let Some(flake) = self.failures().read_or_default()?.flake
+        {
+            verdict.warnings.push(self.recorder.clean(&flake.warning()));
         }
+        Ok(outcome)
     }
 
     /// The verdict for work that is committed, in scope and green, or else the refusal.
@@ -52,7 +58,7 @@ impl Supervisor<'_> {
         };
 
         let aside = workspace.set_litter_aside()?;
-        let failure = self.run_checks(workspace, &commit, &aside).await?;
+        let failure = self.run_checks(workspace, &verdict, &aside).await?;
         workspace.sweep_litter()?;
         let edits = workspace.edits_among(&aside)?;
         if let Some(saved) = aside.saved.as_ref().filter(|_| !edits.is_empty()) {

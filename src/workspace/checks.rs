@@ -1,16 +1,19 @@
-//! Runs checks, under the one retry rule that the base, the gate and the queue share.
+//! Runs checks, and keeps to the limit on how many run at once.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 
 use super::{Workspace, fence};
 use crate::process::{Launcher, Ran};
 use crate::results::Results;
-use crate::state::EventKind;
+use crate::state::{EventKind, Symptom};
 use crate::store::{Lock, LockFile};
 
 const PLACE_POLL: Duration = Duration::from_millis(100);
+
+/// The clock that stamps files may be behind by this much.
+const FILE_CLOCK_LAG: Duration = Duration::from_millis(20);
 
 #[derive(Debug, Default)]
 pub struct Checked {
@@ -18,12 +21,38 @@ pub struct Checked {
     pub failure: Option<Ran>,
     /// That command was `setup`, so no check ran.
     pub setup_failed: bool,
-    /// A command failed and then passed.
-    pub flaky: bool,
     /// The longest that one command took.
     pub longest: Duration,
     /// Each command that ran, with the tests that its last run printed.
     pub results: Vec<(String, Results)>,
+}
+
+impl Checked {
+    pub fn of_failed_setup(mut setup: Ran) -> Self {
+        setup.command.insert_str(0, "setup: ");
+        Self {
+            failure: Some(setup),
+            setup_failed: true,
+            ..Self::default()
+        }
+    }
+
+    /// `None` if all passed.
+    pub fn symptom(&self) -> Option<Symptom> {
+        let command = self.failure.as_ref()?.command.clone();
+        let runs = self.results.iter().filter(|(ran, _)| *ran == command);
+        let tallies = runs.flat_map(|(_, results)| results.values());
+        let failing = tallies.flat_map(|tally| &tally.failing);
+        let tests = failing.map(|test| test.name.clone()).collect();
+        Some(Symptom { command, tests })
+    }
+}
+
+/// How the log tells of a run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Run {
+    First,
+    Again,
 }
 
 impl Workspace<'_> {
@@ -53,43 +82,43 @@ impl Workspace<'_> {
         ran
     }
 
-    /// Runs `commands` in order, up to the first that fails. With `retry`, a command has to fail
-    /// twice: one that passes the second time is flaky, and nobody's fault.
-    pub async fn check(&self, commands: &[&str], limit: Duration, retry: bool) -> Result<Checked> {
+    /// Runs `commands` in order, up to the first that fails.
+    pub async fn check(&self, commands: &[&str], limit: Duration, run: Run) -> Result<Checked> {
         let mut checked = Checked::default();
         if commands.is_empty() {
             return Ok(checked);
         }
         let _place = self.wait_for_a_place().await?;
+        // Set beforehand, since a run that is killed leaves as much behind as one that fails.
+        self.set_has_failed(true)?;
         for command in commands {
-            self.recorder.note(EventKind::Checking, command);
-            let (mut ran, mut results) = self.run_tests(command, limit).await?;
-            if retry && !ran.passed() {
-                self.recorder.note(
-                    EventKind::Checking,
-                    format!("{command} (again, in case it is flaky)"),
-                );
-                self.rewind()?;
-                let first = ran;
-                (ran, results) = self.run_tests(command, limit).await?;
-                if ran.passed() {
-                    checked.flaky = true;
-                    self.note_flaky(&first);
-                }
-            }
+            let why = match run {
+                Run::First => "",
+                Run::Again => " (again, in case it is flaky)",
+            };
+            self.recorder
+                .note(EventKind::Checking, format!("{command}{why}"));
+            let (ran, results) = self.run_tests(command, limit).await?;
             checked.results.push((command.to_string(), results));
             checked.longest = checked.longest.max(ran.took);
             if !ran.passed() {
                 checked.failure = Some(ran);
-                break;
+                return Ok(checked);
             }
         }
+        self.set_has_failed(false)?;
         Ok(checked)
     }
 
-    pub fn note_flaky(&self, failed: &Ran) {
-        let text = format!("passed on a second run, after {}", failed.failure());
-        self.recorder.note(EventKind::Flaky, text);
+    /// Only for a worktree that is reset between runs.
+    fn set_has_failed(&self, has_failed: bool) -> Result<()> {
+        if self.is_tasks() {
+            return Ok(());
+        }
+        self.progress().update(|progress| {
+            let began = Some(SystemTime::now() - FILE_CLOCK_LAG).max(progress.set_up_at);
+            progress.failed_run = began.filter(|_| has_failed);
+        })
     }
 
     /// One of `limits.checks` locks. Each is only held for checks, which have a time limit.

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::setup::PACKAGES;
+use super::caches::PACKAGES;
 use super::{Copied, is_cache};
 use crate::git::Git;
 use crate::plan::Pattern;

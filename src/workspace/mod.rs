@@ -1,5 +1,6 @@
 //! A worktree that swarm owns, a task's or the merge queue's, and all that runs in it.
 
+mod caches;
 mod checks;
 mod combine;
 mod commit_hooks;
@@ -8,10 +9,14 @@ mod copy;
 pub mod environment;
 pub mod fence;
 mod fill;
+mod flakes;
 pub mod guard;
 mod hooks;
 mod ignore;
+mod installed;
+mod leftovers;
 mod lifecycle;
+mod links;
 mod litter;
 mod ports;
 pub mod proof_pool;
@@ -31,16 +36,18 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-pub use checks::Checked;
+pub use caches::{Caches, is_cache};
+pub use checks::{Checked, Run};
 pub use combine::conflict;
 pub use commit_hooks::CommitHooks;
 pub use copied::Copied;
 pub use copy::{Copies, INCLUDE_FILE};
+pub use flakes::{GateFailures, up_to};
+pub use leftovers::Leftovers;
 pub use lifecycle::{disk_usage, refuse_if_occupied};
 pub use litter::{SetAside, is_at_or_in};
 pub use ports::Ports;
 pub use runs::CheckRun;
-pub use setup::{Caches, is_cache};
 
 use crate::git::{Git, Oid};
 use crate::process::{Launcher, Owner};
@@ -72,6 +79,10 @@ struct Progress {
     set_up: Option<SetUp>,
     /// The commit for which `setup` last began to install packages.
     packages_of: Option<Oid>,
+    /// The commit that it was last reset to, and so the one that its caches are of.
+    caches_of: Option<Oid>,
+    /// When a check began there that has not passed.
+    failed_run: Option<SystemTime>,
     /// When `setup` last ended.
     set_up_at: Option<SystemTime>,
     /// The times before and between its runs, when others wrote the files.
@@ -188,6 +199,7 @@ impl<'a> Workspace<'a> {
         for (name, value) in mission.config.env_for(self.name, port, &id) {
             env.set(name, value);
         }
+        self.redirect_installs(&mut env)?;
         let fence = match mission.config.fence {
             true => {
                 let mut fence =

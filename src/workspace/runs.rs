@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::{Checked, Workspace};
+use super::{Checked, Workspace, installed};
 use crate::git::{DirtKind, Oid};
 use crate::process::{Env, Ran, platform};
 use crate::results::{Reader, Results};
@@ -60,7 +60,9 @@ impl Workspace<'_> {
             true => reader.line(&text::plain(line)),
             false => reader.line(line),
         };
-        let ran = launcher.check(command, limit, is_noise).await?;
+        let script = installed::keeping_the_hook(command, &launcher.env);
+        let mut ran = launcher.check(&script, limit, is_noise).await?;
+        ran.command = command.into();
         Ok((self.fit_to_show(ran, &launcher), reader.finish()))
     }
 

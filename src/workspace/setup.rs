@@ -7,23 +7,10 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 
-use super::{Copies, Progress, SetUp, Workspace};
+use super::{Copies, Progress, SetUp, Workspace, caches};
 use crate::git::{DirtKind, Oid};
 use crate::process::Ran;
 use crate::state::EventKind;
-
-/// Where `setup` installs packages. Some tools never remove one that is no longer asked for.
-pub(super) const PACKAGES: &[&str] = &["node_modules", ".venv", "venv", ".tox"];
-
-/// Caches whose tools know when they are out of date.
-const CACHES: &[&str] = &[
-    ".gradle",
-    ".turbo",
-    ".cache",
-    ".yarn",
-    ".pnpm-store",
-    ".build",
-];
 
 /// Files that say what `setup` installs, besides the `shared` ones.
 const MANIFESTS: &[&str] = &[
@@ -49,22 +36,12 @@ const MANIFESTS: &[&str] = &[
     "docker-compose.yml",
 ];
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Caches {
-    Keep,
-    Drop,
-}
-
 /// The system stamps files by a coarser clock.
 const FILE_CLOCK_LAG: Duration = Duration::from_millis(10);
 
 const TEARDOWN_TIME: Duration = Duration::from_secs(120);
 
-fn holds_packages(path: &str) -> bool {
-    path.split('/').any(|part| PACKAGES.contains(&part))
-}
-
-fn is_manifest(path: &str) -> bool {
+pub(super) fn is_manifest(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
     MANIFESTS.contains(&name)
         || [".lock", ".lockb", "-lock.json", "-lock.yaml"]
@@ -81,20 +58,7 @@ fn is_schema(path: &str) -> bool {
         || path.split('/').any(|part| folders.contains(&part))
 }
 
-/// Whether `path` is a cache: by its name, or by the tag that Cargo and others put in theirs.
-pub fn is_cache(checkout: &Path, path: &str) -> bool {
-    holds_packages(path)
-        || path
-            .split('/')
-            .any(|part| CACHES.contains(&part) || part.ends_with(".egg-info"))
-        || checkout.join(path).join("CACHEDIR.TAG").exists()
-}
-
 impl Workspace<'_> {
-    pub fn is_cache(&self, path: &str) -> bool {
-        is_cache(self.path(), path)
-    }
-
     /// The files and folders that `setup` has made or changed.
     pub fn made_by_setup(&self) -> Result<BTreeSet<String>> {
         Ok(self.progress().read_or_default()?.made_by_setup)
@@ -123,7 +87,12 @@ impl Workspace<'_> {
 
     /// Applies `copy`, and runs `setup` unless its last run still holds. Returns a failed run.
     pub async fn set_up(&self, copies: &Copies) -> Result<Option<Ran>> {
-        copies.copy_to(self.path())?;
+        if copies.copy_to(self.path())? && !self.is_tasks() {
+            let failure = self.redirect_links(&self.git.dirt_by_folder()?, "copy")?;
+            if failure.is_some() {
+                return Ok(failure);
+            }
+        }
         let config = &self.mission.config;
         let progress = self.progress();
         let known = progress.read_or_default()?;
@@ -157,6 +126,14 @@ impl Workspace<'_> {
             return Ok(Some(ran));
         }
         let made = self.git.dirt_by_folder()?;
+        if let Some(failure) = self.redirect_links(&made, command)? {
+            return Ok(Some(failure));
+        }
+        let packages = made
+            .iter()
+            .filter(|dirt| caches::holds_packages(&dirt.path));
+        let inner = packages.map(|dirt| format!("{}{}", dirt.path, caches::INNER));
+        let inner: Vec<_> = inner.filter(|it| self.path().join(it).is_dir()).collect();
         let set_up = SetUp {
             has_output: made.iter().any(|dirt| {
                 dirt.kind == DirtKind::Changed
@@ -168,7 +145,9 @@ impl Workspace<'_> {
         let made = made.into_iter().filter(|dirt| !before.contains(dirt));
         progress.update(|progress| {
             (progress.set_up, progress.set_up_at) = (Some(set_up), Some(SystemTime::now()));
-            progress.made_by_setup.extend(made.map(|dirt| dirt.path));
+            progress
+                .made_by_setup
+                .extend(made.map(|dirt| dirt.path).chain(inner));
         })?;
         Ok(None)
     }
@@ -202,46 +181,10 @@ impl Workspace<'_> {
         self.differs_in(from, to, matters)
     }
 
-    fn differs_in(&self, from: &Oid, to: &Oid, matters: impl Fn(&str) -> bool) -> bool {
+    pub(super) fn differs_in(&self, from: &Oid, to: &Oid, matters: impl Fn(&str) -> bool) -> bool {
         // An error means that git has pruned the earlier commit.
         from != to
             && (self.git.changes(from, to)).map_or(true, |all| all.iter().any(|c| matters(&c.path)))
-    }
-
-    /// Makes this a checkout of `commit` in which nothing is left of earlier trees but caches.
-    /// Output that another tree left could turn a broken one green.
-    pub fn reset_to(&self, commit: &Oid, caches: Caches) -> Result<()> {
-        if !self.exists()? {
-            return self.create(None, commit);
-        }
-        let Progress {
-            set_up,
-            packages_of,
-            ..
-        } = self.progress().read_or_default()?;
-        let has_other_packages =
-            packages_of.is_some_and(|last| self.differs_in(&last, commit, is_manifest));
-        if set_up
-            .is_some_and(|set_up| set_up.has_output || has_other_packages || caches == Caches::Drop)
-        {
-            self.progress().update(|progress| progress.set_up = None)?;
-        }
-        self.git
-            .with_limit(self.check_time()?)
-            .force_checkout(commit)?;
-        let is_kept = |path: &String| {
-            caches == Caches::Keep
-                && self.is_cache(path)
-                && !(has_other_packages && holds_packages(path))
-        };
-        let leftovers = self.git.dirt_by_folder()?.into_iter().map(|dirt| dirt.path);
-        let (kept, unwanted): (Vec<_>, Vec<_>) = leftovers.partition(is_kept);
-        if !unwanted.is_empty() && self.git.sweep(&kept).is_err() {
-            // Another user may own some of it, such as a container's output.
-            return self.create(None, commit);
-        }
-        self.git.reset_submodules()?;
-        self.git.update_submodules(&self.mission.checkout)
     }
 
     /// Runs `teardown` if the worktree has been used since it last ran.

@@ -73,6 +73,18 @@ fn the_project_overrides_personal_settings_key_by_key() {
 }
 
 #[test]
+fn checks_and_setup_take_a_list_of_commands() {
+    let lists =
+        config("check: [lint, cd web && test]\nmerge_check: []\nsetup:\n  - install").unwrap();
+    assert_eq!(lists.check.as_deref(), Some("lint && ( cd web && test )"));
+    assert_eq!(
+        (lists.merge_check, lists.setup.as_deref()),
+        (None, Some("install"))
+    );
+    assert!(config("check: ['a) || (b', c]").is_err());
+}
+
+#[test]
 fn variables_are_filled_in_for_a_worktree() {
     let config =
         config("env:\n  A: db_{{id}}:{{ port + 1 }}/{{ task }}\n  B: 010\n  C: '{#{%'\n  D:\n")

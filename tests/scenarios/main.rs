@@ -6,6 +6,7 @@
 mod support;
 
 mod changes;
+mod checks;
 mod cleaning;
 mod commits;
 mod containment;
@@ -14,6 +15,7 @@ mod corners;
 mod environment;
 mod gate;
 mod harness;
+mod installs;
 mod landing_request;
 mod launching;
 mod limits;
