@@ -162,6 +162,12 @@ impl Judge<'_> {
             pid: facts.pid,
             mail: facts.mail,
         };
+        if let (Phase::Done(verdict), Some(flake)) =
+            (&mut status.record.phase, ledger.flakes.get(slug))
+        {
+            // The queue cannot write the task's record.
+            verdict.warnings.push(flake.warning());
+        }
         (status.state, status.reason) = self.state(task, &status);
         status.staged = match status.state {
             State::Done => status.reason.is_none(),
