@@ -148,7 +148,7 @@ impl Workspace<'_> {
             remove_trees(&[&self.path().join(path)])?;
         }
         for folder in cargos.iter().map(|path| self.path().join(path)) {
-            trim_cargo_folder(&folder).or_else(|_| remove_trees(&[&folder]))?;
+            trim_cargo_folder(&folder, known.failed_run).or_else(|_| remove_trees(&[&folder]))?;
         }
         Ok(true)
     }
@@ -208,18 +208,20 @@ impl Workspace<'_> {
     }
 }
 
-/// Leaves only what Cargo keeps track of. It would not remove the program of a target that is
-/// gone, or what tests have written. The other programs it only has to link to again.
-fn trim_cargo_folder(folder: &Path) -> Result<()> {
+/// Removes what Cargo keeps no track of: what a `failed_run` wrote beside the builds, and the
+/// program of a target that is gone. The other programs it only has to link to again.
+fn trim_cargo_folder(folder: &Path, failed_run: Option<SystemTime>) -> Result<()> {
     let is_profile = folder.join(".fingerprint").is_dir();
     for entry in fs_err::read_dir(folder)? {
-        let (entry, marks) = (entry?, [CARGO_MARK, "CACHEDIR.TAG"]);
-        if !entry.file_type()?.is_dir() {
-            if !marks.iter().any(|mark| entry.file_name() == *mark) {
-                fs_err::remove_file(entry.path())?;
-            }
-        } else if !is_profile {
-            trim_cargo_folder(&entry.path())?;
+        let path = entry?.path();
+        let (about, sources) = (fs_err::symlink_metadata(&path)?, path.with_extension("d"));
+        let is_program = is_profile && path != sources && sources.exists();
+        let is_mark = path.ends_with(CARGO_MARK) || path.ends_with("CACHEDIR.TAG");
+        let is_new = failed_run.is_some_and(|began| about.modified().is_ok_and(|it| it > began));
+        if about.is_dir() && !is_profile {
+            trim_cargo_folder(&path, failed_run)?;
+        } else if !about.is_dir() && (is_program || is_new && !is_mark) {
+            fs_err::remove_file(path)?;
         }
     }
     Ok(())

@@ -233,14 +233,17 @@ fn sound_caches_and_packages_stay_warm() {
     ]);
     sb.commit_check(
         "[ $SWARM_TASK = _queue ] || exit 0; note found \"$(echo target/debug/*)\"
-         for file in CACHEDIR.TAG .rustc_info.json debug/.fingerprint/a debug/deps/lib debug/gone; do put target/$file; done",
+         for file in CACHEDIR.TAG .rustc_info.json debug/.fingerprint/a debug/deps/lib debug/gone debug/gone.d; do put target/$file; done",
     );
     sb.checked_config(
         "setup: mkdir node_modules; touch node_modules/x; echo $SWARM_TASK >>$NOTES/up.note",
     );
     sb.agent("a", &["put old 2; rm gone; finish"]);
     sb.lands_everything();
-    assert_eq!(sb.noted("found"), ["target/debug/*", "target/debug/deps"]);
+    assert_eq!(
+        sb.noted("found"),
+        ["target/debug/*", "target/debug/deps target/debug/gone.d"]
+    );
     assert_eq!(
         sb.noted("up").iter().filter(|it| *it == "_queue").count(),
         1
