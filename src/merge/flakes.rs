@@ -9,6 +9,9 @@ use crate::process::Ran;
 use crate::state::{Chain, Flake, Step, Symptom};
 use crate::workspace::{Caches, Checked, GateFailures, up_to};
 
+/// Few, since every task that is plainly red pays for them.
+const FURTHER_RED_RUNS: usize = 2;
+
 const ADVICE: &str = "This check passes on some runs and fails on others, and was not seen to \
     fail without this task. Find the race or the shared state. If the work stays as it is, it is \
     held for the user.";
@@ -34,6 +37,23 @@ impl Queue<'_> {
         })
     }
 
+    /// For the first `count` steps, which have failed twice.
+    pub(super) async fn stays_red(
+        &self,
+        trees: &Trees<'_>,
+        count: usize,
+        seen: &Symptom,
+    ) -> Result<bool> {
+        let commands = self.commands(trees.chain, count);
+        for _ in 0..FURTHER_RED_RUNS {
+            let run = self.run(trees, count, up_to(&commands, seen), Caches::Sound);
+            if run.await?.failure.is_none() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// For the first `count` steps, which have just passed after a failure. Returns the task to
     /// send back. A task goes back once, since this may be the run that was to land it.
     pub(super) async fn weigh_flake(
@@ -41,6 +61,7 @@ impl Queue<'_> {
         trees: &Trees<'_>,
         count: usize,
         (seen, failed_run): (Symptom, Option<Ran>),
+        is_repeated: bool,
     ) -> Result<Option<(Slug, Ran)>> {
         let steps = trees.chain.steps.get(..count).unwrap_or_default();
         // Of the newest step, which is the one to blame if no earlier tree shows the flake.
@@ -55,7 +76,8 @@ impl Queue<'_> {
                 }
             }
         }
-        let source = self.source(trees, count, &seen, has_flaked_before).await?;
+        let is_repeated = is_repeated || has_flaked_before;
+        let source = self.source(trees, count, &seen, is_repeated).await?;
         let Some(step) = source.and_then(|index| steps.get(index)) else {
             for Step { slug, commit, .. } in steps {
                 let is_cleared = |it: &Flake| it.commit != *commit;
@@ -92,7 +114,7 @@ impl Queue<'_> {
         trees: &Trees<'_>,
         count: usize,
         seen: &Symptom,
-        has_flaked_before: bool,
+        is_repeated: bool,
     ) -> Result<Option<usize>> {
         let (workspace, held) = (
             &self.workspace,
@@ -104,7 +126,7 @@ impl Queue<'_> {
                 .await
         };
         if workspace.is_known_flake(seen, &held)?
-            || !has_flaked_before
+            || !is_repeated
                 && workspace
                     .stays_green(&held, async || run(count).await)
                     .await?

@@ -54,7 +54,7 @@ impl Queue<'_> {
             let Some(mut failure) = self.try_steps(&trees, all).await? else {
                 break;
             };
-            let mut bad = all;
+            let (mut bad, proven) = (all, good);
             while good + 1 < bad {
                 let middle = good.midpoint(bad);
                 match self.try_steps(&trees, middle).await? {
@@ -64,7 +64,12 @@ impl Queue<'_> {
             }
             let (seen, _) = &failure;
             let checked = self.retry(&trees, bad, seen).await?;
-            if let Some((seen, ran)) = checked.symptom().zip(checked.failure) {
+            let red = checked.symptom().zip(checked.failure);
+            let is_repeated = red.is_some();
+            // If this is a flake, the steps before it may have passed by luck.
+            if let Some((seen, ran)) = red
+                && (good == proven || self.stays_red(&trees, bad, &seen).await?)
+            {
                 if good == 0 {
                     self.refuse_red_base(&trees).await?;
                 }
@@ -72,7 +77,7 @@ impl Queue<'_> {
                 self.ledger.red.truncate(CACHE_SIZE);
                 return Ok(chain.steps.get(good).map(|step| (step.slug.clone(), ran)));
             }
-            if let Some(culprit) = self.weigh_flake(&trees, bad, failure).await? {
+            if let Some(culprit) = self.weigh_flake(&trees, bad, failure, is_repeated).await? {
                 return Ok(Some(culprit));
             }
             self.remember_green(&trees, bad)?;

@@ -136,13 +136,18 @@ fn a_flake_that_comes_with_a_task_holds_that_task_alone() {
 
 #[test]
 fn a_flake_that_first_shows_while_landing_keeps_its_task_out() {
-    let sb = Sandbox::with_tasks(&["a", "b", "c"]);
-    let flake = fails_every(3);
-    sb.commit_check(&format!("if [ -e b -a -e moved ]; then {flake}; fi"));
-    sb.run_to_end();
-    sb.commit(&[("moved", "")]);
-    sb.swarm(&["merge", "--yes"]);
-    assert_eq!(sb.sh("echo ?"), "a c");
+    let slugs = ["a", "b", "c"];
+    each(slugs, |culprit| {
+        let sb = Sandbox::with_tasks(&slugs);
+        let flake = fails_every(3);
+        sb.commit_check(&format!(
+            "if [ -e {culprit} -a -e moved ]; then {flake}; fi"
+        ));
+        sb.run_to_end();
+        sb.commit(&[("moved", "")]);
+        sb.swarm(&["merge", "--yes"]);
+        assert_eq!(slugs.map(|it| sb.exists(it)), slugs.map(|it| it != culprit));
+    });
 }
 
 #[test]
