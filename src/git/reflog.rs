@@ -19,10 +19,13 @@ impl Git {
     /// `entry`, even if its files are gone. Later ones come first.
     pub fn past_commits(&self, branch: &str, entry: Option<&Path>) -> Result<Vec<Oid>> {
         // The library does not find a worktree's reflog in a reftable.
-        let head = entry.and_then(Path::file_name);
-        let head = head.map(|name| Path::new("worktrees").join(name).join("HEAD"));
+        let name = entry.and_then(Path::file_name);
+        let of_worktree = |name| {
+            ["HEAD", "refs/worktree/stash"].map(|it| Path::new("worktrees").join(name).join(it))
+        };
+        let logs = name.into_iter().flat_map(of_worktree);
         let call = self.call("rev-list --ignore-missing --walk-reflogs");
-        let mut listed = call.arg(branch_ref(branch)).args(head).arg("--").text()?;
+        let mut listed = call.arg(branch_ref(branch)).args(logs).arg("--").text()?;
         for file in entry
             .iter()
             .flat_map(|it| AUTOSTASHES.map(|name| it.join(name)))

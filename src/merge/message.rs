@@ -69,9 +69,11 @@ impl Message {
         let of_goal = text::one_line(goal.lines().next().unwrap_or_default(), WIDTH);
         let subjects = subjects.into_iter().flatten();
         let subjects = subjects.chain([of_goal.trim_end_matches('.'), slug.as_str()]);
+        let secrets = workspace.project.secrets()?;
+        let is_safe = |line: &str| matches!(secrets.secret_in(line), Ok(None));
         let fit = |lines: Vec<&str>, most| {
             let mut fit = Vec::new();
-            for line in lines.iter().filter(|it| !holds_secret(workspace, it)) {
+            for line in lines.iter().filter(|it| is_safe(it)) {
                 let line = text::one_line(line, LINE_WIDTH);
                 if !line.is_empty() && !fit.contains(&line) && fit.len() < most {
                     fit.push(line);
@@ -127,10 +129,6 @@ pub(super) fn is_credit(key: &str) -> bool {
 
 pub(super) fn task_line(slug: &Slug) -> String {
     format!("{TASK_TRAILER}: {slug}")
-}
-
-fn holds_secret(workspace: &Workspace, line: &str) -> bool {
-    workspace.recorder.clean(line) != text::plain(line)
 }
 
 /// Whether `subject` is more than a note that the work goes on.

@@ -35,8 +35,8 @@ impl Supervisor<'_> {
         let mission = self.project.mission()?;
         let mut account = Account::read(reply, self.task(&mission)?.criteria());
         if let Some(subject) = &account.subject {
-            let subject = text::one_line(&self.recorder.clean(subject), 200);
-            self.record.borrow_mut().subject = Some(subject);
+            let is_safe = self.project.secrets()?.secret_in(subject)?.is_none();
+            self.record.borrow_mut().subject = is_safe.then(|| text::one_line(subject, 200));
         }
         account = self.cleaned(&account)?;
         self.evidence().update(|evidence| {

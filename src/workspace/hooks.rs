@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::guard::{config_value, path_value};
 use super::stash;
 use crate::git::escape_glob;
-use crate::process::Fence;
+use crate::process::{Fence, Launcher};
 use crate::state::{Files, Mission, Project};
 use crate::store::{optional, write_atomically, write_script};
 use crate::text::{quote, quote_path};
@@ -43,6 +43,10 @@ pub(super) fn settings_file(files: &Files) -> PathBuf {
     files.guard_dir().join("use-hooks.config")
 }
 
+fn no_stash_file(files: &Files) -> PathBuf {
+    files.guard_dir().join("no-stash.cjs")
+}
+
 /// Without reftable, the fence sees to all refs but the workers'.
 pub(super) fn guard_all_refs(project: &Project) -> bool {
     project.common_dir.join("reftable").exists()
@@ -60,7 +64,7 @@ pub(super) fn write(project: &Project, mission: &Mission) -> Result<()> {
     // Also for those that the user lacks so far, since `setup` may install them.
     let stand_in = project.files.guard_dir().join("stand-in");
     let hook = format!(r#"{}/"${{0##*/}}""#, quote_path(&users));
-    let no_stash = project.files.guard_dir().join("no-stash.cjs");
+    let no_stash = no_stash_file(&project.files);
     write_atomically(&no_stash, NO_STASH.as_bytes())?;
     let preload = quote(&format!("--require {}", path_value(&no_stash)));
     // git puts its own folder first on a hook's PATH.
@@ -147,9 +151,9 @@ done
 }
 
 /// For a hook of the user's that swarm itself starts inside the fence.
-pub(super) fn prepare_environment(launcher: &mut crate::process::Launcher, files: &Files) {
+pub(super) fn prepare_environment(launcher: &mut Launcher, files: &Files) {
     if launcher.fence.is_some() {
-        let preload = path_value(&files.guard_dir().join("no-stash.cjs"));
+        let preload = path_value(&no_stash_file(files));
         let options = launcher.env.get("NODE_OPTIONS").unwrap_or_default();
         let options = format!("{options} --require {preload}");
         launcher.env.set("NODE_OPTIONS", options);
