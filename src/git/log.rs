@@ -46,11 +46,13 @@ impl Repo {
         })
     }
 
-    /// The commits in `tip` that are not in `base`, oldest first.
-    pub fn log(&self, base: &Oid, tip: &Oid) -> Result<Vec<Commit>> {
+    /// The commits in any of `tips` that are not in `base`, oldest first.
+    pub fn log(&self, base: &Oid, tips: &[Oid]) -> Result<Vec<Commit>> {
         let mut walk = self.raw().revwalk()?;
         walk.set_sorting(git2::Sort::TOPOLOGICAL | git2::Sort::REVERSE)?;
-        walk.push(self.id(tip)?)?;
+        for tip in tips {
+            walk.push(self.id(tip)?)?;
+        }
         walk.hide(self.id(base)?)?;
         walk.map(|id| self.commit(&id?.into())).collect()
     }

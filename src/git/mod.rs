@@ -9,6 +9,7 @@ mod diff;
 mod history;
 mod locks;
 mod log;
+mod presence;
 mod reflog;
 mod repo;
 mod save;

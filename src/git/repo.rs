@@ -137,31 +137,6 @@ impl Repo {
         Ok(tip == commit || self.merge_base(tip, commit)?.as_ref() == Some(commit))
     }
 
-    /// Whether each file that differs between `from` and `to` is in `tip` as it was in `from`.
-    /// Those that are `shared` do not count, unless there are no others.
-    pub fn lacks_every_change(
-        &self,
-        tip: &Oid,
-        from: &Oid,
-        to: &Oid,
-        shared: impl Fn(&str) -> bool,
-    ) -> Result<bool> {
-        let tree = |commit| anyhow::Ok(self.0.find_commit(self.id(commit)?)?.tree()?);
-        let (tip, from, to) = (tree(tip)?, tree(from)?, tree(to)?);
-        let diff = self.0.diff_tree_to_tree(Some(&from), Some(&to), None)?;
-        let entry = |tree: &git2::Tree, path| {
-            let entry = tree.get_path(path).ok()?;
-            Some((entry.id(), entry.filemode()))
-        };
-        let paths = diff.deltas().filter_map(|delta| delta.new_file().path());
-        let (shared, own): (Vec<_>, Vec<_>) =
-            paths.partition(|path| shared(&path.to_string_lossy()));
-        let telling = if own.is_empty() { shared } else { own };
-        Ok(telling
-            .into_iter()
-            .all(|path| entry(&tip, path) == entry(&from, path)))
-    }
-
     /// Those of `commits` that `tip` holds, found in one walk.
     pub fn held_among<'a>(
         &self,

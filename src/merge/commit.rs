@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use super::LeftOut;
 use super::message::Message;
+use super::{LeftOut, harm};
 use crate::git::{Git, Oid};
 use crate::state::Candidate;
 use crate::workspace::{Caches, CommitHooks, Workspace, conflict};
@@ -52,7 +52,23 @@ impl<'a> Committer<'a> {
         (workspace.regenerate(&applied.conflicts, [tip, &task.commit])).await
     }
 
-    /// The commit of `task`, unless a hook refuses it.
+    /// What the gate would refuse in the step from `tip` to `tree`. A hook or `regenerate` may have
+    /// added to the changes that it saw, and the base may have lost what excused them.
+    fn harm(&self, task: &Candidate, tip: &Oid, tree: &Oid) -> Result<Option<String>> {
+        let (project, mission) = (self.workspace.project, &self.workspace.mission);
+        let repo = &project.repo;
+        let is_as_inspected = task.is_inspected
+            && repo.holds(tip, &task.from)?
+            && repo.changed_blobs(tip, tree)? == repo.changed_blobs(&task.from, &task.commit)?;
+        let Some(planned) = mission.plan.task(&task.slug).filter(|_| !is_as_inspected) else {
+            return Ok(None);
+        };
+        let commit = self.git.private_commit(tree, &[tip], "To be inspected")?;
+        let files = self.git.file_versions(tip, &commit)?;
+        harm::refusal(project, mission, planned, [tip, &commit], &files)
+    }
+
+    /// The commit of `task`, unless a hook refuses it, or it holds what may never land.
     pub async fn commit(
         &self,
         task: &Candidate,
@@ -75,6 +91,9 @@ impl<'a> Committer<'a> {
                     return Ok(Err(LeftOut::Clashed(why)));
                 }
             };
+        }
+        if let Some(why) = self.harm(task, tip, &tree)? {
+            return Ok(Err(LeftOut::Clashed(why)));
         }
         let mut refusal = None;
         for subject in &message.subjects {

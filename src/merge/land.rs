@@ -32,9 +32,17 @@ impl Queue<'_> {
     /// With `tested`, only if that gives the very files of this commit.
     pub async fn land(&mut self, candidates: &[Candidate], tested: Option<&Oid>) -> Result<Landed> {
         let (project, branch) = (self.workspace.project, self.workspace.mission.base.clone());
+        let (mut candidates, left_out) =
+            (candidates.to_vec(), self.workspace.mission.left_out.clone());
         for _ in 0..ATTEMPTS {
             let base = project.base_tip(&branch)?;
-            let integration = self.integrate(&base, candidates).await?;
+            let integration = self.integrate(&base, &candidates).await?;
+            // The user may have stopped a task while the checks ran.
+            let (now, count) = (project.mission()?, candidates.len());
+            candidates.retain(|it| left_out.contains(&it.slug) || !now.left_out.contains(&it.slug));
+            if candidates.len() < count {
+                continue;
+            }
             let chain = &integration.chain;
             if !chain.steps.is_empty() {
                 if let Some(tested) = tested
@@ -49,7 +57,7 @@ impl Queue<'_> {
                     continue;
                 }
             }
-            self.record(&integration, candidates, false);
+            self.record(&integration, &candidates, false);
             self.ledger.trouble = None;
             self.save()?;
             return Ok(Landed {

@@ -53,7 +53,7 @@ impl Message {
         (from, to): (&Oid, &Oid),
         user_email: &str,
     ) -> Result<Self> {
-        let mut commits = workspace.project.repo.log(from, to)?;
+        let mut commits = workspace.project.repo.log(from, std::slice::from_ref(to))?;
         let is_others =
             |it: &Commit| (it.trailer(TASK_TRAILER)).is_some_and(|it| it != slug.as_str());
         commits.retain(|commit| !is_others(commit));

@@ -8,6 +8,7 @@ mod chain;
 mod commit;
 mod flakes;
 mod fold;
+pub mod harm;
 mod hook_trial;
 mod land;
 mod message;

@@ -22,7 +22,10 @@ pub fn add_fixes(project: &Project, snapshot: &Snapshot, report: &Report) -> Res
     let is_staged = |slug: &Slug| snapshot.task(slug).is_some_and(|task| task.staged);
     // A fix that needed a task which is left for the user would be left with it.
     let base = project.base_tip(&snapshot.mission.base)?;
-    let tested = project.repo.log(&base, &report.commit).unwrap_or_default();
+    let tested = project
+        .repo
+        .log(&base, std::slice::from_ref(&report.commit))
+        .unwrap_or_default();
     let is_tested = |slug: &Slug| {
         let is_its = |commit: &Commit| commit.trailer(TASK_TRAILER) == Some(slug.as_str());
         is_staged(slug) && (snapshot.ledger.merged.contains_key(slug) || tested.iter().any(is_its))

@@ -9,13 +9,17 @@ use crate::git::{Oid, Repo};
 use crate::plan::{Config, Slug};
 
 impl Ledger {
-    /// The commits that the queue has made of a task's `verdict`, and that may be on the base.
-    pub fn steps_of<'a>(&'a self, slug: &Slug, verdict: &Verdict) -> Vec<&'a Step> {
+    /// What the queue has made of the tasks, and may be on the base.
+    pub fn steps(&self) -> impl Iterator<Item = &Step> {
         let staged = self.staging.iter().flat_map(|chain| &chain.steps);
-        let steps = self.landed_as.get(slug).into_iter().chain(staged);
-        steps
-            .filter(|step| step.slug == *slug && step.commit == verdict.commit)
-            .collect()
+        self.landed_as.values().chain(staged)
+    }
+
+    /// Takes in that the user has merged `swarm/staging` with git.
+    pub fn note_landed(&mut self, on_base: &HashSet<Oid>) {
+        let staged = self.staging.iter().flat_map(|chain| &chain.steps);
+        let landed = staged.filter(|step| on_base.contains(&step.made));
+        (self.landed_as).extend(landed.map(|step| (step.slug.clone(), step.clone())));
     }
 
     /// Takes in that the user has merged a done task with git, or has reset its commit away.
@@ -29,13 +33,14 @@ impl Ledger {
         verdict: &Verdict,
     ) -> Result<()> {
         let commit = &verdict.commit;
-        let mut steps = self.steps_of(slug, verdict).into_iter();
-        let step = steps.find(|step| on_base.contains(&step.made)).cloned();
-        let is_held = step.is_some() || on_base.contains(commit);
+        let step = self
+            .landed_as
+            .get(slug)
+            .filter(|step| step.commit == *commit);
+        let is_held = on_base.contains(commit) || step.is_some_and(|it| on_base.contains(&it.made));
         if !self.merged.contains_key(slug) {
             if is_held && repo.tip(&slug.branch())?.is_none_or(|tip| tip == *commit) {
                 self.merged.insert(slug.clone(), commit.clone());
-                self.landed_as.extend(step.map(|it| (slug.clone(), it)));
             }
         } else if !is_held
             && repo

@@ -145,6 +145,9 @@ pub struct Verdict {
     /// All that it holds of others' work. The task's own changes lead from here to `commit`.
     pub from: Oid,
     pub stat: DiffStat,
+    /// The gate has searched those changes for secrets. Not in every stored verdict.
+    #[serde(default)]
+    pub is_inspected: bool,
     /// Why the task is held: it lands only by the user's own `merge`. Each goes on from "it".
     pub warnings: Vec<String>,
 }

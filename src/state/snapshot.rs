@@ -73,13 +73,14 @@ impl Snapshot {
         }
         if let Some(base) = &base_tip {
             let mut commits = Vec::new();
-            for (Task { slug, .. }, task) in mission.plan.tasks.iter().zip(&facts) {
-                if let Some(verdict) = task.record.verdict() {
-                    commits.push(&verdict.commit);
-                    commits.extend(ledger.steps_of(slug, verdict).iter().map(|it| &it.made));
-                }
-            }
+            commits.extend(
+                facts
+                    .iter()
+                    .filter_map(|it| Some(&it.record.verdict()?.commit)),
+            );
+            commits.extend(ledger.steps().map(|step| &step.made));
             let on_base = repo.held_among(base, commits.into_iter())?;
+            ledger.note_landed(&on_base);
             for (Task { slug, .. }, task) in mission.plan.tasks.iter().zip(&mut facts) {
                 let Some(verdict) = task.record.verdict() else {
                     continue;

@@ -81,6 +81,7 @@ impl TaskStatus {
             slug: self.slug.clone(),
             from: verdict.from.clone(),
             commit: verdict.commit.clone(),
+            is_inspected: verdict.is_inspected,
             subject: self.record.subject.clone(),
             pass: self.record.passed.len(),
             needs: self.needs.clone(),

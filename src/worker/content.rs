@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 
-use super::{harm, stashed};
+use super::stashed;
 use crate::git::{Change, ChangeKind, Oid};
+use crate::merge::harm;
 use crate::plan::Task;
 use crate::state::{Mission, Project};
 use crate::text::{self, quote};

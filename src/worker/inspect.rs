@@ -56,6 +56,7 @@ pub fn inspect(
     }
     Ok(Ok(Verdict {
         stat: git.diff_stat(&from, commit)?,
+        is_inspected: true,
         warnings,
         commit: commit.clone(),
         fork,

@@ -10,7 +10,6 @@ pub mod desk;
 mod ending;
 pub mod evidence;
 mod gate;
-mod harm;
 mod inspect;
 mod judge;
 mod mail;

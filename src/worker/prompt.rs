@@ -44,7 +44,7 @@ pub fn turn(task: &Task, record: &Record) -> Result<String> {
              Their work is settled: do not undo it. Then commit. \
              If the check passes for you as it is, it leans on an ignored file: \
              the merge queue has only what is committed.\n\
-             For a git hook, fix what it names. It sees all your changes as one commit, with the \
+             For anything else, fix what it names. A git hook sees all your changes as one commit, with the \
              SUBJECT of your reply and the trailers of your commits.\n\n",
             Mission::STAGING
         )?;

@@ -114,7 +114,15 @@ fn an_empty_folder_and_a_prd() {
     sb.wait().ok();
     let status = sb.status();
     let commit = |slug| status.task(slug).commit.as_deref().unwrap();
-    assert!(sb.is_ancestor(commit("scaffold"), commit("shares")));
+    assert_eq!(
+        sb.git(&[
+            "diff",
+            "--diff-filter=D",
+            commit("scaffold"),
+            commit("shares")
+        ]),
+        ""
+    );
     assert!(
         status
             .tasks

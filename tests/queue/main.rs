@@ -88,6 +88,7 @@ impl World {
                 .unwrap()
                 .unwrap(),
             from: project.repo.tip(&format!("from/t{task}")).unwrap().unwrap(),
+            is_inspected: true,
             subject: None,
             pass: 1,
             needs: work

@@ -157,3 +157,41 @@ fn a_hook_in_gits_config_is_not_overlooked() {
     let log = sb.read(sb.state_dir().join("mission/tasks/_queue/milestones.jsonl"));
     assert_eq!(log.matches("the pre-commit hook").count(), 2);
 }
+
+#[test]
+fn a_secret_that_comes_in_after_the_gate_does_not_land() {
+    each(["a hook", "regenerate", "a scrubbed base"], |way| {
+        let sb = Sandbox::with_tasks(&["a"]);
+        sb.set_env("API_TOKEN", "hidden-value-123");
+        let leak = "echo $API_TOKEN >lock";
+        sb.checked_config(&format!("shared: [{{ path: lock, regenerate: '{leak}' }}]"));
+        sb.sh("echo $API_TOKEN >old; git add old; git commit -qm Old");
+        let work = match way {
+            "a scrubbed base" => "mkdir a; cp old a/",
+            _ => "put lock mine",
+        };
+        if way != "a scrubbed base" {
+            sb.git(&["reset", "-q", "--hard", "HEAD~"]);
+        }
+        sb.agent("a", &[&format!("{work}; finish")]);
+        sb.run_to_end();
+        match way {
+            "a hook" => sb.write_script(".git/hooks/pre-commit", &format!("{leak}; git add lock")),
+            "regenerate" => drop(sb.commit(&[("lock", "theirs")])),
+            _ => drop(sb.git(&["reset", "-q", "--hard", "HEAD~"])),
+        }
+        sb.git(&[
+            "commit",
+            "-q",
+            "--no-verify",
+            "--allow-empty",
+            "-m",
+            "Newer",
+        ]);
+        let start = sb.rev("main");
+        sb.swarm(&["merge", "--yes"])
+            .exits(1)
+            .says("may never land");
+        assert_eq!(sb.rev("main"), start);
+    });
+}

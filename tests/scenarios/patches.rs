@@ -241,3 +241,129 @@ fn a_landed_task_that_the_user_reverts_stays_merged_and_one_that_is_reset_away_d
     sb.git(&["reset", "-q", "--hard", "HEAD~2"]);
     sb.task("a").is(State::Done);
 }
+
+#[test]
+fn a_rebase_does_not_make_a_scrubbed_commit_the_tasks_own() {
+    let sb = Sandbox::with_tasks(&["a"]);
+    sb.commit(&[("a/creds", "PLANTED"), ("feature", "")]);
+    sb.agent("a", &["work; hold a; git rebase main; promise"]);
+    sb.swarm(&["launch", "--merge"]).ok();
+    sb.until_held("a");
+    sb.sh("git rm -q a/creds; git commit -q --amend -m Clean");
+    sb.release("a");
+    sb.wait().ok();
+    sb.assert_all_merged();
+    assert_eq!(sb.commits_with("PLANTED", "main"), "");
+}
+
+#[test]
+fn a_dependant_may_rebase_squash_or_start_again() {
+    let ways = [
+        "git rebase main",
+        "git reset --soft $(git merge-base main HEAD); commit",
+        "git reset --hard main; work",
+    ];
+    each(ways, |way| {
+        let sb = Sandbox::new();
+        sb.plan([task("a"), task("b").needs("a")]);
+        sb.agent("b", &[&format!("work; hold b; {way}; promise")]);
+        sb.launch();
+        sb.until_held("b");
+        sb.commit(&[("newer", "")]);
+        sb.release("b");
+        sb.wait().ok();
+        sb.merge();
+        let files = sb.sh("git log -2 --format= --name-only | xargs");
+        assert_eq!((files.as_str(), sb.runs("b")), ("b/work.txt a/work.txt", 1));
+    });
+}
+
+#[test]
+fn a_rebased_commit_stays_the_tasks_own_though_the_user_tried_it_on_the_base() {
+    let sb = Sandbox::with_tasks(&["a"]);
+    let work = "work; hold old; git rebase main; hold new; put a/second; commit; promise";
+    sb.agent("a", &[work]);
+    sb.launch();
+    sb.until_held("old");
+    sb.commit(&[("newer", "")]);
+    sb.release("old");
+    sb.until_held("new");
+    sb.sh("git merge -q worker/a; git reset -q --hard HEAD~");
+    sb.release("new");
+    sb.wait().ok();
+    sb.merge();
+    assert_eq!(sb.sh("echo a/*"), "a/second a/work.txt");
+}
+
+#[test]
+fn a_branch_may_hold_two_states_of_another_task() {
+    let sb = Sandbox::with_tasks(&["a", "b"]);
+    sb.agent("a", &["put a/file one; finish", "put a/file two; finish"]);
+    let merge = "git merge --no-edit -X theirs swarm/staging";
+    sb.agent(
+        "b",
+        &[&format!(
+            "work; hold b; {merge}; hold again; {merge}; promise"
+        )],
+    );
+    sb.stage_a_before_b();
+    sb.until_held("again");
+    sb.swarm(&["send", "a", "Change it"]).ok();
+    until("it is staged anew", || {
+        sb.show("swarm/staging", "a/file") == "two"
+    });
+    sb.release("again");
+    sb.wait().ok();
+    assert_eq!(sb.runs("b"), 1);
+}
+
+#[test]
+fn a_follow_up_builds_on_the_state_that_the_user_took_meanwhile() {
+    let sb = Sandbox::with_tasks(&["a"]);
+    sb.agent("a", &["put a/debug; finish", "hold a; rm a/debug; finish"]);
+    sb.run_to_end();
+    sb.swarm(&["send", "a", "Remove debug"]).ok();
+    sb.until_held("a");
+    sb.git(&["merge", "-q", "swarm/staging"]);
+    sb.release("a");
+    sb.wait().ok();
+    sb.merge();
+    assert_eq!(sb.sh("echo a/*"), "a/work.txt");
+}
+
+#[test]
+fn a_later_edit_does_not_hide_whether_a_task_is_on_the_base() {
+    let ways = [
+        ("git reset -q --hard HEAD~", State::Done),
+        ("git commit -q --amend -m Mine", State::Merged),
+    ];
+    each(ways, |(way, state)| {
+        let sb = Sandbox::new();
+        sb.commit(&[("lines", "1\n2\n3\n4\n")]);
+        sb.plan([task("a").modify("lines")]);
+        sb.agent("a", &["echo 5 >>lines; commit; promise"]);
+        sb.run_to_end();
+        sb.merge();
+        sb.sh(&format!(
+            "{way}; perl -pi -e 's/1/one/' lines; git commit -qam Edit"
+        ));
+        sb.task("a").is(state);
+    });
+}
+
+#[test]
+fn a_task_that_is_stopped_while_the_landing_is_checked_does_not_land() {
+    let sb = Sandbox::with_tasks(&["a", "b", "c"]);
+    sb.commit_check("if [ -e b -a -e c -a ! -e a ]; then hold landing; fi");
+    sb.agent("b", &["hold b; finish"]);
+    sb.agent("c", &["hold b; finish"]);
+    sb.swarm(&["launch", "--merge"]).ok();
+    sb.until_staged("a");
+    sb.swarm(&["stop", "a"]).ok();
+    sb.release("b");
+    sb.until_held("landing");
+    sb.swarm(&["stop", "b"]).ok();
+    sb.release("landing");
+    sb.wait();
+    assert_eq!(sb.sh("echo ?"), "c");
+}

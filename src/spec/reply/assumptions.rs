@@ -8,7 +8,12 @@ const FILLERS: [&str; 11] = [
 ];
 
 pub fn assumptions(said: &str) -> Vec<String> {
-    take(&mut Line::all(said))
+    // It sees every line that an agent prints, and few of them have the word.
+    let has = |part: &str| memchr::memmem::find(said.as_bytes(), part.as_bytes()).is_some();
+    match has("ssum") || has("SSUM") {
+        true => take(&mut Line::all(said)),
+        false => Vec::new(),
+    }
 }
 
 pub(super) fn take(lines: &mut [Line]) -> Vec<String> {

@@ -37,7 +37,7 @@ const SHRINK: &str = "Remove a large file, or make it smaller. If it must be com
 const RELINK: &str = "A link must be relative and stay inside the repository.";
 
 /// Why `files`, which lead from `from` to `commit`, may never land.
-pub(super) fn refusal(
+pub fn refusal(
     project: &Project,
     mission: &Mission,
     task: &Task,
