@@ -84,7 +84,9 @@ pub enum Outcome {
         until: Option<jiff::Timestamp>,
         message: String,
     },
-    /// Trying again will not help. The message holds the cause and the fix.
+    /// The provider fails, or cannot be reached.
+    Outage { message: String },
+    /// Trying again will not help, unless it has worked before. The message holds the cause and the fix.
     Unusable { fault: Fault, message: String },
     /// The conversation cannot be resumed, so the caller starts a new one.
     SessionLost,
@@ -103,6 +105,18 @@ pub enum Fault {
 }
 
 impl Outcome {
+    /// What went wrong, for a run without a reply.
+    pub fn message(&self) -> &str {
+        match self {
+            Self::Replied { .. } => "",
+            Self::SessionLost => "the agent has lost the conversation",
+            Self::RateLimited { message, .. }
+            | Self::Outage { message }
+            | Self::Unusable { message, .. }
+            | Self::Crashed { message } => message,
+        }
+    }
+
     pub(super) fn unusable(fault: Fault, problem: Problem) -> Self {
         let message = describe(&problem.into());
         Self::Unusable { fault, message }

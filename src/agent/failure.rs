@@ -25,12 +25,26 @@ impl Agent {
         until: Option<Timestamp>,
     ) -> Option<Outcome> {
         match status {
+            400 if cause.contains("reached your specified API usage limits") => {
+                Some(self.fault(Fault::Billing, cause))
+            }
+            // No wait helps: the plan does not cover a context of that length.
+            429 if cause.to_lowercase().contains("required for long context") => {
+                Some(self.fault(Fault::Billing, cause))
+            }
             401 | 403 => Some(self.fault(Fault::Auth, cause)),
             402 => Some(self.fault(Fault::Billing, cause)),
             404 => Some(self.fault(Fault::Model, cause)),
             429 | 529 => Some(rate_limited(cause, until)),
+            408 | 500..=599 => Some(self.outage(cause)),
             _ => None,
         }
+    }
+
+    pub(super) fn outage(&self, cause: &str) -> Outcome {
+        let cause = text::one_line(cause, MESSAGE_WIDTH);
+        let message = format!("{} gave up: {cause}", self.name());
+        Outcome::Outage { message }
     }
 
     pub(super) fn fault(&self, fault: Fault, cause: &str) -> Outcome {

@@ -10,6 +10,7 @@ mod event;
 mod failure;
 mod json;
 mod opencode;
+mod remedy;
 mod request;
 mod run;
 #[cfg(test)]
@@ -27,6 +28,7 @@ pub use claude::{hook, transcript};
 pub use event::{Edit, Event, Fault, Outcome, Usage};
 pub use opencode::import::import_session;
 pub use opencode::server::{self, Guest, Server};
+pub use remedy::{Obstacle, Remedy, Situation, Streak};
 pub use request::{Access, Hook, McpServer, Request};
 pub use run::Run;
 

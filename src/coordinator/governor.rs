@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use crate::git::Oid;
 use crate::merge::{landing_request, staging_request};
 use crate::plan::{Slug, Task};
-use crate::state::{Letter, Phase, RateLimit, Snapshot, State, TaskStatus};
+use crate::state::{Letter, Phase, Snapshot, State, TaskStatus};
 
 /// The longest between two looks, and the shortest when something is about to be due.
 const TICK: Duration = Duration::from_secs(1);
@@ -320,7 +320,7 @@ impl Round<'_> {
             Ok(agent) => return Ok(agent.into()),
             Err(limited) => limited,
         };
-        let reason = RateLimit::describe(agent, limit.until);
+        let reason = limit.describe(agent);
         if between(limit.since, limit.until) > LONGEST_RATE_LIMIT {
             return Err(Obstacle::ForGood(format!(
                 "{reason}, which is too long to wait"
@@ -341,6 +341,9 @@ impl Round<'_> {
         let longest = limits.map(|limit| between(limit.since, limit.until)).max();
         let gap = (longest.unwrap_or_default() / 20).min(LONGEST_STAGGER);
         let last = self.governor.admitted.get(agent).copied();
+        if self.snapshot.is_down(agent) && self.is_probing(agent) {
+            return false;
+        }
         if self.places == 0 || last.is_some_and(|last| !self.has_passed(last, gap)) {
             return false;
         }
@@ -349,6 +352,20 @@ impl Round<'_> {
             .admitted
             .insert(agent.into(), self.snapshot.at);
         true
+    }
+
+    /// Whether some task is about to find out if the provider of `agent` is back. One is enough.
+    fn is_probing(&self, agent: &str) -> bool {
+        let (governor, now) = (&self.governor, self.snapshot.at);
+        let is_on_it = |task: &TaskStatus| {
+            let is_resumed =
+                |letter: &Letter| matches!(letter, Letter::Resume { agent: it } if it == agent);
+            let is_in_a_turn = task.state == State::Working && !task.record.promised;
+            task.pid.is_some() && task.mail.iter().any(is_resumed)
+                || is_in_a_turn && task.record.agent.as_deref() == Some(agent)
+                || governor.is_starting(now, task)
+        };
+        governor.admitted.get(agent) == Some(&now) || self.snapshot.tasks.iter().any(is_on_it)
     }
 
     /// If it has not, the next look comes when it has.

@@ -3,10 +3,13 @@
 use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Models, Status};
-use crate::agent::{Agent, Event, Fault, Guest, Outcome, Request, Usage};
+use crate::agent::{
+    Agent, Event, Fault, Guest, Obstacle, Outcome, Remedy, Request, Situation, Streak, Usage,
+};
 use crate::error::describe;
 use crate::process::Launcher;
 use crate::text;
@@ -54,6 +57,9 @@ pub struct Asker<'a> {
     idle: Duration,
     watcher: &'a dyn Fn(&Event),
     tries: u32,
+    /// Up to when it waits out an outage or a limit.
+    patience: Option<Timestamp>,
+    answered_at: Cell<Option<Timestamp>>,
     guest: RefCell<Option<Guest>>,
     /// The first is the one to ask. None at all means the agent's own default.
     models: RefCell<Vec<String>>,
@@ -77,6 +83,8 @@ impl<'a> Asker<'a> {
             idle,
             watcher,
             tries: TRIES,
+            patience: None,
+            answered_at: Cell::new(None),
             guest: RefCell::default(),
             models: RefCell::default(),
             last_model: RefCell::default(),
@@ -88,6 +96,12 @@ impl<'a> Asker<'a> {
     /// For work that a person is waiting for, who would rather hear of a failure at once.
     pub(super) fn without_retries(self) -> Self {
         Self { tries: 1, ..self }
+    }
+
+    /// For work that nobody waits for. It sits out an outage or a limit that ends before `latest`.
+    pub fn patient_until(self, latest: Timestamp) -> Self {
+        let patience = Some(latest);
+        Self { patience, ..self }
     }
 
     /// From now on it asks through the warm server.
@@ -126,28 +140,42 @@ impl<'a> Asker<'a> {
     /// Afterwards `request` names the session, so that the next question can go on with it.
     pub async fn ask(&self, request: &mut Request) -> Result<Reply, Failure> {
         let (prompt, mut tries) = (request.prompt.clone(), 0);
-        let mut worst: Option<Failure> = None;
+        let (mut streak, mut worst) = (Streak::default(), None::<Failure>);
         request.gives_up = self.tries > 1;
         loop {
             request.model = self.models.borrow().first().cloned();
             let (session, spent) = (request.session.clone(), request.spent);
             let (outcome, attempts) = self.run(request).await?;
             self.lost_session.set(outcome == Outcome::SessionLost);
-            let is_passing = self.may_pass(&outcome);
-            let failure = match judge(outcome, request) {
+            let failure = match judge(outcome.clone(), request) {
                 Ok(reply) => return Ok(reply),
                 Err(failure) => failure,
             };
             // A new conversation is only worth keeping if the model got anywhere in it.
             if request.spent == spent {
                 request.session = session;
-            } else if request.session.is_some() {
-                request.prompt = format!("{CARRY_ON}\n\n{prompt}");
+            } else {
+                (streak, tries) = (Streak::default(), 0);
+                self.answered_at.set(Some(Timestamp::now()));
+                if request.session.is_some() {
+                    request.prompt = format!("{CARRY_ON}\n\n{prompt}");
+                }
             }
+            let situation = Situation {
+                now: Timestamp::now(),
+                answered_at: self.answered_at.get(),
+                // The caller chose the conversation.
+                may_start_afresh: false,
+                has_stand_in: self.models.borrow().len() > 1,
+            };
+            let remedy = streak.remedy(&outcome, &situation);
+            let (wait, is_patient) = self.wait_for(remedy, &outcome, &situation);
+            let is_passing = wait.is_some();
             let cause = text::one_line(failure.reason.lines().next().unwrap_or_default(), 200);
             tries += attempts.max(1);
-            if is_passing && tries < self.tries {
-                let wait = Duration::from_secs(1 << (tries - 1));
+            // Failures of different kinds back off together.
+            let wait = wait.map(|wait| wait.max(Duration::from_secs(1 << (tries - 1).min(2))));
+            if let Some(wait) = wait.filter(|_| is_patient || tries < self.tries) {
                 self.tell(format!("{cause}; trying again in {}", text::duration(wait)));
                 tokio::time::sleep(wait).await;
                 continue;
@@ -163,7 +191,8 @@ impl<'a> Asker<'a> {
                 return Err(failure);
             };
             self.tell(format!("{cause}; trying {next}"));
-            (worst, tries) = (Some(failure), 0);
+            (worst, tries, streak) = (Some(failure), 0, Streak::default());
+            self.answered_at.take();
         }
     }
 
@@ -233,14 +262,29 @@ impl<'a> Asker<'a> {
         Ok((outcome, run.attempts()))
     }
 
-    /// Whether the same model might do better in a moment.
-    fn may_pass(&self, outcome: &Outcome) -> bool {
-        match outcome {
-            Outcome::Crashed { .. } => true,
-            // The others report a limit only after their own retries, or when it lasts.
-            Outcome::RateLimited { .. } => matches!(self.agent, Agent::Command { .. }),
-            _ => false,
-        }
+    /// After what time the same model might do better, and whether to wait however often it fails.
+    fn wait_for(
+        &self,
+        remedy: Remedy,
+        outcome: &Outcome,
+        situation: &Situation,
+    ) -> (Option<Duration>, bool) {
+        let (obstacle, until) = match remedy {
+            Remedy::Retry(wait) if *outcome != Outcome::SessionLost => return (Some(wait), false),
+            Remedy::Wait(obstacle, until) => (obstacle, until),
+            _ => return (None, false),
+        };
+        let is_patient = self.patience.is_some_and(|latest| until < latest)
+            && !situation.has_stand_in
+            && outcome.is_sure_to_pass(obstacle);
+        // The others report a limit only after their own retries, or when it lasts.
+        let is_brief = obstacle == Obstacle::Outage
+            || matches!(
+                (self.agent, outcome),
+                (Agent::Command { .. }, Outcome::RateLimited { .. })
+            );
+        let wait = until.duration_since(situation.now).unsigned_abs();
+        ((is_patient || is_brief).then_some(wait), is_patient)
     }
 
     /// Gives up on the request's model, for later questions too, unless it is the last.
@@ -274,7 +318,7 @@ pub(super) fn judge(outcome: Outcome, request: &Request) -> Result<Reply, Failur
                 format!("the agent cannot resume the session {session:?}\nstart a new job");
             (Status::Failed, reason)
         }
-        Outcome::Crashed { message } => (Status::Failed, message),
+        Outcome::Crashed { message } | Outcome::Outage { message } => (Status::Failed, message),
     };
     Err(Failure { status, reason })
 }

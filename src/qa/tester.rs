@@ -3,12 +3,16 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use jiff::Timestamp;
+use serde_json::Value;
 use tokio::sync::mpsc;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::Purse;
 use super::answers::{Answers, schema};
-use crate::agent::{Access, Agent, Event, Outcome, Request, Usage};
+use crate::agent::{
+    Access, Agent, Event, Obstacle, Outcome, Remedy, Request, Situation, Streak, Usage,
+};
 use crate::error::Problem;
 use crate::process::Launcher;
 use crate::state::EventKind;
@@ -20,6 +24,12 @@ const ATTEMPTS: usize = 3;
 pub struct Tester<'a> {
     workspace: &'a Workspace<'a>,
     agent: Agent,
+    /// How many of the config's `fallback` agents have taken over.
+    fallbacks_used: usize,
+    runs: u32,
+    answered_at: Option<Timestamp>,
+    /// When `limits.task_time` is over.
+    deadline: Timestamp,
     purse: Purse,
     pub launcher: Launcher,
     pub request: Request,
@@ -44,6 +54,11 @@ impl<'a> Tester<'a> {
         Ok(Self {
             workspace,
             agent,
+            fallbacks_used: 0,
+            runs: 0,
+            answered_at: None,
+            deadline: (Timestamp::now().checked_add(config.limits.task_time))
+                .unwrap_or(Timestamp::MAX),
             purse,
             launcher: workspace.launcher()?,
             request,
@@ -66,35 +81,8 @@ impl<'a> Tester<'a> {
         let criteria = if count == 1 { "criterion" } else { "criteria" };
         let doing = format!("{} is testing {count} {criteria}", self.agent.name());
         recorder.note(EventKind::Turn, doing);
-        let config = &self.workspace.mission.config;
-        let mut fallbacks = config.fallback.iter();
-        // Handing over to another agent takes a turn too.
-        let attempts = ATTEMPTS + fallbacks.len();
-        for attempt in 1..=attempts {
-            self.launcher.env.set("SWARM_TURN", attempt.to_string());
-            match self.turn().await? {
-                Outcome::Replied { structured, .. } => answers.add(&structured.unwrap_or_default()),
-                Outcome::SessionLost => self.start_afresh(),
-                Outcome::RateLimited { .. } if let Some(name) = fallbacks.next() => {
-                    let news = format!(
-                        "{} is out of quota, so {name} takes over",
-                        self.agent.name()
-                    );
-                    recorder.note(EventKind::Turn, news);
-                    self.agent = Agent::named(name, &config.agents)?;
-                    self.request.model = None;
-                    self.start_afresh();
-                }
-                Outcome::Crashed { message } if attempt < attempts => {
-                    recorder.note(EventKind::Crashed, message);
-                    continue;
-                }
-                Outcome::Crashed { message }
-                | Outcome::RateLimited { message, .. }
-                | Outcome::Unusable { message, .. } => {
-                    return Err(no_results(&recorder.clean(&message)).into());
-                }
-            }
+        for _ in 0..ATTEMPTS {
+            answers.add(&self.reply().await?);
             let missing = answers.missing(count);
             if missing.is_empty() {
                 break;
@@ -105,6 +93,61 @@ impl<'a> Tester<'a> {
             );
         }
         Ok(answers)
+    }
+
+    /// The agent's next reply, whatever setbacks come before it.
+    async fn reply(&mut self) -> Result<Value> {
+        let (recorder, config) = (self.workspace.recorder, &self.workspace.mission.config);
+        let mut streak = Streak::default();
+        loop {
+            self.runs += 1;
+            self.launcher.env.set("SWARM_TURN", self.runs.to_string());
+            let used = self.usage;
+            let outcome = self.turn().await?;
+            let (now, message) = (Timestamp::now(), recorder.clean(outcome.message()));
+            if self.usage != used {
+                (streak, self.answered_at) = (Streak::default(), Some(now));
+            }
+            if let Outcome::Replied { structured, .. } = outcome {
+                return Ok(structured.unwrap_or_default());
+            }
+            let stand_in = config.fallback.get(self.fallbacks_used);
+            let situation = Situation {
+                now,
+                answered_at: self.answered_at,
+                may_start_afresh: self.request.session.is_some(),
+                has_stand_in: stand_in.is_some(),
+            };
+            match streak.remedy(&outcome, &situation) {
+                Remedy::StartAfresh => self.start_afresh(),
+                Remedy::Retry(wait) => {
+                    recorder.note(EventKind::Crashed, message);
+                    sleep(wait).await;
+                }
+                Remedy::Wait(obstacle, _) if let Some(name) = stand_in => {
+                    let why = match obstacle {
+                        Obstacle::RateLimit => "is out of quota",
+                        Obstacle::Outage => "gets no answer",
+                    };
+                    let news = format!("{} {why}, so {name} takes over", self.agent.name());
+                    recorder.note(EventKind::Turn, news);
+                    self.agent = Agent::named(name, &config.agents)?;
+                    self.fallbacks_used += 1;
+                    (self.request.model, self.answered_at) = (None, None);
+                    streak = Streak::default();
+                    self.start_afresh();
+                }
+                Remedy::Wait(obstacle, until)
+                    if outcome.is_sure_to_pass(obstacle) && until < self.deadline =>
+                {
+                    let wait = until.duration_since(now).unsigned_abs();
+                    let news = format!("{message}; trying again in {}", text::duration(wait));
+                    recorder.note(EventKind::Turn, news);
+                    sleep(wait).await;
+                }
+                Remedy::Wait(..) | Remedy::GiveUp => return Err(no_results(&message).into()),
+            }
+        }
     }
 
     fn start_afresh(&mut self) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::agent::Usage;
+use crate::agent::{Obstacle, Usage};
 use crate::git::{DiffStat, Oid, Saved};
 use crate::plan::Slug;
 
@@ -27,8 +27,11 @@ pub struct Record {
     /// The agent that is, or last was, at work.
     pub agent: Option<String>,
     pub conversations: BTreeMap<String, Conversation>,
+    pub has_had_a_conversation: bool,
     /// By agent.
     pub rate_limits: BTreeMap<String, RateLimit>,
+    /// When each agent was last answered in this round, by the name of its model.
+    pub answered: BTreeMap<String, BTreeMap<String, Timestamp>>,
     /// Why no further turn may start, until the coordinator says otherwise.
     pub pause: Option<String>,
     /// What the agent is told at its next turn.
@@ -117,20 +120,33 @@ pub struct Conversation {
     pub usage: Usage,
 }
 
+/// Why an agent cannot work for now.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct RateLimit {
-    /// When this run of refusals began, and how many it has had.
+    #[serde(default)]
+    pub obstacle: Obstacle,
+    /// When this run of refusals began, how many it has had, and when the last came.
     pub since: Timestamp,
     pub strikes: u32,
+    pub failed_at: Option<Timestamp>,
     pub until: Timestamp,
 }
 
 impl RateLimit {
-    pub fn describe(agent: &str, until: Timestamp) -> String {
-        format!(
-            "{agent} has hit its rate limit, until {}",
-            crate::text::clock(until)
-        )
+    pub fn describe(&self, agent: &str) -> String {
+        let clock = crate::text::clock;
+        match self.obstacle {
+            Obstacle::RateLimit => {
+                format!(
+                    "{agent} has hit its rate limit, until {}",
+                    clock(self.until)
+                )
+            }
+            Obstacle::Outage => format!(
+                "{agent} has had no answer from its provider since {}",
+                clock(self.since)
+            ),
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use super::{
     BaseCheck, Candidate, Ledger, Letter, Mission, Project, RateLimit, Record, State, TaskStatus,
     standing,
 };
-use crate::agent::Usage;
+use crate::agent::{Obstacle, Usage};
 use crate::git::Oid;
 use crate::plan::{Slug, Task};
 use crate::text;
@@ -198,6 +198,36 @@ impl Snapshot {
     /// Whether a check of this task's work failed and then passed, at the gate or in the queue.
     pub fn is_flaky(&self, task: &TaskStatus) -> bool {
         task.record.flaky || self.ledger.flaky.contains(&task.slug)
+    }
+
+    /// The records that speak of the logins of now, since a new launch may bring others.
+    fn current_records(&self) -> impl Iterator<Item = &Record> {
+        let is_current =
+            |it: &&TaskStatus| self.mission.rounds.get(&it.slug) == Some(&it.record.round);
+        self.tasks
+            .iter()
+            .filter(is_current)
+            .map(|task| &task.record)
+    }
+
+    /// When `agent` was last answered: by the model of that name, or else by any.
+    pub fn answered_at(&self, agent: &str, model: Option<&str>) -> Option<Timestamp> {
+        let models = self
+            .current_records()
+            .filter_map(|it| it.answered.get(agent));
+        let times = models
+            .flatten()
+            .filter(|(name, _)| model.is_none_or(|it| it == *name));
+        times.map(|(_, &time)| time).max()
+    }
+
+    /// Whether the provider of `agent` has failed, and has answered nobody since.
+    pub fn is_down(&self, agent: &str) -> bool {
+        let limits = self
+            .current_records()
+            .filter_map(|it| it.rate_limits.get(agent));
+        let outages = limits.filter(|limit| limit.obstacle == Obstacle::Outage);
+        outages.filter_map(|limit| limit.failed_at).max() > self.answered_at(agent, None)
     }
 
     /// The first of the agents for `task` that is not rate-limited, or else the one to be free first.

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Candidate, Clash, Letter, Phase, RateLimit, Record, Snapshot, TaskFacts, Verdict};
+use super::{Candidate, Clash, Letter, Phase, Record, Snapshot, TaskFacts, Verdict};
 use crate::git::Oid;
 use crate::plan::{Slug, Task};
 use crate::text;
@@ -262,9 +262,7 @@ impl Judge<'_> {
             (_, None) => (State::Pending, "waits for the check on the base".into()),
             _ => match (&snapshot.hold, snapshot.free_agent(task)) {
                 (Some(hold), _) => (State::Paused, hold.clone()),
-                (_, Err((agent, limit))) => {
-                    (State::Paused, RateLimit::describe(agent, limit.until))
-                }
+                (_, Err((agent, limit))) => (State::Paused, limit.describe(agent)),
                 _ => (State::Pending, "waits for a free place".into()),
             },
         }

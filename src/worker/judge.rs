@@ -17,6 +17,7 @@ impl Supervisor<'_> {
     pub(super) async fn judge(&self, reply: &str) -> Result<Option<Phase>> {
         let workspace = self.workspace()?;
         self.note_assumptions(reply);
+        self.note_answer()?;
         self.restore_worktree(&workspace)?;
         let save = || workspace.save()?.context("the worktree is gone");
         let (repo, seen) = (&self.project.repo, save()?);
@@ -38,12 +39,9 @@ impl Supervisor<'_> {
             } else {
                 0
             };
-            (budget.crashes, record.trees, record.feedback) = (0, trees, None);
+            (record.trees, record.feedback) = (trees, None);
             record.saved = Some(saved);
             record.promised = matches!(promise, Some((Promise::Complete, _)));
-            if let Some(agent) = &record.agent {
-                record.rate_limits.remove(agent);
-            }
         })?;
         match promise {
             Some((Promise::Complete, _)) => self.try_gate().await,

@@ -21,6 +21,7 @@ mod restore;
 mod review;
 mod rules;
 pub mod selection;
+mod setback;
 mod stashed;
 mod takeover;
 mod turn;
@@ -135,6 +136,7 @@ impl Supervisor<'_> {
             if record.round < round {
                 (record.round, record.budget) = (round, Budget::default());
                 record.rate_limits.clear();
+                record.answered.clear();
             }
             let is_message = |letter: &Letter| matches!(letter, Letter::Message(_));
             if !record.phase.is_under_way() && status.mail.iter().any(is_message) {

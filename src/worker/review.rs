@@ -4,6 +4,7 @@
 //! approval becomes a warning in the verdict, so the task does not land unasked.
 
 use anyhow::{Context, Result};
+use jiff::Timestamp;
 use serde_json::json;
 use tokio::sync::Notify;
 use tokio::time::timeout;
@@ -196,6 +197,11 @@ impl Supervisor<'_> {
             event => self.recorder.note_agent(event),
         };
         let asker = Asker::new(&agent, launcher, config.limits.idle, &watcher);
+        let asker = asker.patient_until(
+            Timestamp::now()
+                .checked_add(choice.timeout)
+                .unwrap_or(Timestamp::MAX),
+        );
         asker.use_models(&choice.models).await;
         let asking = TaskReview::ask(&asker, &mut request, self.task(mission)?.criteria());
         let answer = tokio::select! {

@@ -5,22 +5,16 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use jiff::Timestamp;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, timeout};
 
 use super::desk::Desk;
 use super::{Supervisor, prompt};
-use crate::agent::{Access, Agent, Event, Fault, Hook, Outcome, Request};
+use crate::agent::{Access, Agent, Event, Hook, Outcome, Request};
 use crate::process::Fence;
 use crate::spec::reply::assumptions;
-use crate::state::{Conversation, EventKind, Phase, RateLimit};
+use crate::state::{Conversation, EventKind, Phase};
 use crate::text;
 use crate::workspace::{Workspace, fence};
-
-/// The crash in a row that fails the task.
-const CRASHES: u32 = 5;
-
-const LONGEST_BACKOFF: Duration = Duration::from_mins(15);
 
 /// The gate has limits of its own, so the hook that waits for it needs none that could come first.
 const HOOK_TIME: Duration = Duration::from_hours(24);
@@ -33,11 +27,6 @@ enum Ended {
     /// The hook let it stop, after the last turn was judged.
     Judged(Option<Phase>),
     Unjudged(Outcome),
-}
-
-/// From one second, doubling.
-fn backoff(failures: u32) -> Duration {
-    Duration::from_secs(2u64.saturating_pow(failures.saturating_sub(1))).min(LONGEST_BACKOFF)
 }
 
 impl Supervisor<'_> {
@@ -58,47 +47,15 @@ impl Supervisor<'_> {
             Ended::Judged(ending) => return Ok(ending),
             Ended::Unjudged(outcome) => outcome,
         };
-        if !matches!(outcome, Outcome::Replied { .. }) {
-            // The agent is gone with all that it started, so a lock in its worktree is a dead one.
-            workspace.take_over(&self.slug.branch())?;
-            if let Some(saved) = workspace.save_turn()? {
-                self.record.borrow_mut().saved = Some(saved);
-            }
+        if let Outcome::Replied { text, .. } = &outcome {
+            return self.judge(text).await;
         }
-        let has_conversation = self.record.borrow().conversations.contains_key(&name);
-        let has_fallback = workspace
-            .mission
-            .agents_for(self.task(&workspace.mission)?)
-            .any(|other| other != name);
-        match outcome {
-            Outcome::Replied { text, .. } => self.judge(&text).await,
-            Outcome::RateLimited { until, message } => self.rate_limited(&name, until, &message),
-            Outcome::Unusable {
-                fault: Fault::Billing,
-                message,
-            } if has_fallback => self.rate_limited(
-                &name,
-                Timestamp::now().checked_add(LONGEST_BACKOFF).ok(),
-                &message,
-            ),
-            Outcome::Unusable { message, .. } => {
-                self.refund_turn()?;
-                Ok(Some(Phase::Failed(message)))
-            }
-            Outcome::SessionLost if has_conversation => {
-                self.recorder.note(
-                    EventKind::Notice,
-                    "the conversation is gone; starting a new one",
-                );
-                self.record.borrow_mut().conversations.remove(&name);
-                self.refund_turn().map(|()| None)
-            }
-            Outcome::SessionLost => {
-                self.crashed(&workspace, "it cannot start a conversation")
-                    .await
-            }
-            Outcome::Crashed { message } => self.crashed(&workspace, &message).await,
+        // The agent is gone with all that it started, so a lock in its worktree is a dead one.
+        workspace.take_over(&self.slug.branch())?;
+        if let Some(saved) = workspace.save_turn()? {
+            self.record.borrow_mut().saved = Some(saved);
         }
+        self.meet_setback(&name, &outcome).await
     }
 
     async fn run_agent(&self, workspace: &Workspace<'_>, agent: &Agent) -> Result<Ended> {
@@ -172,9 +129,12 @@ impl Supervisor<'_> {
             .brief(self.slug)
             .read()?
             .context("the task has no brief")?;
-        let prompt = self.start_turn(workspace)?;
+        let mut prompt = self.start_turn(workspace)?;
         let record = self.record.borrow();
         let conversation = record.conversations.get(agent.name());
+        if conversation.is_none() && record.has_had_a_conversation {
+            prompt.insert_str(0, &self.handover()?);
+        }
         Ok(Request {
             brief: prompt::brief(task, &brief, &record)?,
             prompt,
@@ -221,13 +181,6 @@ impl Supervisor<'_> {
         Ok(prompt)
     }
 
-    fn refund_turn(&self) -> Result<()> {
-        self.update(|record| {
-            record.turns = record.turns.saturating_sub(1);
-            record.budget.turns = record.budget.turns.saturating_sub(1);
-        })
-    }
-
     /// Returns an ending if the event used up the mission's money.
     fn take_event(
         &self,
@@ -238,6 +191,7 @@ impl Supervisor<'_> {
         let (recorder, name) = (self.recorder, agent.name());
         match &event {
             Event::Session(id) => self.update(|record| {
+                record.has_had_a_conversation = true;
                 let conversation = record.conversations.entry(name.into()).or_default();
                 if conversation.id != *id {
                     *conversation = Conversation {
@@ -247,6 +201,7 @@ impl Supervisor<'_> {
                 }
             })?,
             Event::Used(usage) => {
+                self.note_answer()?;
                 self.update(|record| {
                     record.usage += *usage;
                     if let Some(conversation) = record.conversations.get_mut(name) {
@@ -281,59 +236,5 @@ impl Supervisor<'_> {
                 known.push(assumed);
             }
         }
-    }
-
-    /// Costs no turn. The coordinator says when to go on, and with which agent.
-    fn rate_limited(
-        &self,
-        agent: &str,
-        until: Option<Timestamp>,
-        message: &str,
-    ) -> Result<Option<Phase>> {
-        self.recorder.note(EventKind::Notice, message);
-        let now = Timestamp::now();
-        {
-            let mut record = self.record.borrow_mut();
-            let first = RateLimit {
-                since: now,
-                strikes: 0,
-                until: now,
-            };
-            let limit = record.rate_limits.entry(agent.into()).or_insert(first);
-            limit.strikes += 1;
-            limit.until = until
-                .filter(|&until| until > now)
-                .unwrap_or(now.checked_add(backoff(limit.strikes))?);
-            record.pause = Some(RateLimit::describe(agent, limit.until));
-        }
-        self.refund_turn().map(|()| None)
-    }
-
-    async fn crashed(&self, workspace: &Workspace<'_>, message: &str) -> Result<Option<Phase>> {
-        let (crashes, has_turns) = self.update(|record| {
-            record.budget.crashes += 1;
-            (
-                record.budget.crashes,
-                record.budget.turns < workspace.mission.config.limits.turns,
-            )
-        })?;
-        if crashes >= CRASHES || !has_turns {
-            let times = text::count(crashes as usize, "time");
-            let limit = if has_turns {
-                ""
-            } else {
-                ", and has no turn left (limits.turns)"
-            };
-            return Ok(Some(Phase::Failed(format!(
-                "the agent crashed {times} in a row{limit}: {message}"
-            ))));
-        }
-        let wait = backoff(crashes);
-        self.recorder.note(
-            EventKind::Crashed,
-            format!("starting again in {}: {message}", text::duration(wait)),
-        );
-        sleep(wait).await;
-        Ok(None)
     }
 }

@@ -7,6 +7,7 @@ mod support;
 mod claude;
 mod every_agent;
 mod faults;
+mod providers;
 mod spend;
 
 use support::*;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use swarm::agent::Obstacle;
 use swarm::coordinator::Governor;
 use swarm::state::State;
 
@@ -163,4 +164,18 @@ fn a_supervisor_that_only_ever_dies_fails_its_task_and_blocks_its_dependant() {
     });
     assert!(finished);
     assert_eq!(states(&night), [State::Failed, State::Blocked]);
+}
+
+#[test]
+fn one_worker_probes_an_outage_for_all_and_all_go_on_after_it() {
+    let mut night = Night::new("limits: { parallel: 8 }", &[9; 8], &[]);
+    let (from, end) = (evening() + MINUTE, evening() + MINUTE + 2 * HOUR);
+    (night.quota_window, night.obstacle) = (Some((from, end)), Obstacle::Outage);
+    assert!(!night.run_for(2 * HOUR + 8 * MINUTE));
+    assert!(
+        night.refused_requests <= 8 + 60,
+        "{}",
+        night.refused_requests
+    );
+    assert_eq!(states(&night), [State::Working; 8]);
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::json;
+use swarm::agent::Obstacle;
 use swarm::coordinator::{Action, Governor, Outlook, QueueJob};
 use swarm::git::Oid;
 use swarm::plan::{Config, Plan, Source};
@@ -46,6 +47,8 @@ pub struct Night {
     pub free_disk: u64,
     /// Claude refuses every request from the first of these moments to the second.
     pub quota_window: Option<(Timestamp, Timestamp)>,
+    /// In an outage it names no end, and a worker tries again after two minutes.
+    pub obstacle: Obstacle,
     pub dollars_a_turn: f64,
     pub turns: Vec<Turn>,
     pub refused_requests: usize,
@@ -85,6 +88,7 @@ impl Night {
             governor: Governor::default(),
             free_disk: u64::MAX,
             quota_window: None,
+            obstacle: Obstacle::RateLimit,
             dollars_a_turn: 0.0,
             turns: Vec::new(),
             refused_requests: 0,
@@ -247,18 +251,22 @@ impl Night {
             (Some(reason), _) => record.phase = Phase::Paused(reason.clone()),
             (None, Some((_, until))) => {
                 self.refused_requests += 1;
-                record.pause = Some(RateLimit::describe(&agent, until));
-                record.rate_limits.insert(
-                    agent,
-                    RateLimit {
-                        since: now,
-                        strikes: 1,
-                        until,
+                let limit = RateLimit {
+                    obstacle: self.obstacle,
+                    since: now,
+                    strikes: 1,
+                    failed_at: Some(now),
+                    until: match self.obstacle {
+                        Obstacle::RateLimit => until,
+                        Obstacle::Outage => now + Duration::from_mins(2),
                     },
-                );
+                };
+                record.pause = Some(limit.describe(&agent));
+                record.rate_limits.insert(agent, limit);
             }
             (None, None) => {
                 *turn_ends = Some(now + TURN);
+                (record.answered).insert(agent.clone(), [(String::new(), now)].into());
                 self.turns.push(Turn {
                     at: now,
                     task,

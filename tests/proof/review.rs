@@ -169,3 +169,11 @@ fn only_its_word_on_the_very_question_lifts_a_hold() {
         assert_eq!(sb.finish_the_night().is(state).turns, 2);
     }
 }
+
+#[test]
+fn a_reviewer_waits_out_an_outage() {
+    let approval = Step::tool("StructuredOutput", answer(criterion(true)));
+    let outage = Step::fail(500, "Down").times(7);
+    let (sb, _model) = with_own_reviewer(Cli::Claude, "", vec![outage, approval]);
+    sb.finish_the_night().landed_in(1);
+}

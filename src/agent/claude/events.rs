@@ -37,6 +37,8 @@ pub(in crate::agent) struct Events {
     /// The kind of API error that the latest message stood for.
     error: String,
     resets: Option<Timestamp>,
+    /// Whether it has gone on into extra usage.
+    is_paid: bool,
     outcome: Option<Outcome>,
 }
 
@@ -53,6 +55,7 @@ impl Events {
             },
             error: String::new(),
             resets: None,
+            is_paid: false,
             outcome: None,
         }
     }
@@ -105,7 +108,10 @@ impl Events {
         };
         if wait > SHORT_WAIT || event.sum(&["attempt"]) >= ATTEMPTS {
             let named_wait = failure::after(wait).filter(|_| wait > SHORT_WAIT);
-            report.outcome = Agent::Claude.refusal(status, &cause, self.resets.or(named_wait));
+            report.outcome = match status {
+                0 => Some(Agent::Claude.outage(&cause)),
+                _ => Agent::Claude.refusal(status, &cause, self.resets.or(named_wait)),
+            };
         }
         if report.outcome.is_none() {
             report.notice(&format!(
@@ -184,7 +190,8 @@ impl Events {
         let status = event.sum(&["api_error_status"]);
         match self.error.as_str() {
             _ if self.resumed && (unknown || too_long) => Outcome::SessionLost,
-            "rate_limit" => failure::rate_limited(cause, self.resets),
+            "server_error" if status == 0 => Agent::Claude.outage(cause),
+            "rate_limit" if status == 0 => failure::rate_limited(cause, self.resets),
             "authentication_failed" => Agent::Claude.fault(Fault::Auth, cause),
             "billing_error" => Agent::Claude.fault(Fault::Billing, cause),
             "model_not_found" => Agent::Claude.fault(Fault::Model, cause),
@@ -211,9 +218,16 @@ impl Reader for Events {
             "control_response" => self.usage(&event["response"], report),
             "rate_limit_event" => {
                 let limit = &event["rate_limit_info"];
+                // With extra usage on, requests that succeed are called rejected too.
+                let is_paid = limit["isUsingOverage"] == true;
+                if is_paid && !std::mem::replace(&mut self.is_paid, true) {
+                    report.notice(
+                        "the subscription's limit is reached, and paid extra usage has begun",
+                    );
+                }
                 let resets = limit["resetsAt"]
                     .as_i64()
-                    .filter(|_| limit["status"] == "rejected");
+                    .filter(|_| limit["status"] == "rejected" && !is_paid);
                 self.resets = resets.and_then(|second| Timestamp::from_second(second).ok());
             }
             "result" => {

@@ -38,6 +38,12 @@ const SESSION_VARIABLES: &[&str] = &[
     "CLAUDE_PROJECT_DIR",
 ];
 
+/// Its limits on one shell command, each with its default in milliseconds.
+const COMMAND_LIMITS: [(&str, u128); 2] = [
+    ("BASH_DEFAULT_TIMEOUT_MS", 120_000),
+    ("BASH_MAX_TIMEOUT_MS", 600_000),
+];
+
 /// Tools that wait for a person, leave the worktree, or go on after the turn has ended.
 const UNSUPERVISED_TOOLS: &str = "AskUserQuestion,EnterPlanMode,ExitPlanMode,EnterWorktree,\
     ExitWorktree,CronCreate,CronDelete,CronList,ScheduleWakeup,Monitor,Workflow";
@@ -96,7 +102,7 @@ pub(super) fn launch(mut setup: Setup, request: &Request) -> Result<Launch> {
 
     let mut settings = settings(&setup, request);
     login::let_renew(&mut setup, &mut settings)?;
-    for (name, value) in variables(request) {
+    for (name, value) in variables(&setup.launcher.env, request) {
         setup.launcher.env.set(name, value);
     }
     let settings = settings.to_string();
@@ -130,7 +136,7 @@ pub(super) fn interactive(launcher: &mut Launcher, session: &str) -> Vec<OsStrin
 }
 
 /// Set in the environment and in our settings, where a project's settings cannot undo them.
-fn variables(request: &Request) -> Vec<(&'static str, String)> {
+fn variables(env: &Env, request: &Request) -> Vec<(&'static str, String)> {
     let fixed = [
         // swarm counts the turns, and waits out rate limits.
         ("CLAUDE_CODE_STOP_HOOK_BLOCK_CAP", "0"),
@@ -140,12 +146,18 @@ fn variables(request: &Request) -> Vec<(&'static str, String)> {
         ("CLAUDE_CODE_SAFE_MODE", "0"),
         // Work in the background would go on while the gate looks at the tree.
         ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"),
+        // All worktrees share one memory, so a worker's notes would reach the user's conversations.
+        ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1"),
         ("DISABLE_AUTOUPDATER", "1"),
     ];
     let mut variables = Vec::from(fixed.map(|(name, value)| (name, value.to_owned())));
     if let Some(time) = request.command_time {
-        let names = ["BASH_DEFAULT_TIMEOUT_MS", "BASH_MAX_TIMEOUT_MS"];
-        variables.extend(names.map(|name| (name, time.as_millis().to_string())));
+        // These only ever raise a limit: Claude Code's own, or the user's.
+        for (name, usual) in COMMAND_LIMITS {
+            let own = env.get(name).and_then(|value| value.parse().ok());
+            let millis = time.as_millis().max(own.unwrap_or(usual));
+            variables.push((name, millis.to_string()));
+        }
     }
     if request.gives_up {
         variables.push(("CLAUDE_CODE_MAX_RETRIES", (ATTEMPTS - 1).to_string()));
@@ -161,7 +173,7 @@ fn settings(setup: &Setup, request: &Request) -> Value {
     let env = settings.remove("env").filter(Value::is_object);
     let mut settings = Value::Object(settings);
     settings["env"] = env.unwrap_or_default();
-    for (name, value) in variables(request) {
+    for (name, value) in variables(&setup.launcher.env, request) {
         settings["env"][name] = value.into();
     }
     let servers = request

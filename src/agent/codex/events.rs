@@ -186,7 +186,9 @@ impl Events {
         match self.failure(error) {
             // It does not say how long it will wait, and that may be hours.
             limit @ Outcome::RateLimited { .. } => report.outcome = Some(limit),
-            fault @ Outcome::Unusable { .. } if self.retries >= ATTEMPTS => {
+            fault @ (Outcome::Unusable { .. } | Outcome::Outage { .. })
+                if self.retries >= ATTEMPTS =>
+            {
                 report.outcome = Some(fault)
             }
             _ => report.notice(&format!("{}; trying again", cause(error))),
@@ -208,6 +210,11 @@ impl Events {
             "unauthorized" => fault(Fault::Auth),
             _ if cause.starts_with("Missing environment variable") => fault(Fault::Auth),
             "modelNotFound" => fault(Fault::Model),
+            "internalServerError" => Agent::Codex.outage(cause),
+            // These kinds, such as `httpConnectionFailed`, hold a status if there was an answer.
+            _ if details.is_some_and(|it| it.get("httpStatusCode") == Some(&Value::Null)) => {
+                Agent::Codex.outage(cause)
+            }
             "contextWindowExceeded" if self.resumed => Outcome::SessionLost,
             _ => Agent::Codex
                 .refusal(status, cause, self.resets)

@@ -24,6 +24,9 @@ pub(super) fn classify(error: &Value) -> Outcome {
             let cause = format!("{name} {}", data["path"].text());
             Agent::OpenCode.fault(Fault::Config, &cause)
         }
+        "APIError" if data["statusCode"].is_null() && data["isRetryable"] == true => {
+            Agent::OpenCode.outage(cause)
+        }
         _ => Agent::OpenCode
             .refusal(data.sum(&["statusCode"]), cause, until)
             .unwrap_or_else(|| failure::crashed(&format!("opencode gave up: {cause}"))),

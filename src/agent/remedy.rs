@@ -1,0 +1,187 @@
+//! What to do about a run that ended without a reply. Workers, QA, reviews and jobs all ask here.
+//!
+//! It reads no clock and no file, so tests can play a whole night through it.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Fault, Outcome};
+
+/// The crash in a row that ends the attempt, and the one that ends its conversation.
+const CRASHES: u32 = 5;
+const CRASHES_OF_A_CONVERSATION: u32 = 3;
+
+/// After this many waits, an outage that spares the others is taken for a crash.
+const LONELY_WAITS: u32 = 3;
+
+/// The longest between two tries, where the provider names no time.
+const LONGEST_LIMIT_WAIT: Duration = Duration::from_mins(15);
+const LONGEST_OUTAGE_WAIT: Duration = Duration::from_mins(2);
+
+/// The failures since the model last answered a request. An answer starts a new streak.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Streak {
+    pub crashes: u32,
+    pub waits: u32,
+    pub failed_at: Option<Timestamp>,
+}
+
+pub struct Situation {
+    pub now: Timestamp,
+    /// When this login and model last answered anyone in this launch.
+    pub answered_at: Option<Timestamp>,
+    /// Whether there is a conversation, and a new one may take its place.
+    pub may_start_afresh: bool,
+    /// Whether another agent or model could take over.
+    pub has_stand_in: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Remedy {
+    /// It crashed. Run it again after this time.
+    Retry(Duration),
+    /// Run it again at once, in a new conversation.
+    StartAfresh,
+    /// No fault of the run's. A stand-in may take over meanwhile.
+    Wait(Obstacle, Timestamp),
+    GiveUp,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Obstacle {
+    #[default]
+    RateLimit,
+    /// The provider fails, or cannot be reached.
+    Outage,
+}
+
+/// From one second, doubling.
+fn backoff(failures: u32, longest: Duration) -> Duration {
+    Duration::from_secs(2u64.saturating_pow(failures.saturating_sub(1))).min(longest)
+}
+
+impl Outcome {
+    /// Whether a wait for `obstacle` has an end in sight. A limit without a reset time may have none.
+    pub fn is_sure_to_pass(&self, obstacle: Obstacle) -> bool {
+        obstacle == Obstacle::Outage || matches!(self, Self::RateLimited { until: Some(_), .. })
+    }
+}
+
+impl Streak {
+    /// Counts `outcome`, which is no reply.
+    pub fn remedy(&mut self, outcome: &Outcome, situation: &Situation) -> Remedy {
+        let Situation {
+            now, answered_at, ..
+        } = *situation;
+        let others_get_through = answered_at > self.failed_at.replace(now);
+        let after = |wait: Duration| now.checked_add(wait).unwrap_or(now);
+        let is_outage = match outcome {
+            Outcome::Outage { .. } => self.waits < LONELY_WAITS || !others_get_through,
+            // Login services have outages too, and a lone 403 can follow a good request.
+            Outcome::Unusable { fault, .. } => {
+                matches!(fault, Fault::Auth | Fault::Model) && answered_at.is_some()
+            }
+            _ => false,
+        };
+        let (obstacle, until) = match outcome {
+            _ if is_outage => (
+                Obstacle::Outage,
+                after(backoff(self.waits + 1, LONGEST_OUTAGE_WAIT)),
+            ),
+            Outcome::RateLimited { until, .. } => {
+                let guess = after(backoff(self.waits + 1, LONGEST_LIMIT_WAIT));
+                (
+                    Obstacle::RateLimit,
+                    until.filter(|&it| it > now).unwrap_or(guess),
+                )
+            }
+            Outcome::Unusable {
+                fault: Fault::Billing,
+                ..
+            } if situation.has_stand_in => (Obstacle::RateLimit, after(LONGEST_LIMIT_WAIT)),
+            Outcome::Unusable { .. } | Outcome::Replied { .. } => return Remedy::GiveUp,
+            Outcome::SessionLost if situation.may_start_afresh => return Remedy::StartAfresh,
+            Outcome::SessionLost | Outcome::Outage { .. } | Outcome::Crashed { .. } => {
+                return self.crashed(situation);
+            }
+        };
+        self.waits += 1;
+        Remedy::Wait(obstacle, until)
+    }
+
+    fn crashed(&mut self, situation: &Situation) -> Remedy {
+        self.crashes += 1;
+        match self.crashes {
+            CRASHES.. => Remedy::GiveUp,
+            // A provider that rejects something in the history rejects every resume.
+            CRASHES_OF_A_CONVERSATION if situation.may_start_afresh => Remedy::StartAfresh,
+            crashes => Remedy::Retry(backoff(crashes, LONGEST_LIMIT_WAIT)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn unusable(fault: Fault) -> Outcome {
+        let message = String::new();
+        Outcome::Unusable { fault, message }
+    }
+
+    fn outage() -> Outcome {
+        let message = String::new();
+        Outcome::Outage { message }
+    }
+
+    /// The first letter of each remedy when `outcome` comes every time, and the seconds that it
+    /// took. `answered` says when someone was last answered, given the time.
+    fn night(outcome: &Outcome, tries: usize, answered: fn(i64) -> Option<i64>) -> (String, i64) {
+        let (mut streak, mut letters, mut now) = (Streak::default(), String::new(), 0);
+        while letters.len() < tries && !letters.ends_with('G') {
+            let at = |second| Timestamp::from_second(second).unwrap();
+            let situation = Situation {
+                now: at(now),
+                answered_at: answered(now).map(at),
+                may_start_afresh: !letters.ends_with('S'),
+                has_stand_in: false,
+            };
+            let remedy = streak.remedy(outcome, &situation);
+            letters.extend(format!("{remedy:?}").chars().next());
+            now = match remedy {
+                Remedy::Retry(wait) => now + wait.as_secs() as i64,
+                Remedy::Wait(_, until) => until.as_second(),
+                Remedy::StartAfresh | Remedy::GiveUp => now + 1,
+            };
+        }
+        (letters, now)
+    }
+
+    #[test]
+    fn each_ending_has_its_remedy() {
+        let message = String::new();
+        let (never, earlier, always): (fn(_) -> _, fn(_) -> _, fn(_) -> _) =
+            (|_| None, |_| Some(-1), Some);
+        for (outcome, answered, remedies) in [
+            (Outcome::Crashed { message }, earlier, "RRSRG"),
+            (outage(), never, "WWWWWWWWW"),
+            (outage(), earlier, "WWWWWWWWW"),
+            (outage(), always, "WWWRRSRG"),
+            (unusable(Fault::Auth), never, "G"),
+            (unusable(Fault::Auth), earlier, "WWWWWWWWW"),
+            (unusable(Fault::Model), never, "G"),
+            (unusable(Fault::Billing), earlier, "G"),
+            (unusable(Fault::Config), earlier, "G"),
+        ] {
+            assert_eq!(night(&outcome, 9, answered).0, remedies, "{outcome:?}");
+        }
+    }
+
+    #[test]
+    fn an_outage_of_hours_is_probed_every_two_minutes() {
+        assert_eq!(night(&outage(), 107, |_| None).1, 127 + 100 * 120);
+    }
+}

@@ -1,0 +1,158 @@
+//! What real providers do in a night, through the real CLIs.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde_json::json;
+
+use crate::support::*;
+use crate::{marker, project, work};
+
+fn claude_with(steps: impl IntoIterator<Item = Step>) -> (Sandbox, Model) {
+    let (sb, model) = project(Cli::Claude, "limits: { turns: 20 }");
+    sb.plan([task("auth")]);
+    let finish = [work("auth"), Step::promise("auth")];
+    model.on(&marker("auth"), steps.into_iter().chain(finish));
+    (sb, model)
+}
+
+#[test]
+fn an_outage_longer_than_the_clis_own_retries_costs_no_turn() {
+    for cli in [Cli::Claude, Cli::Codex, Cli::OpenCode] {
+        let (sb, model) = project(cli, "limits: { turns: 1 }");
+        sb.plan([task("auth")]);
+        let is_back = Arc::new(AtomicBool::new(false));
+        let (flag, has_worked) = (is_back.clone(), AtomicBool::new(false));
+        let answer = move |_: &Request| match flag.load(Ordering::SeqCst) {
+            false => Step::fail(503, "Down").header("retry-after-ms", 10),
+            true if has_worked.swap(true, Ordering::SeqCst) => Step::promise("auth"),
+            true => work("auth"),
+        };
+        model.on(&marker("auth"), [Step::compute(answer).forever()]);
+        sb.launch();
+        (sb.until_state("auth", State::Paused)).because("no answer from its provider");
+        is_back.store(true, Ordering::SeqCst);
+        sb.wait().ok();
+        assert_eq!(sb.task("auth").turns, 1);
+    }
+}
+
+#[test]
+fn a_provider_that_cannot_be_reached_is_left_to_the_fallback() {
+    for cli in [Cli::Claude, Cli::Codex] {
+        let (sb, model) = project(cli, "fallback: [scripted]");
+        sb.plan([task("auth")]);
+        drop(model);
+        sb.run_to_end();
+        assert_eq!((sb.runs("auth"), sb.task("auth").turns), (1, 1));
+    }
+}
+
+#[test]
+fn errors_with_answers_between_them_are_not_in_a_row() {
+    let blip = || {
+        [
+            Step::shell("true"),
+            Step::fail(400, "Output blocked by a filter"),
+        ]
+    };
+    let (sb, _model) = claude_with((0..6).flat_map(|_| blip()));
+    sb.run_to_end();
+}
+
+#[test]
+fn a_brief_refusal_of_a_login_that_has_worked_is_waited_out() {
+    let (sb, _model) = claude_with([Step::shell("true"), Step::fail(403, "Request not allowed")]);
+    sb.run_to_end();
+    assert_eq!(sb.task("auth").turns, 1);
+}
+
+#[test]
+fn a_conversation_that_is_always_rejected_is_replaced_and_the_new_one_hears_of_its_work() {
+    let (sb, model) = project(Cli::Claude, "");
+    sb.plan([task("auth")]);
+    let answer = |request: &Request| match request.conversation().contains("POISON") {
+        true => Step::fail(400, "Invalid history"),
+        false => Step::promise("auth"),
+    };
+    let steps = [
+        work("auth").saying("POISON"),
+        Step::compute(answer).forever(),
+    ];
+    model.on(&marker("auth"), steps);
+    sb.run_to_end();
+    let last = model.requests().pop().unwrap().conversation();
+    assert_has(&last, "It committed");
+    assert_has(&last, ": Work");
+}
+
+#[test]
+fn a_limit_that_no_wait_lifts_goes_to_the_fallback_or_fails_at_once() {
+    for (status, said) in [
+        (400, "You have reached your specified API usage limits."),
+        (429, "Extra usage is required for long context requests."),
+    ] {
+        let refusal = || {
+            [Step::fail(status, said)
+                .header("x-should-retry", false)
+                .forever()]
+        };
+        let (sb, _model) = claude_with(refusal());
+        sb.run_to_failure();
+        assert_eq!(sb.task("auth").because("out of credit").turns, 0);
+        sb.config("agent: claude\nfallback: [scripted]\nreviewer: false");
+        sb.run_to_end();
+    }
+}
+
+#[test]
+fn paid_extra_usage_is_said_and_its_reset_time_is_not_waited_for() {
+    let unified = |name| format!("anthropic-ratelimit-unified-{name}");
+    let paid = Step::shell("true")
+        .header(&unified("status"), "rejected")
+        .header(&unified("overage-status"), "allowed")
+        .header(
+            &unified("reset"),
+            jiff::Timestamp::now().as_second() + 300_000,
+        );
+    let (sb, _model) = claude_with([paid, Step::fail(529, "Overloaded").times(4)]);
+    sb.unset_env("ANTHROPIC_API_KEY");
+    sb.set_env("CLAUDE_CODE_OAUTH_TOKEN", "dummy");
+    sb.run_to_end();
+    sb.swarm(&["logs", "auth"]).says("paid extra usage");
+}
+
+#[test]
+fn a_command_keeps_its_time_and_the_user_their_memory() {
+    for (own, most) in [(None, "600000"), (Some("900000"), "900000")] {
+        let (sb, model) = claude_with([Step::shell("echo most=$BASH_MAX_TIMEOUT_MS")]);
+        if let Some(own) = own {
+            sb.set_env("BASH_MAX_TIMEOUT_MS", own);
+        }
+        sb.run_to_end();
+        let requests = model.requests();
+        assert_has(&requests[1].latest(), &format!("most={most}"));
+        assert_lacks(&requests[0].body.to_string(), "/memory/");
+    }
+}
+
+#[test]
+fn qa_waits_out_an_outage_and_turns_to_the_fallback_when_credit_runs_out() {
+    let (sb, model) = project(Cli::Claude, "fallback: [scripted]");
+    sb.plan([task("auth").with("agent", "scripted")]);
+    sb.run_to_end();
+    let pass = json!({ "results": [{ "id": 1, "result": "PASS", "evidence": "Seen", "screenshots": [] }] });
+    sb.agent("_qa", &[&format!("echo '{pass}'")]);
+    let answer = Step::tool("StructuredOutput", pass);
+    model.on(
+        "",
+        [
+            Step::fail(402, "No credit"),
+            Step::fail(500, "Down").times(5),
+            answer,
+        ],
+    );
+    sb.swarm(&["test"]).ok().says("scripted takes over");
+    sb.config("agent: claude");
+    sb.swarm(&["test"]).ok().says("trying again");
+}
