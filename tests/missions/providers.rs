@@ -138,21 +138,21 @@ fn a_command_keeps_its_time_and_the_user_their_memory() {
 
 #[test]
 fn qa_waits_out_an_outage_and_turns_to_the_fallback_when_credit_runs_out() {
-    let (sb, model) = project(Cli::Claude, "fallback: [scripted]");
-    sb.plan([task("auth").with("agent", "scripted")]);
-    sb.run_to_end();
-    let pass = json!({ "results": [{ "id": 1, "result": "PASS", "evidence": "Seen", "screenshots": [] }] });
-    sb.agent("_qa", &[&format!("echo '{pass}'")]);
-    let answer = Step::tool("StructuredOutput", pass);
-    model.on(
-        "",
-        [
-            Step::fail(402, "No credit"),
-            Step::fail(500, "Down").times(5),
-            answer,
-        ],
-    );
-    sb.swarm(&["test"]).ok().says("scripted takes over");
-    sb.config("agent: claude");
-    sb.swarm(&["test"]).ok().says("trying again");
+    let row = json!({ "id": 1, "result": "PASS", "evidence": "Seen", "screenshots": [] });
+    let pass = json!({ "results": [row] });
+    for (config, failure, said) in [
+        ("", Step::fail(500, "Down").times(7), "trying again"),
+        (
+            "fallback: [scripted]",
+            Step::fail(402, "No credit").forever(),
+            "out of quota",
+        ),
+    ] {
+        let (sb, model) = project(Cli::Claude, config);
+        sb.plan([task("auth").with("agent", "scripted")]);
+        sb.run_to_end();
+        sb.agent("_qa", &[&format!("echo '{pass}'")]);
+        model.on("", [failure, Step::tool("StructuredOutput", pass.clone())]);
+        sb.swarm(&["test"]).ok().says(said);
+    }
 }
