@@ -75,6 +75,12 @@ impl Git {
         call.args(paths.map(literal)).paths()
     }
 
+    /// The untracked paths with a new folder as one entry, even an empty one.
+    pub fn untracked_by_folder(&self) -> Result<Vec<String>> {
+        self.call("ls-files -z --others --directory --exclude-standard")
+            .fields()
+    }
+
     pub fn tracked_paths(&self) -> Result<Vec<PathBuf>> {
         self.call("ls-files -z").paths()
     }
