@@ -7,7 +7,6 @@ use super::Prover;
 use super::lost::{Runs, lost_tests};
 use crate::git::Oid;
 use crate::results::Results;
-use crate::state::Symptom;
 use crate::workspace::CheckRun;
 
 const CROSSED: &str = "the old tests on the new code";
@@ -99,10 +98,7 @@ impl<'a> Prover<'a> {
             && self.blames_the_task(run, command)?
         {
             let what = format!("{CROSSED}, again in case one is flaky");
-            let seen = Symptom {
-                command: command.into(),
-                tests: run.failing_tests().into_iter().collect(),
-            };
+            let seen = run.symptom(command);
             result = self.experiments.run_afresh(&what, crossed, command).await?;
             if result.as_ref().is_ok_and(|run| run.failure.is_none()) {
                 self.is_flaky = true;

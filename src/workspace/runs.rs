@@ -12,6 +12,7 @@ use super::{Checked, Workspace, installed};
 use crate::git::{DirtKind, Oid};
 use crate::process::{Env, Ran, platform};
 use crate::results::{Reader, Results};
+use crate::state::Symptom;
 use crate::store::{JsonFile, digest};
 use crate::text;
 
@@ -43,6 +44,13 @@ impl CheckRun {
         let tests = self.results.values().flat_map(|tally| &tally.failing);
         let names: BTreeSet<_> = tests.map(|test| test.name.clone()).collect();
         names.into_iter().collect()
+    }
+
+    pub fn symptom(&self, command: &str) -> Symptom {
+        Symptom {
+            command: command.into(),
+            tests: self.failing_tests().into_iter().collect(),
+        }
     }
 
     pub fn has_failing_tests(&self) -> bool {
