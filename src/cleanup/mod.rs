@@ -3,6 +3,7 @@
 
 mod kept;
 mod outside_git;
+mod scratch;
 mod survey;
 mod undo;
 
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 pub use outside_git::{Leftover, OutsideGit};
+pub use scratch::remove_scratch;
 pub use survey::{Removal, Survey, survey};
 pub use undo::{Undone, undo};
 
@@ -199,7 +201,7 @@ fn save_task(workspace: &Workspace, slug: &Slug) -> Result<(Cleaned, Option<Stri
 }
 
 /// Removes the worktrees of the gate's experiments, and those that a killed `swarm test` or
-/// `swarm try` left. They hold no work.
+/// `swarm try` left.
 async fn remove_scratch_worktrees(project: &Project, must_all_go: bool) -> Result<()> {
     let folders = optional(fs_err::read_dir(&project.mission()?.worktrees))?;
     for folder in folders.into_iter().flatten() {
@@ -210,9 +212,7 @@ async fn remove_scratch_worktrees(project: &Project, must_all_go: bool) -> Resul
         match project.files.task_lock(&name).try_take()? {
             Some(_lock) => {
                 let site = Site::new(project, &name, |_| {})?;
-                let workspace = Workspace::new(project, &site)?;
-                workspace.take_over(&name)?;
-                Workspace::remove_all(&[&workspace]).await?;
+                remove_scratch(&Workspace::new(project, &site)?).await?;
             }
             None if must_all_go => {
                 let problem = Problem::refused("`swarm test` or `swarm try` is still running");

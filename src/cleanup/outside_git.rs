@@ -60,6 +60,13 @@ impl OutsideGit {
 
         for dirt in ignored {
             let is_setups = made_by_setup.contains(&dirt.path);
+            let named = copies.named().filter(|file| {
+                file.starts_with(&dirt.exact_path)
+                    && (is_cache(&dirt.path) || is_cache(&file.to_string_lossy()))
+                    && workspace.path().join(file).exists()
+            });
+            let edited = named.filter(|it| !is_untouched(it) && copied.is_edited(it, checkout));
+            found.set_aside.extend(edited.cloned());
             match (is_setups || copies.covers(&dirt.path), is_cache(&dirt.path)) {
                 _ if dirt.path.starts_with(BRIEF_FOLDER) => {}
                 (false, false) => paths.push(dirt.exact_path),

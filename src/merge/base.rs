@@ -13,7 +13,7 @@ use crate::plan::Task;
 use crate::shell;
 use crate::state::{BaseCheck, Chain, EventKind};
 use crate::text::{self, quote};
-use crate::workspace::fence;
+use crate::workspace::{Caches, fence};
 
 /// For the first run, which is what measures the check.
 const UNMEASURED_CHECK_TIME: Duration = Duration::from_hours(2);
@@ -73,8 +73,12 @@ impl Queue<'_> {
             .unwrap_or(UNMEASURED_CHECK_TIME);
         // The user may have mended the cause since the last launch.
         self.ledger.red.clear();
-        let checked = self.check_the_base(&self.trees(&chain, limit)?).await?;
-        if !checked.longest.is_zero() {
+        let trees = self.trees(&chain, limit)?;
+        let checked = self.check_the_base(&trees, Caches::Keep).await?;
+        // The limit has to allow for a run from scratch.
+        if checked.is_warm {
+            self.ledger.check_took = self.ledger.check_took.max(checked.longest);
+        } else if !checked.longest.is_zero() {
             self.ledger.check_took = checked.longest;
         }
         self.workspace.learn_litter(&mut self.ledger, &chain.base)?;
@@ -196,7 +200,9 @@ impl Queue<'_> {
                     Problem::invalid(format!("the check of {slug} cannot start: {error}"));
                 return Err(problem.hint("correct the check in .swarm/plan.yaml").into());
             }
-            if let Some(program) = shell::first_program(check).filter(|program| !exists(program)) {
+            let first =
+                (shell::entries(check).first()).and_then(|it| shell::first_program(it.trim()));
+            if let Some(program) = first.filter(|program| !exists(program)) {
                 let check = text::one_line(check, 200);
                 let cause = format!(
                     "the check of {slug} cannot start: there is no {} for `{check}`",

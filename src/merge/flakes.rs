@@ -3,11 +3,12 @@
 use anyhow::Result;
 
 use super::Queue;
+use super::blame::Failure;
 use super::verify::Trees;
 use crate::plan::Slug;
 use crate::process::Ran;
 use crate::state::{Chain, Flake, Step, Symptom};
-use crate::workspace::{Caches, Checked, GateFailures, up_to};
+use crate::workspace::{Caches, Checked, GateFailures, Run, up_to};
 
 /// Few, since every task that is plainly red pays for them.
 const FURTHER_RED_RUNS: usize = 2;
@@ -37,21 +38,23 @@ impl Queue<'_> {
         })
     }
 
-    /// For the first `count` steps, which have failed twice.
-    pub(super) async fn stays_red(
+    /// For the first `count` steps, which have failed twice: a further run that passes, if one does.
+    pub(super) async fn pass_after_all(
         &self,
         trees: &Trees<'_>,
         count: usize,
-        seen: &Symptom,
-    ) -> Result<bool> {
+        caches: Caches,
+    ) -> Result<Option<Checked>> {
         let commands = self.commands(trees.chain, count);
         for _ in 0..FURTHER_RED_RUNS {
-            let run = self.run(trees, count, up_to(&commands, seen), Caches::Sound);
-            if run.await?.failure.is_none() {
-                return Ok(false);
+            let checked = self
+                .run(trees, count, &commands, caches, Run::Again)
+                .await?;
+            if checked.failure.is_none() {
+                return Ok(Some(checked));
             }
         }
-        Ok(true)
+        Ok(None)
     }
 
     /// For the first `count` steps, which have just passed after a failure. Returns the task to
@@ -60,7 +63,7 @@ impl Queue<'_> {
         &mut self,
         trees: &Trees<'_>,
         count: usize,
-        (seen, failed_run): (Symptom, Option<Ran>),
+        (seen, failed_run): Failure,
         is_repeated: bool,
     ) -> Result<Option<(Slug, Ran)>> {
         let steps = trees.chain.steps.get(..count).unwrap_or_default();
@@ -122,8 +125,14 @@ impl Queue<'_> {
         );
         let run = async |count: usize| -> Result<Checked> {
             let commands = self.commands(trees.chain, count);
-            self.run(trees, count, up_to(&commands, seen), Caches::Sound)
-                .await
+            self.run(
+                trees,
+                count,
+                up_to(&commands, seen),
+                Caches::Sound,
+                Run::Again,
+            )
+            .await
         };
         if workspace.is_known_flake(seen, &held)?
             || !is_repeated

@@ -1,9 +1,10 @@
 //! The merge queue: a base and tasks' changes in, a tip that passed the checks out.
 //!
 //! The coordinator calls it to keep `swarm/staging` fresh, and `swarm merge` calls it against the
-//! current base. Both go through [`Queue::integrate`], so the second usually finds its answer cached.
+//! current base. The last staging runs from scratch, so the second usually finds its answer cached.
 
 mod base;
+mod blame;
 mod chain;
 mod commit;
 mod flakes;
@@ -31,7 +32,7 @@ use crate::git::Oid;
 use crate::plan::Slug;
 use crate::state::{Candidate, Chain, EventKind, Ledger, Mission, Operation, Project, Snapshot};
 use crate::store::Lock;
-use crate::workspace::{Site, Workspace};
+use crate::workspace::{Caches, Site, Workspace};
 
 /// Above the longest that a run of the queue takes.
 const LOCK_TIME: Duration = Duration::from_hours(24);
@@ -127,15 +128,25 @@ impl<'a> Queue<'a> {
     }
 
     /// Merges as many of `candidates` onto `base` as pass the checks together. Each comes after
-    /// its needs. An error means that the queue itself cannot go on.
+    /// its needs. The tip has passed from scratch, so the base may move to it. An error means that
+    /// the queue itself cannot go on.
     pub async fn integrate(&mut self, base: &Oid, candidates: &[Candidate]) -> Result<Integration> {
+        self.integrate_with(Caches::Drop, base, candidates).await
+    }
+
+    async fn integrate_with(
+        &mut self,
+        caches: Caches,
+        base: &Oid,
+        candidates: &[Candidate],
+    ) -> Result<Integration> {
         let mut red = BTreeMap::new();
         let mut known = self.ledger.staging.clone();
         loop {
             let Integration { chain, left_out } = self
                 .build(base, candidates, known.as_ref(), red.clone())
                 .await?;
-            let Some((slug, failure)) = self.culprit(&chain).await? else {
+            let Some((slug, failure)) = self.culprit(&chain, caches).await? else {
                 return Ok(Integration { chain, left_out });
             };
             let place = match chain.steps.first() {

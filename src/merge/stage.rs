@@ -5,9 +5,10 @@ use anyhow::Result;
 use super::{Integration, LeftOut, Queue};
 use crate::error::describe;
 use crate::git::{Oid, RefEdit, branch_ref};
-use crate::state::{Candidate, Clash, EventKind, Mission, Snapshot, Trouble};
+use crate::state::{Candidate, Clash, EventKind, Mission, Snapshot, State, TaskStatus, Trouble};
 use crate::store::digest;
 use crate::text;
+use crate::workspace::Caches;
 
 /// Names the staging that is due. `None` if there is nothing new to try.
 pub fn staging_request(snapshot: &Snapshot) -> Option<String> {
@@ -26,15 +27,28 @@ pub fn staging_request(snapshot: &Snapshot) -> Option<String> {
     let has_news = wanted
         .iter()
         .any(|task| snapshot.task(&task.slug).is_some_and(|task| !task.staged));
-    if wanted.is_empty() || is_fresh && !has_news {
+    let is_staged = is_fresh && !has_news;
+    if wanted.is_empty() || is_staged && !(ledger.staging_is_warm && is_last(snapshot)) {
         return None;
     }
-    let request = request(snapshot, Some(base), &wanted)?;
+    let again = if is_staged { " from scratch" } else { "" };
+    let request = request(snapshot, Some(base), &wanted)? + again;
     ledger
         .trouble
         .as_ref()
         .is_none_or(|trouble| trouble.request != request)
         .then_some(request)
+}
+
+/// Whether no task is left to run. That staging is from scratch, so that a merge need not wait.
+fn is_last(snapshot: &Snapshot) -> bool {
+    let is_left = |task: &TaskStatus| match task.state {
+        State::Merged => false,
+        State::Done => task.stale.is_some(),
+        State::Conflict => task.clash.as_ref().is_some_and(|clash| clash.on_staging),
+        state => !state.is_dead_end() && snapshot.mission.rounds.contains_key(&task.slug),
+    };
+    snapshot.overrun().is_some() || !snapshot.tasks.iter().any(is_left)
 }
 
 /// What `launch --merge` is to land now, and a name for that.
@@ -57,7 +71,11 @@ impl Queue<'_> {
         let (Some(request), Some(base)) = (staging_request(&snapshot), &snapshot.base_tip) else {
             return Ok(());
         };
-        let result = self.restage(base, &snapshot.stageable()).await;
+        let caches = match is_last(&snapshot) {
+            true => Caches::Drop,
+            false => Caches::Keep,
+        };
+        let result = self.restage(caches, base, &snapshot.stageable()).await;
         self.record_trouble(request, result)
     }
 
@@ -85,10 +103,19 @@ impl Queue<'_> {
         self.save()
     }
 
-    async fn restage(&mut self, base: &Oid, candidates: &[Candidate]) -> Result<()> {
+    async fn restage(
+        &mut self,
+        caches: Caches,
+        base: &Oid,
+        candidates: &[Candidate],
+    ) -> Result<()> {
         self.mend()?;
-        let integration = self.integrate(base, candidates).await?;
+        let integration = self.integrate_with(caches, base, candidates).await?;
         let chain = &integration.chain;
+        self.ledger.staging_is_warm = caches != Caches::Drop && {
+            let trees = self.trees(chain, self.workspace.check_time()?)?;
+            !self.is_green(&trees, chain.steps.len(), Caches::Drop)?
+        };
         self.move_staging(chain.tip())?;
         let new = chain
             .steps

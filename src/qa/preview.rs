@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
+use crate::cleanup::remove_scratch;
 use crate::error::Problem;
 use crate::git::Oid;
 use crate::spec::{base_tree, load_config};
@@ -57,8 +58,7 @@ impl<'a> Preview<'a> {
     /// Ends all that runs here and removes the worktree, even one that a killed run left.
     pub async fn clear(&self) -> Result<()> {
         let workspace = &self.workspace;
-        workspace.take_over(workspace.name)?;
-        Workspace::remove_all(&[workspace]).await?;
+        remove_scratch(workspace).await?;
         // It stays if anything else is in it.
         let _ = std::fs::remove_dir(&workspace.mission.worktrees);
         Ok(())

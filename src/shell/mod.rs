@@ -1,12 +1,15 @@
 //! Shell commands from the config: how they run, and a rough reading of the programs and scripts
 //! that they start.
 
+mod list;
+mod meaning;
 mod scan;
 mod strict;
 mod syntax;
 #[cfg(test)]
 mod tests;
 
+pub use list::{entries, failed_entry, joined};
 pub use strict::{strict, strict_check, syntax_error};
 
 /// Words that only lead up to the real program.
@@ -106,20 +109,15 @@ pub fn first_program(command: &str) -> Option<String> {
     (is_plain && !is_syntax).then_some(word)
 }
 
-/// One command that runs each of `commands` as in a shell of its own, up to the first that fails.
-pub fn joined(commands: &[String]) -> Option<String> {
-    let apart = |command: &String| {
-        if command.contains(['\n', '#']) || command.ends_with('\\') {
-            format!("(\n{command}\n)")
-        } else if command.contains(|c| OPERATORS.contains(c)) || first_program(command).is_none() {
-            format!("( {command} )")
-        } else {
-            command.clone()
-        }
-    };
-    match commands {
-        [] | [_] => commands.first().cloned(),
-        _ => Some(Vec::from_iter(commands.iter().map(apart)).join(" && ")),
+/// The shell for commands from the config, up to its `-c`.
+///
+/// Lines from CI are written for bash, and dash would skip an `if [[ … ]]` and pass. With these
+/// options bash also runs what was written for dash.
+pub fn interpreter(bash: Option<&str>) -> Vec<&str> {
+    let is_dash = std::fs::canonicalize("/bin/sh").is_ok_and(|it| it.ends_with("dash"));
+    match bash.filter(|_| is_dash) {
+        Some(bash) => vec![bash, "--posix", "-O", "xpg_echo", "-c"],
+        None => vec!["/bin/sh", "-c"],
     }
 }
 

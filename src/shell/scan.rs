@@ -20,6 +20,7 @@ pub(super) struct Parser<'a> {
     pub substitutions: Vec<Vec<Statement<'a>>>,
     /// Where each `&>file` starts and ends.
     pub double_redirections: Vec<(usize, usize)>,
+    pub has_double_brackets: bool,
 }
 
 impl<'a> Parser<'a> {
@@ -31,6 +32,7 @@ impl<'a> Parser<'a> {
             here_documents: Vec::new(),
             substitutions: Vec::new(),
             double_redirections: Vec::new(),
+            has_double_brackets: false,
         }
     }
 

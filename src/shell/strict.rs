@@ -4,17 +4,13 @@
 //! `! tests | grep FAIL` green, and `set -e` overlooks `a` in `a && b`. So plain POSIX code is put
 //! between the parts. It adds no line, so that the shell's errors still name the right one.
 
+use super::list;
 use super::scan::{Parser, Unreadable};
 use super::syntax::{Command, Part, Pipeline, Statement};
 use crate::text;
 
-/// A line that starts with one of these and `&&` only asks whether the rest is to run.
-const CONDITIONS: [&str; 6] = ["[", "[[", "command", "test", "type", "which"];
-
 /// At the end of a pipeline, these succeed whatever they are given.
 const RELAYS: [&str; 8] = ["cat", "cut", "head", "sed", "sort", "tail", "tee", "tr"];
-
-const SEARCHES: [&str; 4] = ["egrep", "fgrep", "grep", "rg"];
 
 /// Takes a status, the statuses that are no failure, and for an early command its number.
 const REPORT: &str = r#"swarm_report() { case " 0 $2 " in *" $1 "*) ;; *) [ -z "$3" ] || echo "swarm: command $3 of a pipeline failed with exit code $1" >&2; echo "$1" >&7;; esac; }; "#;
@@ -23,17 +19,21 @@ const REPORT: &str = r#"swarm_report() { case " 0 $2 " in *" $1 "*) ;; *) [ -z "
 const BROKEN_PIPE: &str = "141";
 
 /// Lets a command run to its end after `head` or `grep -q` has stopped reading. The limit is for
-/// one that has no end, such as `yes`.
-const DRAIN: &str = "; head -c 4000000 >/dev/null || :";
+/// one that has no end, such as `yes`. It runs in the background, since a server that the command
+/// has started may hold the pipe open.
+const DRAIN: &str = "; exec 7<&0 8>&-; head -c 4000000 <&7 >/dev/null 2>&1 &";
+
+/// To a shell that lacks it, `[[` is a missing program, and so a condition that is false.
+const NEEDS_BASH: &str = "command -v [[ >/dev/null || { echo 'swarm: `[[` needs bash. Install it, or use `[`.'; exit 2; }; ";
 
 /// For a command that prepares something. On one line, `a; b` goes on after `a` has failed.
 pub fn strict(command: &str) -> String {
-    rewrite(command, false)
+    list::script(command, |entry| rewrite(entry, false))
 }
 
 /// For a command that gives a verdict.
 pub fn strict_check(command: &str) -> String {
-    rewrite(command, true)
+    list::script(command, |entry| rewrite(entry, true))
 }
 
 /// Why `command` cannot run, if it is not in the shell's language.
@@ -61,6 +61,9 @@ fn rewrite(command: &str, is_check: bool) -> String {
         stops: has_lines || is_check,
         edits: Vec::new(),
     };
+    if parser.has_double_brackets {
+        writer.insert(0, NEEDS_BASH);
+    }
     // To dash, `a &>log` is `a &` and `>log`, which always succeeds.
     for (start, end) in parser.double_redirections {
         writer.edits.push((start, 1, " ".into()));
@@ -130,7 +133,7 @@ impl Writer<'_> {
     fn handles_a_failure(&self, next: &Statement) -> bool {
         let text = self.command.get(next.span.clone()).unwrap_or_default();
         let start = text.split([';', '&', '|', '\n']).next().unwrap_or_default();
-        let only_prints = next.pipelines.iter().all(|it| it.runs(&["echo", "printf"]));
+        let only_prints = next.pipelines.first().is_some_and(Pipeline::only_prints);
         start.contains("$?") && !only_prints || !self.has_lines && ["true", ":"].contains(&text)
     }
 
@@ -147,11 +150,15 @@ impl Writer<'_> {
         }
         for (index, pipeline) in pipelines.iter().enumerate() {
             let has_fallback = statement.has_fallback_from(index + 1);
-            let goes_on_to_ask = pipelines.get(index + 1).is_some_and(|it| !it.is_fallback);
+            let then = pipelines.get(index + 1).filter(|it| !it.is_fallback);
+            // As in `a | grep -q b && found=1 || found=0`, where neither answer ends the command.
+            let is_lookup = pipeline.commands.last().is_some_and(Command::is_search)
+                && (has_fallback || place.leave.is_none())
+                && !statement.falls_back_to_failing();
             let is_asked = place.is_asked
                 || pipeline.is_negated
                 || index < asked
-                || goes_on_to_ask && (has_fallback || place.leave.is_none());
+                || then.is_some_and(|then| is_lookup || then.is_jump());
             let leave = match is_asked && !place.is_asked || has_fallback {
                 true => None,
                 false => place.leave,
@@ -178,7 +185,7 @@ impl Writer<'_> {
         self.insert(first.span.start, "{ { ");
         let is_endless = commands.iter().any(Command::follows_a_log);
         for (command, number) in commands.iter().zip(1..) {
-            let is_search = command.runs(&SEARCHES);
+            let is_search = command.is_search();
             let mut report = match (number == commands.len(), is_search) {
                 (true, _) => r#""" """#.into(),
                 (false, true) => format!(r#""1 {BROKEN_PIPE}" {number}"#),
@@ -214,74 +221,5 @@ impl Writer<'_> {
                 self.stops = stops;
             }
         }
-    }
-}
-
-impl Statement<'_> {
-    fn has_fallback_from(&self, index: usize) -> bool {
-        self.pipelines.iter().skip(index).any(|it| it.is_fallback)
-    }
-
-    /// How many pipelines at its start only decide whether the rest runs.
-    fn questions(&self) -> usize {
-        let Some((last, before)) = self.pipelines.split_last() else {
-            return 0;
-        };
-        let is_jump = matches!(last.words(), ["break" | "continue", ..])
-            || matches!(last.words(), ["exit" | "return", code] if *code != "0");
-        if is_jump && !last.is_fallback {
-            return before.len();
-        }
-        let conditions = self.pipelines.iter().take_while(|it| it.is_condition());
-        // Conditions with nothing after them are assertions.
-        conditions.count() % self.pipelines.len()
-    }
-
-    /// An `if`, a loop or the like, whose own statements pass their failures on.
-    fn is_block(&self) -> bool {
-        let [pipeline] = self.pipelines.as_slice() else {
-            return false;
-        };
-        let has_body = |it: &Command| it.parts.iter().any(|(part, _)| *part == Part::Body);
-        !pipeline.is_negated && matches!(pipeline.commands.as_slice(), [only] if has_body(only))
-    }
-
-    /// `Some(true)` for `set -e`, and `Some(false)` for `set +e`.
-    fn sets_errexit(&self) -> Option<bool> {
-        let ["set", options @ ..] = self.pipelines.first()?.words() else {
-            return None;
-        };
-        let is_errexit = |option: &&&str| {
-            option.starts_with(['-', '+'])
-                && (option.contains('e') || option.ends_with('o') && options.contains(&"errexit"))
-        };
-        Some(options.iter().find(is_errexit)?.starts_with('-'))
-    }
-}
-
-impl Pipeline<'_> {
-    fn words(&self) -> &[&str] {
-        self.commands.first().map_or(&[], |first| &first.words)
-    }
-
-    fn runs(&self, programs: &[&str]) -> bool {
-        self.commands.iter().all(|it| it.runs(programs))
-    }
-
-    fn is_condition(&self) -> bool {
-        let runs_its_argument = matches!(self.words(), ["command", it, ..] if !it.starts_with('-'));
-        self.runs(&CONDITIONS) && !runs_its_argument
-    }
-}
-
-impl Command<'_> {
-    fn runs(&self, programs: &[&str]) -> bool {
-        let program = self.words.first().and_then(|it| it.rsplit('/').next());
-        program.is_some_and(|program| programs.contains(&program))
-    }
-
-    fn follows_a_log(&self) -> bool {
-        let has = |words: &[&str]| self.words.iter().any(|word| words.contains(word));
-        has(&["tail", "logs", "journalctl"]) && has(&["-f", "-F", "--follow"])
     }
 }

@@ -1,4 +1,4 @@
-//! The grammar of the POSIX shell, with the few forms that bash adds where it is `/bin/sh`.
+//! The grammar of the POSIX shell, with the few forms that bash adds.
 //!
 //! Each part keeps its exact place in the text, so that code can be put around it.
 
@@ -29,6 +29,8 @@ pub(super) struct Command<'a> {
     /// Of a simple command, as they are written, from its program on.
     pub words: Vec<&'a str>,
     pub parts: Vec<(Part, Vec<Statement<'a>>)>,
+    /// Of a `{ … }` or a `( … )`, with its brackets and without its redirections.
+    pub group: Option<&'a str>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -156,8 +158,8 @@ impl<'a> Parser<'a> {
         let span = body.span.clone();
         Ok(Command {
             span,
-            words: Vec::new(),
             parts: vec![(Part::Function, vec![body])],
+            ..Command::default()
         })
     }
 
@@ -180,11 +182,13 @@ impl<'a> Parser<'a> {
     /// `None` at a simple command.
     fn compound(&mut self) -> Parsed<Option<Command<'a>>> {
         let mut command = Command::default();
-        let parts = &mut command.parts;
+        let (start, parts) = (self.at, &mut command.parts);
         if self.keyword("{") {
             parts.push((Part::Body, self.list_up_to("}")?));
+            command.group = Some(self.since(start));
         } else if self.operator("(") {
             parts.push((Part::Subshell, self.list_up_to(")")?));
+            command.group = Some(self.since(start));
         } else if self.keyword("if") {
             while parts.is_empty() || self.keyword("elif") {
                 parts.push((Part::Condition, self.list_up_to("then")?));
@@ -206,6 +210,7 @@ impl<'a> Parser<'a> {
             return self.function_body().map(Some);
         } else if self.keyword("[[") {
             command.words.push("[[");
+            self.has_double_brackets = true;
             while !self.keyword("]]") {
                 let symbols = ["&", "|", "(", ")", "<", ">", "\n"];
                 let is_read = self.word()?.is_some() || symbols.iter().any(|it| self.operator(it));

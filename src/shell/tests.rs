@@ -6,10 +6,11 @@ use super::*;
 
 /// The exit code and the output, on which the shells must agree.
 fn run(script: &str) -> (i32, String) {
-    let [sh, bash] = [&["/bin/sh"][..], &["bash", "--posix"]].map(|shell| {
+    let chosen = interpreter(Some("bash"));
+    let [sh, bash] = [&["/bin/sh", "-c"][..], &chosen].map(|shell| {
         let folder = tempfile::tempdir().unwrap();
         let mut command = std::process::Command::new(shell[0]);
-        command.args(&shell[1..]).args(["-c", script]);
+        command.args(&shell[1..]).arg(script);
         let output = command.current_dir(&folder).output().unwrap();
         let text = String::from_utf8(output.stdout).unwrap();
         (output.status.code().unwrap(), text)
@@ -42,6 +43,13 @@ fn a_failure_is_never_hidden() {
         "bad; echo \"status $?\"",
         "(bad; echo) && true",
         "(bad; echo) || exit 3",
+        "bad; echo \"status $?\" | tee -a log",
+        "bad; echo $? | awk 1 || true",
+        "bad | awk 1 && echo ok || exit 3",
+        "(echo ok; bad) | grep -q ok && echo ok || { echo no; exit 3; }",
+        "bad && { echo ok; exit $?; }\ntrue",
+        "bad && { [ -e a ] && exit 1; }\ntrue",
+        "bad && for a in 1; do break; done\ntrue",
         "bad\ntrue",
         "bad\r\ntrue\r\n",
         "bad && echo ready for tests\ntrue",
@@ -77,6 +85,9 @@ fn a_failure_is_never_hidden() {
         "if (echo FAIL; false) | grep -q FAIL; then exit 1; fi",
         "(echo FAIL; false) | grep -q FAIL && exit 1\ntrue",
         "(echo FAIL; false) | grep -q FAIL && exit 1 || true",
+        "(echo FAIL; false) | grep -q FAIL && { echo no; exit 1; }\ntrue",
+        "(echo FAIL; false) | grep -q FAIL && a=1 || a=0; exit $a",
+        "true && (echo no; exit 1)\ntrue",
         "has() { (echo FAIL; false) | grep -q FAIL; }; ! has",
         "echo a | grep b",
     ] {
@@ -107,6 +118,11 @@ fn a_command_that_is_right_runs_as_it_is_written() {
         "for a in 1 2; do\n  [ $a = 1 ] && echo $a\ndone\ntrue",
         "for a in false true; do $a && break; echo again; done",
         "grep -qs a missing && exit 1\ntrue",
+        "grep -qs a missing && { echo found; exit 1; }\ntrue",
+        "grep -qs a missing && (echo found && exit 1)\ntrue",
+        "for a in false true; do $a && { echo up; break; }; echo again; done\ntrue",
+        "false; echo $? | grep -q 1",
+        "echo 'a\\tb'",
         "if false && true\nthen false\nelif false; then false\nelse echo c\nfi",
         "if true; then (echo a) fi; { { echo b; } }",
         "until [ $a ] && true; do\n  a=1\ndone",
@@ -129,6 +145,26 @@ fn a_command_that_is_right_runs_as_it_is_written() {
 fn only_a_check_ends_at_a_semicolon() {
     assert_eq!(run(&strict("false; echo on")), (0, "on\n".into()));
     assert_eq!(run(&strict("false | cat")).0, 1);
+    assert_eq!(run(&strict("false | sh && echo done")).0, 1);
+}
+
+#[test]
+fn a_server_that_holds_the_pipe_open_is_not_waited_for() {
+    // It ends only when the command after the pipeline has run.
+    let command = "mkfifo go; (sh -c 'echo ready; read a <go' &) | grep -q ready; echo >go";
+    assert_eq!(run(&strict_check(command)).0, 0);
+}
+
+#[test]
+fn double_brackets_never_skip_the_tests() {
+    let script = strict_check("if [[ -d . ]]; then exit 3; fi");
+    for bash in [Some("bash"), None] {
+        let shell = interpreter(bash);
+        let mut command = std::process::Command::new(shell[0]);
+        let output = command.args(&shell[1..]).arg(&script).output().unwrap();
+        let is_refused = bash.is_none() && output.stdout.starts_with(b"swarm: `[[` needs bash");
+        assert_eq!(output.status.code(), Some(if is_refused { 2 } else { 3 }));
+    }
 }
 
 #[test]
@@ -154,7 +190,14 @@ fn the_commands_of_a_list_are_apart_and_each_must_pass() {
         let commands: Vec<_> = commands.iter().map(|&it| it.to_owned()).collect();
         joined(&commands).unwrap()
     };
-    assert_eq!(all(&["make lint", "make test"]), "make lint && make test");
+    assert_eq!(entries(&all(&["a", "(b) # c"])), [" a ", "\n(b) # c\n"]);
+    for other in ["a && b", "(a) || (b)", "(a) && (b) >log", "(a) && (b); c"] {
+        assert_eq!(entries(other), [other]);
+    }
+    let alone = all(&["true # lint", "false; test $? = 1", "false; true"]);
+    assert_eq!(run(&strict_check(&alone)).0, 0);
+    let (code, output) = run(&strict(&all(&["printf a", "false | sh", "echo done"])));
+    assert_eq!((code, failed_entry(&output)), (1, Some(1)));
     let apart = all(&["cd /; a=1 # why", "exit 0", "test $PWD$a != /", "echo end"]);
     assert_eq!(run(&strict_check(&apart)), (0, "end\n".into()));
     for first in ["false", "test -e a", "false; echo", "false\ntrue", "! true"] {

@@ -5,12 +5,15 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::git::Oid;
-use crate::text;
+use crate::{shell, text};
 
 /// How a check failed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Symptom {
     pub command: String,
+    /// Which one failed, if `command` is a list.
+    #[serde(default)]
+    pub entry: Option<usize>,
     /// Empty if the runner names none.
     pub tests: BTreeSet<String>,
 }
@@ -37,7 +40,13 @@ impl Symptom {
 impl Flake {
     /// Goes on from "it".
     pub fn warning(&self) -> String {
-        let Symptom { command, tests } = &self.symptom;
+        let Symptom {
+            command,
+            entry,
+            tests,
+        } = &self.symptom;
+        let entry = entry.and_then(|index| shell::entries(command).get(index).copied());
+        let command = entry.unwrap_or(command).trim();
         let what = match tests.is_empty() {
             true => format!("`{}`", text::one_line(command, 200)),
             false => text::list(tests, 10),

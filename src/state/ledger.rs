@@ -24,6 +24,8 @@ pub struct Ledger {
     /// What `swarm/staging` holds, and the launch whose checks it passed.
     pub staging: Option<Chain>,
     pub staging_launch: u32,
+    /// Its tip has yet to pass from scratch.
+    pub staging_is_warm: bool,
     /// Set before the branch is made: without it, a branch of that name is someone else's.
     pub owns_staging: bool,
     /// The commit at which each task passed together with the others.
@@ -40,6 +42,8 @@ pub struct Ledger {
     pub landed: Option<String>,
     /// Digests of the trees that passed, each with its checks, `setup` and copied files.
     pub green: VecDeque<String>,
+    /// Those of them that passed with nothing kept from an earlier run. Only these may land.
+    pub green_from_scratch: VecDeque<String>,
     /// The same for those that a task was blamed for, each with how it failed.
     pub red: VecDeque<(String, Symptom)>,
     /// The flakes that the queue has traced to a task. Each holds its task.

@@ -1,4 +1,6 @@
-//! Resets a worktree that holds nobody's work, and keeps the caches that cannot mislead a check.
+//! Resets a worktree that holds nobody's work, and keeps the caches that are unlikely to mislead.
+//!
+//! No landing rests on these rules, since its tree passes with [`Caches::Drop`]. The proof does.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -71,26 +73,31 @@ impl Workspace<'_> {
     }
 
     /// Makes this a checkout of `commit` in which nothing is left of earlier trees but caches.
-    /// Output that another tree left could turn a broken one green.
-    pub fn reset_to(&self, commit: &Oid, caches: Caches) -> Result<()> {
-        let exists = self.exists()?;
-        if exists {
-            self.git
-                .with_limit(self.check_time()?)
-                .force_checkout(commit)?;
-        }
-        if exists && self.sweep_for(commit, caches)? {
-            self.git.reset_submodules()?;
-            self.git.update_submodules(&self.mission.checkout)?;
-        } else {
-            self.create(None, commit)?;
-        }
+    /// Returns whether any cache stays, or the work of an earlier `setup`.
+    pub fn reset_to(&self, commit: &Oid, caches: Caches) -> Result<bool> {
+        // Another user may own some files, as with a container's output, or a crash has damaged
+        // git's. Whatever the cause, a new worktree does not have it.
+        let reset = self.exists()?.then(|| self.reset_in_place(commit, caches));
+        let has_caches = match reset {
+            Some(Ok(has_caches)) => has_caches,
+            Some(Err(_)) | None => self.create(None, commit).map(|()| false)?,
+        };
         self.progress().update(|progress| {
             (progress.caches_of, progress.failed_run) = (Some(commit.clone()), None);
-        })
+        })?;
+        Ok(has_caches || self.progress().read_or_default()?.set_up.is_some())
     }
 
-    /// False if some files stay. Another user may own them, as with a container's output.
+    fn reset_in_place(&self, commit: &Oid, caches: Caches) -> Result<bool> {
+        let git = self.git.with_limit(self.check_time()?);
+        git.force_checkout(commit)?;
+        let has_caches = self.sweep_for(commit, caches)?;
+        self.git.reset_submodules()?;
+        self.git.update_submodules(&self.mission.checkout)?;
+        Ok(has_caches)
+    }
+
+    /// Returns whether any cache stays.
     fn sweep_for(&self, commit: &Oid, caches: Caches) -> Result<bool> {
         let known = self.progress().read_or_default()?;
         let leftovers = self.git.dirt_by_folder()?.into_iter().map(|dirt| dirt.path);
@@ -141,16 +148,15 @@ impl Workspace<'_> {
         }) {
             self.progress().update(|progress| progress.set_up = None)?;
         }
-        if !unwanted.is_empty() && self.git.sweep(&kept).is_err() {
-            return Ok(false);
-        }
+        // Also where nothing is unwanted, since git does not list an empty folder.
+        self.git.sweep(&kept)?;
         for path in inner {
             remove_trees(&[&self.path().join(path)])?;
         }
         for folder in cargos.iter().map(|path| self.path().join(path)) {
             trim_cargo_folder(&folder, known.failed_run).or_else(|_| remove_trees(&[&folder]))?;
         }
-        Ok(true)
+        Ok(!kept.is_empty())
     }
 
     /// Whether a file among the packages has been written since a run `began`.

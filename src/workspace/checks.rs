@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::{Workspace, fence};
 use crate::process::{Launcher, Ran};
 use crate::results::Results;
+use crate::shell::failed_entry;
 use crate::state::{EventKind, Symptom};
 use crate::store::{Lock, LockFile};
 
@@ -21,6 +22,8 @@ pub struct Checked {
     pub failure: Option<Ran>,
     /// That command was `setup`, so no check ran.
     pub setup_failed: bool,
+    /// It ran with a cache, a package or a `setup` of an earlier run.
+    pub is_warm: bool,
     /// The longest that one command took.
     pub longest: Duration,
     /// Each command that ran, with the tests that its last run printed.
@@ -39,12 +42,17 @@ impl Checked {
 
     /// `None` if all passed.
     pub fn symptom(&self) -> Option<Symptom> {
-        let command = self.failure.as_ref()?.command.clone();
+        let failure = self.failure.as_ref()?;
+        let (command, entry) = (failure.command.clone(), failed_entry(&failure.output));
         let runs = self.results.iter().filter(|(ran, _)| *ran == command);
         let tallies = runs.flat_map(|(_, results)| results.values());
         let failing = tallies.flat_map(|tally| &tally.failing);
         let tests = failing.map(|test| test.name.clone()).collect();
-        Some(Symptom { command, tests })
+        Some(Symptom {
+            command,
+            entry,
+            tests,
+        })
     }
 }
 

@@ -8,14 +8,13 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 
-use super::is_cache;
 use crate::git::Repo;
 use crate::store::{JsonFile, is_same_content};
 
 /// The size of a file, and when it was written.
 type Stamp = (u64, SystemTime);
 
-/// Packages and other caches are not in it, since they can be very many.
+/// Packages and other caches that are copied whole are not in it, since they can be very many.
 pub struct Copied {
     worktree: PathBuf,
     stamps: BTreeMap<String, Stamp>,
@@ -32,15 +31,11 @@ impl Copied {
     }
 
     /// Notes files that have just been copied.
-    pub(super) fn add(mut self, paths: &[&Path]) -> Result<()> {
+    pub(super) fn add<'p>(mut self, paths: impl Iterator<Item = &'p Path>) -> Result<()> {
         let mut has_news = false;
         for path in paths {
-            let name = path.to_string_lossy();
-            if let Some(stamp) = self
-                .stamp(path)
-                .filter(|_| !is_cache(&self.worktree, &name))
-            {
-                self.stamps.insert(name.into(), stamp);
+            if let Some(stamp) = self.stamp(path) {
+                self.stamps.insert(path.to_string_lossy().into(), stamp);
                 has_news = true;
             }
         }

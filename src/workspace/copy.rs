@@ -24,6 +24,8 @@ pub struct Copies {
     kept: PathBuf,
     /// Relative to the checkout, in order.
     files: Vec<(PathBuf, Metadata)>,
+    /// Those that were asked for by name, and not with all of their folder.
+    named: BTreeSet<PathBuf>,
 }
 
 impl Copies {
@@ -42,6 +44,16 @@ impl Copies {
         if checkout.join(INCLUDE_FILE).is_file() {
             paths.extend(git.only_ignored(&git.files_listed_in(INCLUDE_FILE)?)?);
         }
+        let included = std::fs::read_to_string(checkout.join(INCLUDE_FILE)).unwrap_or_default();
+        let is_named = |path: &&PathBuf| {
+            // No file has this name, so only a pattern for any file matches it.
+            let any_other = path.with_file_name("\0");
+            let (name, any_other) = (path.to_string_lossy(), any_other.to_string_lossy());
+            let mut lines = included.lines().map(|it| it.trim().trim_start_matches('/'));
+            (patterns.iter()).any(|it| it.matches(&name) && !it.matches(&any_other))
+                || lines.any(|line| !line.is_empty() && path.ends_with(line))
+        };
+        let named = paths.iter().filter(is_named).cloned().collect();
         let mut files = Vec::new();
         for path in paths {
             let source = checkout.join(&path);
@@ -57,6 +69,7 @@ impl Copies {
             checkout: checkout.clone(),
             kept: mission.kept_dir(),
             files,
+            named,
         })
     }
 
@@ -81,6 +94,15 @@ impl Copies {
         let is_packages = |part: &OsStr| PACKAGES.iter().any(|folder| part == *folder);
         let own = (self.files.iter()).filter(move |(path, _)| !path.iter().any(is_packages));
         own.map(|(path, about)| (path.as_path(), about.len()))
+    }
+
+    /// These may hold work even in a folder with the name of a cache.
+    pub fn named(&self) -> impl Iterator<Item = &PathBuf> {
+        self.named.iter()
+    }
+
+    fn is_cached(&self, worktree: &Path, path: &Path) -> bool {
+        !self.named.contains(path) && is_cache(worktree, &path.to_string_lossy())
     }
 
     pub fn contains(&self, path: &Path) -> bool {
@@ -110,7 +132,8 @@ impl Copies {
         );
         let copied =
             side_by_side(shares, |share| self.copy_share(share, worktree, &known))?.concat();
-        known.add(&copied)?;
+        let own = copied.iter().filter(|it| !self.is_cached(worktree, it));
+        known.add(own.copied())?;
         Ok(!copied.is_empty())
     }
 
@@ -119,7 +142,7 @@ impl Copies {
         let name = worktree.file_name().unwrap_or_default().to_string_lossy();
         let file = worktree.join(path);
         give_access(file.parent().unwrap_or(worktree));
-        let holds_no_work = name.starts_with('_') || is_cache(worktree, &path.to_string_lossy());
+        let holds_no_work = name.starts_with('_') || self.is_cached(worktree, path);
         match holds_no_work || !known.is_edited(path, &self.checkout) {
             true => Ok(fs_err::remove_file(file)?),
             false => move_aside(

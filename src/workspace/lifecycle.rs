@@ -45,13 +45,17 @@ impl Workspace<'_> {
         Ok(())
     }
 
-    /// Mends the link between the worktree and this repository, and a branch whose commit git has
-    /// lost. It changes none of the files.
+    /// Mends the link between the worktree and this repository, a branch whose commit git has
+    /// lost, and a damaged index. It changes none of the files.
     pub fn reconnect(&self, branch: &str) -> Result<()> {
         if self.exists()? {
             self.mend_link(branch)?;
         }
-        self.mend_pruned(branch)
+        self.mend_pruned(branch)?;
+        if self.exists()? {
+            self.rebuild_unreadable_index()?;
+        }
+        Ok(())
     }
 
     fn mend_link(&self, branch: &str) -> Result<()> {
@@ -171,14 +175,6 @@ impl Workspace<'_> {
         self.progress().update(|progress| progress.ready = true)
     }
 
-    /// Of the worktrees that are no task's, only those of `swarm try` are a person's to work in.
-    fn save_edits_of_a_try(&self) -> Result<()> {
-        if self.name.starts_with("_try") && self.exists()? && !self.own_dirt()?.is_empty() {
-            self.save_before_overwriting()?;
-        }
-        Ok(())
-    }
-
     fn remove_folder(&self) -> Result<()> {
         remove_trees(&[self.path()]).or_else(|error| self.move_folder_aside(&error))
     }
@@ -202,7 +198,6 @@ impl Workspace<'_> {
         let mut ours = Vec::new();
         for workspace in workspaces {
             if workspace.progress().read()?.is_some() {
-                workspace.save_edits_of_a_try()?;
                 workspace.tear_down().await?;
                 // From here on, what is left of the folder counts as an unfinished checkout.
                 workspace.progress().write(&Progress::default())?;

@@ -88,6 +88,8 @@ struct Progress {
     /// The times before and between its runs, when others wrote the files.
     between_setups: Vec<Range<SystemTime>>,
     made_by_setup: BTreeSet<String>,
+    /// The files among those and the copies that others wrote before it ran again.
+    touched: BTreeSet<String>,
     /// These two are cleared by `teardown`.
     has_run_setup: bool,
     needs_teardown: bool,
@@ -163,6 +165,11 @@ impl<'a> Workspace<'a> {
     /// Whether it is a task's, and so has a branch and holds an agent's work.
     fn is_tasks(&self) -> bool {
         !self.name.starts_with('_')
+    }
+
+    /// Whether someone works in it: in a task's, or in that of `swarm try`.
+    pub fn holds_work(&self) -> bool {
+        self.is_tasks() || self.name.starts_with("_try")
     }
 
     pub fn owner(&self) -> Owner {

@@ -88,8 +88,29 @@ impl Workspace<'_> {
         Ok(is_emptied)
     }
 
+    /// A crash or a full disk can leave the index blank or cut short. What was staged is then
+    /// uncommitted work in the files.
+    pub(super) fn rebuild_unreadable_index(&self) -> Result<()> {
+        if self.git.call("ls-files --unmerged").output()?.status.code() != Some(128) {
+            return Ok(());
+        }
+        // It is made beside the old one, which stays if git fails for another reason.
+        let git_dir = Repo::open(self.path())?.git_dir()?;
+        let scratch = tempfile::tempdir_in(&git_dir)?;
+        let index = scratch.path().join("index");
+        let git = self.git.with_variable("GIT_INDEX_FILE", &index);
+        // With a path, a merge that is under way goes on.
+        git.call("reset -q -- .").run()?;
+        fs_err::rename(index, git_dir.join("index"))?;
+        let text =
+            "git could not read its index, which is now made anew; the files stay as they are";
+        self.recorder.note(EventKind::Notice, text);
+        Ok(())
+    }
+
     /// Unstages everything, if git has lost a part of what is staged.
     pub(super) fn mend_index(&self) -> Result<()> {
+        self.rebuild_unreadable_index()?;
         if !self.git.call("ls-files --unmerged").text()?.is_empty() {
             return Ok(());
         }

@@ -14,7 +14,7 @@ use crate::process::{Env, Ran, platform};
 use crate::results::{Reader, Results};
 use crate::state::Symptom;
 use crate::store::{JsonFile, digest};
-use crate::text;
+use crate::{shell, text};
 
 /// A JUnit report lies at most this deep in an ignored folder, and is at most this large.
 const REPORT_DEPTH: usize = 4;
@@ -49,6 +49,7 @@ impl CheckRun {
     pub fn symptom(&self, command: &str) -> Symptom {
         Symptom {
             command: command.into(),
+            entry: self.failure.as_deref().and_then(shell::failed_entry),
             tests: self.failing_tests().into_iter().collect(),
         }
     }

@@ -6,9 +6,10 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
+use walkdir::{DirEntry, WalkDir};
 
-use super::{Copies, Progress, SetUp, Workspace, caches};
-use crate::git::{DirtKind, Oid};
+use super::{Copied, Copies, Progress, SetUp, Workspace, caches};
+use crate::git::{Dirt, DirtKind, Oid};
 use crate::process::Ran;
 use crate::state::EventKind;
 
@@ -64,11 +65,12 @@ impl Workspace<'_> {
         Ok(self.progress().read_or_default()?.made_by_setup)
     }
 
-    /// Tells whether a file was last changed while `setup` ran.
+    /// Tells whether a file has only ever been changed while `setup` ran.
     pub fn is_untouched_since_setup(&self) -> Result<impl Fn(&Path) -> bool> {
         let Progress {
             set_up_at: ended,
             between_setups,
+            touched,
             ..
         } = self.progress().read_or_default()?;
         // Unlike the time of the last write, no `tar` or `mv` carries this one over.
@@ -79,10 +81,43 @@ impl Workspace<'_> {
         };
         Ok(move |path: &Path| {
             written(path)
+                .filter(|_| !touched.contains(&*path.to_string_lossy()))
                 .filter(|written| !between_setups.iter().any(|gap| gap.contains(written)))
                 .zip(ended)
                 .is_some_and(|(written, ended)| written <= ended)
         })
+    }
+
+    /// The ignored files of `setup` and `copy` that someone else has written. A file's times tell
+    /// only of its last change, so they would not show that once `setup` has touched it again.
+    fn touched_files(&self, dirt: &[Dirt], copies: &Copies) -> Result<Vec<String>> {
+        if !self.holds_work() {
+            return Ok(Vec::new());
+        }
+        let (made, is_untouched) = (self.made_by_setup()?, self.is_untouched_since_setup()?);
+        let tops = dirt.iter().filter(|Dirt { kind, path, .. }| {
+            *kind == DirtKind::Ignored
+                && !self.is_cache(path)
+                && (made.contains(path) || copies.covers(path))
+        });
+        let entries = tops.flat_map(|top| {
+            let walk = WalkDir::new(self.path().join(&top.exact_path)).follow_root_links(false);
+            let is_cache = |entry: &DirEntry| self.is_cache(&entry.file_name().to_string_lossy());
+            walk.into_iter().filter_entry(move |entry| !is_cache(entry))
+        });
+        let files = entries.flatten().filter(|it| !it.file_type().is_dir());
+        let files = files.filter_map(|it| Some(it.path().strip_prefix(self.path()).ok()?.into()));
+        let (copied, checkout) = (Copied::of(self.path()), &self.mission.checkout);
+        let touched = files.chain(copies.named().cloned()).filter(|file| {
+            !is_untouched(file) && (!copies.contains(file) || copied.is_edited(file, checkout))
+        });
+        Ok(touched.map(|file| file.to_string_lossy().into()).collect())
+    }
+
+    /// Whether there is a new folder with no file in it, which `dirt` does not show.
+    fn has_empty_folder(&self, dirt: &[Dirt]) -> Result<bool> {
+        let is_shown = |new: &String| dirt.iter().any(|it| it.path.starts_with(new));
+        Ok(!self.git.untracked_by_folder()?.iter().all(is_shown))
     }
 
     /// Applies `copy`, and runs `setup` unless its last run still holds. Returns a failed run.
@@ -110,8 +145,11 @@ impl Workspace<'_> {
             // `setup` may count on a fresh start, to create a database for instance.
             self.tear_down().await?;
         }
+        let before = self.git.dirt_by_folder()?;
+        let touched = self.touched_files(&before, copies)?;
         progress.update(|progress| {
             (progress.set_up, progress.has_run_setup) = (None, true);
+            progress.touched.extend(touched);
             let ended = progress.set_up_at.unwrap_or(SystemTime::UNIX_EPOCH);
             let now = SystemTime::now() - FILE_CLOCK_LAG;
             progress.between_setups.push(ended..now);
@@ -120,7 +158,6 @@ impl Workspace<'_> {
         })?;
         self.recorder
             .note(EventKind::Preparing, format!("setup: {command}"));
-        let before = self.git.dirt_by_folder()?;
         let ran = self.shell(command, self.check_time()?).await?;
         if !ran.passed() {
             return Ok(Some(ran));
@@ -138,7 +175,7 @@ impl Workspace<'_> {
             has_output: made.iter().any(|dirt| {
                 dirt.kind == DirtKind::Changed
                     || !(self.is_cache(&dirt.path) || copies.covers(&dirt.path))
-            }),
+            }) || !self.holds_work() && self.has_empty_folder(&made)?,
             command: command.clone(),
             commit,
         };

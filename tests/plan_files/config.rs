@@ -76,7 +76,10 @@ fn the_project_overrides_personal_settings_key_by_key() {
 fn checks_and_setup_take_a_list_of_commands() {
     let lists =
         config("check: [lint, cd web && test]\nmerge_check: []\nsetup:\n  - install").unwrap();
-    assert_eq!(lists.check.as_deref(), Some("lint && ( cd web && test )"));
+    assert_eq!(
+        lists.check.as_deref(),
+        Some("( lint ) && ( cd web && test )")
+    );
     assert_eq!(
         (lists.merge_check, lists.setup.as_deref()),
         (None, Some("install"))

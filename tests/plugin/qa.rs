@@ -190,6 +190,39 @@ fn try_serves_the_staged_work_or_one_tasks_until_it_is_interrupted() {
 }
 
 #[test]
+fn what_a_person_does_in_the_worktree_of_try_outlasts_it() {
+    let sb = Sandbox::new();
+    sb.commit(&[(".gitignore", ".env\n*.db\n")]);
+    sb.write(".env", "A=1\n");
+    sb.write(".worktreeinclude", ".env\n");
+    sb.plan([auth()]);
+    sb.run_to_end();
+    sb.serve_app();
+    let untouched = sb.spawn_swarm(&["try"]);
+    served(&untouched);
+    sb.interrupt(&untouched);
+    untouched
+        .wait()
+        .ok()
+        .never_says("saved")
+        .never_says("_kept");
+
+    let app = sb.spawn_swarm(&["try"]);
+    served(&app);
+    sb.at(sb.path("../repo.worktrees/_try"))
+        .sh("git commit -q --allow-empty -m Dropped; git reset -q HEAD^
+         git commit -q --allow-empty -m Mine; echo B=2 >>.env; echo rows >new.db");
+    sb.interrupt(&app);
+    app.wait().ok().says("refs/swarm/").says("_kept");
+    assert!(!sb.has_previews());
+    let saved = sb.git(&["log", "--format=%s", "--glob=refs/swarm"]);
+    assert_has(&saved, "Mine");
+    assert_has(&saved, "Dropped");
+    let kept = sb.sh("cd ../repo.worktrees/_kept/*/_try; cat .env new.db");
+    assert_eq!(kept, "A=1\nB=2\nrows");
+}
+
+#[test]
 fn a_fallback_takes_over_from_an_agent_that_is_out_of_quota() {
     let sb = Sandbox::staged([task("auth")]);
     sb.config("agent: spent\nfallback: [scripted]\nagents: { spent: [sh, -c, exit 75] }");

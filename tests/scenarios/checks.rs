@@ -19,6 +19,7 @@ fn a_failure_in_any_part_of_a_check_keeps_the_task_out() {
         "sh test.sh 2>&1 | tee $NOTES/log",
         "|\n  sh test.sh && echo ready for tests\n  cat <<END\n  done\n  END",
         "[cd /, sh test.sh, 'true']",
+        "|\n  set -euo pipefail\n  if [[ -f test.sh ]]; then sh test.sh; fi",
     ];
     each(checks, |check| {
         let sb = Sandbox::with_tasks(&["a", "b"]);
@@ -201,6 +202,20 @@ fn a_flake_of_the_base_does_not_excuse_another_test() {
 }
 
 #[test]
+fn a_flake_of_the_base_does_not_excuse_another_command_of_the_list() {
+    let sb = Sandbox::with_tasks(&["a"]);
+    sb.commit_check(&format!(
+        "[ $SWARM_TASK != a ] || {{ {}; }}",
+        fails_every(2)
+    ));
+    sb.config("check: ['! mkdir $NOTES/lint', sh test.sh]");
+    lands_by_itself(&sb);
+    sb.task("a").is(State::Done);
+    sb.swarm(&["report"])
+        .says("makes `sh test.sh` fail on some runs");
+}
+
+#[test]
 fn a_stale_copy_in_a_cache_does_not_make_the_queue_green() {
     let cases = [
         (".build", "git mv src/util.sh src/other.sh"),
@@ -228,9 +243,9 @@ fn a_stale_copy_in_a_cache_does_not_make_the_queue_green() {
 }
 
 #[test]
-fn sound_caches_and_packages_stay_warm() {
+fn sound_caches_and_packages_stay_warm_up_to_the_last_staging() {
     let sb = Sandbox::new();
-    sb.plan([task("a").modify("old").modify("gone")]);
+    sb.plan([task("a").modify("old").modify("gone"), task("b").needs("a")]);
     sb.commit(&[
         (".gitignore", "target\nnode_modules\n"),
         ("old", "1"),
@@ -247,10 +262,14 @@ fn sound_caches_and_packages_stay_warm() {
     sb.lands_everything();
     assert_eq!(
         sb.noted("found"),
-        ["target/debug/*", "target/debug/deps target/debug/gone.d"]
+        [
+            "target/debug/*",
+            "target/debug/deps target/debug/gone.d",
+            "target/debug/*"
+        ]
     );
     assert_eq!(
         sb.noted("up").iter().filter(|it| *it == "_queue").count(),
-        1
+        2
     );
 }

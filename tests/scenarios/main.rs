@@ -13,6 +13,7 @@ mod containment;
 mod content;
 mod corners;
 mod environment;
+mod from_scratch;
 mod gate;
 mod harness;
 mod installs;

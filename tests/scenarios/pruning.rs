@@ -64,3 +64,28 @@ fn clean_saves_the_files_of_a_pruned_commit() {
     sb.swarm(&["undo"]).ok();
     assert_eq!(sb.worktree("a").read("late"), "mine\n");
 }
+
+#[test]
+fn a_damaged_index_stops_neither_a_task_nor_the_queue_nor_clean() {
+    each([": >", "echo DIRC junk >"], |damage| {
+        let damage = |name: &str| {
+            format!("{damage}\"$(git rev-parse --git-common-dir)/worktrees/{name}/index\"")
+        };
+        let sb = Sandbox::with_tasks(&["a"]);
+        let first = format!("work; put a/draft; git add a; {}", damage("a"));
+        sb.agent("a", &[&first, "hold a; finish"]);
+        sb.launch();
+        sb.until_held("a");
+        sb.sh(&damage("_queue"));
+        sb.release("a");
+        sb.wait().ok();
+        sb.merge();
+        assert!(sb.exists("a/draft"));
+
+        sb.worktree("a").write("late", "mine");
+        sb.sh(&damage("a"));
+        sb.swarm(&["clean", "--all", "--yes"]).ok();
+        sb.swarm(&["undo"]).ok();
+        assert_eq!(sb.worktree("a").read("late"), "mine");
+    });
+}

@@ -85,3 +85,35 @@ fn an_edit_in_the_worktree_of_a_try_is_saved_when_that_goes() {
     assert!(!sb.exists("../repo.worktrees/_try"));
     assert_ne!(sb.sh("git log --glob=refs/swarm -Sprecious"), "");
 }
+
+#[test]
+fn an_edit_outlasts_a_later_setup_and_the_name_of_a_cache() {
+    let cases = [
+        ("dev.db", "copy: [dev.db]\nsetup: echo migrated >>dev.db"),
+        ("data/notes", "setup: mkdir -p data && chmod -R u+w data"),
+        (".cache/dev.db", "copy: [.cache/dev.db]"),
+        (
+            ".cache/dev.db",
+            "copy: ['.cache/*.db']\nsetup: echo migrated >>.cache/dev.db",
+        ),
+    ];
+    crate::steps::each(cases, |(file, config)| {
+        let sb = Sandbox::new();
+        sb.plan([task("a").modify("package.json")]);
+        sb.commit(&[
+            (".gitignore", "*.db\ndata\n.cache\n"),
+            ("package.json", "{}"),
+        ]);
+        sb.write(file, "rows\n");
+        sb.checked_config(config);
+        let edit = format!("echo precious >>{file}; put package.json '{{ }}'; finish");
+        sb.agent("a", &[&edit]);
+        sb.lands_everything();
+        sb.plan_with(serde_json::json!({ "mission": "Another" }), [task("b")]);
+        sb.run_to_end();
+        assert_has(
+            &sb.sh(&format!("cat ../repo.worktrees/_kept/*/a/{file}")),
+            "precious",
+        );
+    });
+}
