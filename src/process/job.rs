@@ -157,7 +157,10 @@ impl Launcher {
         let started = Instant::now();
         // One stream keeps results and errors in the order in which they were printed.
         let script = format!("exec 2>&1; {script}");
-        let (mut job, stdin) = self.start(&["/bin/sh", "-c", &script])?;
+        let bash = self.env.which("bash", &self.dir);
+        let mut argv = shell::interpreter(bash.as_ref().and_then(|path| path.to_str()));
+        argv.push(&script);
+        let (mut job, stdin) = self.start(&argv)?;
         stdin.send(input);
         drop(stdin);
         let mut output = Tail::new(OUTPUT_BYTES);
