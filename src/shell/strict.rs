@@ -194,7 +194,13 @@ impl Writer<'_> {
             if number > 1 && !is_endless && (is_search || command.runs(&["head"])) {
                 report += DRAIN;
             }
-            let open = format!("( trap 'swarm_report $? {report}' EXIT; ( ");
+            let mut trap = format!("trap 'swarm_report $? {report}' EXIT");
+            let text = self.command.get(command.span.clone()).unwrap_or_default();
+            if text.contains("$?") {
+                // `trap` has a status of its own.
+                trap = format!("swarm_status=$?; {trap}; (exit $swarm_status) && :");
+            }
+            let open = format!("( {trap}; ( ");
             self.insert(command.span.start, open);
             let leave = (!place.is_asked).then_some("exit");
             self.command(command, Place { leave, ..place });

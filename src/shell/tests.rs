@@ -90,6 +90,7 @@ fn a_failure_is_never_hidden() {
         "true && (echo no; exit 1)\ntrue",
         "has() { (echo FAIL; false) | grep -q FAIL; }; ! has",
         "echo a | grep b",
+        "false; echo $? | grep -qx 0",
     ] {
         assert_eq!(run(&strict_check(command)).0, 1, "{command}");
     }
