@@ -163,8 +163,7 @@ mod tests {
     #[test]
     fn each_ending_has_its_remedy() {
         let message = String::new();
-        let (never, earlier, always): (fn(_) -> _, fn(_) -> _, fn(_) -> _) =
-            (|_| None, |_| Some(-1), Some);
+        let [never, earlier, always]: [fn(_) -> _; 3] = [|_| None, |_| Some(-1), Some];
         for (outcome, answered, remedies) in [
             (Outcome::Crashed { message }, earlier, "RRSRG"),
             (outage(), never, "WWWWWWWWW"),
