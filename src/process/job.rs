@@ -2,6 +2,8 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
+use std::io::{ErrorKind, Read, Write};
+use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::Stdio;
@@ -97,6 +99,8 @@ impl Launcher {
             .spawn()
             .with_context(|| format!("cannot start a command in {}", self.dir.display()))?;
 
+        let pipes = child.stdin.as_ref().and_then(duplicate);
+        let pipes = pipes.zip(child.stdout.as_ref().and_then(duplicate));
         let (sender, mut texts) = mpsc::unbounded_channel::<String>();
         if let Some(mut stdin) = child.stdin.take() {
             tokio::spawn(async move {
@@ -119,7 +123,7 @@ impl Launcher {
             exit: None,
             heard: Instant::now(),
         };
-        Ok((job, Input(sender)))
+        Ok((job, Input { sender, pipes }))
     }
 
     /// Runs a shell command to its end, to the first line that fails, or for `limit`.
@@ -211,12 +215,44 @@ impl Ran {
 }
 
 /// A job's stdin.
-pub struct Input(mpsc::UnboundedSender<String>);
+pub struct Input {
+    sender: mpsc::UnboundedSender<String>,
+    /// Its stdin and stdout, for use without the runtime. Neither blocks.
+    pipes: Option<(File, File)>,
+}
+
+fn duplicate(pipe: &impl AsFd) -> Option<File> {
+    pipe.as_fd().try_clone_to_owned().ok().map(File::from)
+}
 
 impl Input {
     /// Never waits. What a job does not read is dropped.
     pub fn send(&self, text: impl Into<String>) {
-        let _ = self.0.send(text.into());
+        let _ = self.sender.send(text.into());
+    }
+
+    /// For a job that is about to be dropped: writes `text` at once, and blocks until the job
+    /// prints `answer` or `limit` is over. What it prints meanwhile is lost.
+    pub fn send_last(&self, text: &str, answer: &str, limit: Duration) {
+        let Some((mut stdin, mut stdout)) = self.pipes.as_ref().map(|(a, b)| (a, b)) else {
+            return;
+        };
+        if stdin.write_all(text.as_bytes()).is_err() {
+            return;
+        }
+        let (started, mut printed, mut buffer) = (std::time::Instant::now(), Vec::new(), [0; 8192]);
+        while started.elapsed() < limit
+            && memchr::memmem::find(&printed, answer.as_bytes()).is_none()
+        {
+            printed.drain(..printed.len().saturating_sub(answer.len()));
+            match stdout.read(&mut buffer) {
+                Ok(count @ 1..) => printed.extend(buffer.iter().take(count)),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    std::thread::sleep(Duration::from_millis(5))
+                }
+                _ => return,
+            }
+        }
     }
 }
 

@@ -148,7 +148,7 @@ pub(super) fn launch(mut setup: Setup, request: &Request) -> Result<Result<Launc
 /// Lets one process create or migrate the database, since simultaneous starts race on that.
 ///
 /// It takes a second, once for each version. If it fails, the run itself will say why.
-fn prepare(env: &Env, dir: &Path) -> Option<()> {
+pub(super) fn prepare(env: &Env, dir: &Path) -> Option<()> {
     // It does not start without this folder, and cannot make it inside the fence.
     existing(env.folder("XDG_CONFIG_HOME", ".config"), &["opencode"], &[]);
     let program = Agent::OpenCode.locate(env, dir).ok()?.metadata().ok()?;
