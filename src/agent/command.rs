@@ -4,28 +4,33 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::acp::known;
 use super::run::{Launch, REPLY_BYTES, Reader, Report, Setup, end_of};
-use super::{Access, Outcome, Request, failure};
+use super::{Access, Agent, Outcome, Request, failure};
 use crate::error::Problem;
 use crate::process::{Env, Fence, Launcher};
 
 /// `EX_TEMPFAIL` in sysexits.h.
 const RATE_LIMITED: i32 = 75;
 
+/// Finds the program of an agent under `agents`, whose `key` holds `argv`.
 pub(super) fn locate(
-    name: &str,
+    agent: &Agent,
+    key: &str,
     argv: &[String],
     env: &Env,
     dir: &Path,
 ) -> Result<PathBuf, Problem> {
     let program = argv.first().map(String::as_str).unwrap_or_default();
+    let name = agent.name();
     env.which(program, dir).ok_or_else(|| {
         Problem::refused(format!(
             "the agent {name} needs {program:?}, which is missing or not executable"
         ))
-        .hint(format!(
-            "install it, or correct `agents.{name}.command` in .swarm/config.yaml"
-        ))
+        .hint(match known::find(agent) {
+            Some(known) if !program.contains('/') => known.install.into(),
+            _ => format!("install it, or correct `agents.{name}.{key}` in .swarm/config.yaml"),
+        })
     })
 }
 
@@ -36,7 +41,7 @@ pub(super) fn launch(mut setup: Setup, argv: &[String], request: &Request) -> Re
     };
     let file = setup.file("prompt.md", &prompt)?;
     if request.access == Access::ReadOnly {
-        close_folder(&mut setup)?;
+        close_folder(&mut setup, &[])?;
     }
     let env = &mut setup.launcher.env;
     env.set("SWARM_PROMPT_FILE", file);
@@ -49,13 +54,16 @@ pub(super) fn launch(mut setup: Setup, argv: &[String], request: &Request) -> Re
 }
 
 /// Only the fence holds it back, and the usual temp folder may hold the very tree that it reads.
-fn close_folder(setup: &mut Setup) -> Result<()> {
+/// That tree may be the home folder, so the agent's own `state` is kept open.
+pub(super) fn close_folder(setup: &mut Setup, state: &[PathBuf]) -> Result<()> {
     let temp = setup.folder("tmp")?;
     let Launcher {
         env, dir, fence, ..
     } = &mut setup.launcher;
     if let Some(Fence { writable, .. }) = fence {
-        writable.retain(|path| !dir.starts_with(path) && !path.starts_with(&dir));
+        writable.retain(|path| {
+            !dir.starts_with(path) && (!path.starts_with(&dir) || state.contains(path))
+        });
         writable.push(temp.clone());
         env.set("TMPDIR", temp);
     }

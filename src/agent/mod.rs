@@ -3,6 +3,7 @@
 //! Each agent's module builds its command line, and reads what it prints. Nothing outside this
 //! module knows an agent's flags or formats. `docs/agents.md` says what each one is given.
 
+mod acp;
 mod claude;
 mod codex;
 mod command;
@@ -33,6 +34,7 @@ pub use request::{Access, Hook, McpServer, Request};
 pub use run::Run;
 
 use crate::error::Problem;
+use crate::plan::OwnAgent;
 use crate::process::{self, Env, Launcher};
 use crate::store::make_private_dir;
 use crate::text;
@@ -48,6 +50,11 @@ pub enum Agent {
     Claude,
     OpenCode,
     Codex,
+    /// Any program that speaks the Agent Client Protocol.
+    Acp {
+        name: String,
+        argv: Vec<String>,
+    },
     /// Any program that takes a prompt on stdin and replies on stdout.
     Command {
         name: String,
@@ -57,11 +64,12 @@ pub enum Agent {
 
 impl Agent {
     /// The agent of that name. One under `custom` wins over a built-in one.
-    pub fn named(name: &str, custom: &BTreeMap<String, Vec<String>>) -> Result<Self, Problem> {
-        if let Some(argv) = custom.get(name) {
-            return Ok(Self::Command {
-                name: name.into(),
-                argv: argv.clone(),
+    pub fn named(name: &str, custom: &BTreeMap<String, OwnAgent>) -> Result<Self, Problem> {
+        if let Some(own) = custom.get(name) {
+            let name = name.into();
+            return Ok(match own.clone() {
+                OwnAgent::Command(argv) => Self::Command { name, argv },
+                OwnAgent::Acp { acp: argv } => Self::Acp { name, argv },
             });
         }
         let built_in = BUILT_IN.into_iter().find(|agent| agent.name() == name);
@@ -80,7 +88,7 @@ impl Agent {
             Self::Claude => "claude",
             Self::OpenCode => "opencode",
             Self::Codex => "codex",
-            Self::Command { name, .. } => name,
+            Self::Acp { name, .. } | Self::Command { name, .. } => name,
         }
     }
 
@@ -91,7 +99,8 @@ impl Agent {
             Self::Claude => "@anthropic-ai/claude-code",
             Self::OpenCode => "opencode-ai",
             Self::Codex => "@openai/codex",
-            Self::Command { argv, .. } => return command::locate(name, argv, env, dir),
+            Self::Acp { argv, .. } => return command::locate(self, "acp", argv, env, dir),
+            Self::Command { argv, .. } => return command::locate(self, "command", argv, env, dir),
         };
         env.which(name, dir).ok_or_else(|| {
             Problem::refused(format!("{name} is not installed, or not on PATH"))
@@ -105,11 +114,11 @@ impl Agent {
             Self::Claude => claude::account(env, dir),
             Self::OpenCode => Ok(opencode::account(env)),
             Self::Codex => codex::account(env, dir),
-            Self::Command { .. } => Ok(None),
+            Self::Acp { .. } | Self::Command { .. } => Ok(None),
         }
     }
 
-    /// A `command` agent has none: it might take `--version` for a prompt.
+    /// An agent under `agents` has none: it might take `--version` for a prompt.
     pub fn version(&self, env: &Env, dir: &Path) -> Option<String> {
         let output = self.ask(&["--version"], env, dir)?;
         let printed = String::from_utf8_lossy(&output.stdout);
@@ -118,13 +127,62 @@ impl Agent {
         output.status.success().then(|| text::one_line(version, 40))
     }
 
+    /// One line on its program and its login, or what keeps it from working. It asks no model.
+    pub async fn examine(&self, launcher: &Launcher) -> anyhow::Result<String> {
+        let Launcher { env, dir, .. } = launcher;
+        let program = self.locate(env, dir)?;
+        let about = match self {
+            Self::Command { .. } => return Ok(program.display().to_string()),
+            Self::Acp { argv, .. } => acp::greet(self, program, argv, launcher).await?,
+            _ => self.version(env, dir).ok_or_else(|| {
+                Problem::refused(format!("{} does not start", program.display()))
+                    .hint(format!("see why: {} --version", self.name()))
+            })?,
+        };
+        Ok(match self.account(env, dir)? {
+            Some(account) => format!("{about}, paid for by {account}"),
+            None => format!("{about}; its login shows only on first use"),
+        })
+    }
+
+    /// Whether it is sure to. An ACP agent may, or may not.
     pub fn reports_cost(&self) -> bool {
         matches!(self, Self::Claude | Self::OpenCode)
     }
 
     /// Whether it runs [`Request::hook`].
     pub fn uses_hook(&self) -> bool {
-        matches!(self, Self::Claude)
+        matches!(self, Self::Claude | Self::Acp { .. })
+    }
+
+    /// Whether it can be trusted with a review unasked. A command may be any script.
+    pub fn can_review(&self) -> bool {
+        !matches!(self, Self::Command { .. })
+    }
+
+    /// Whether it starts the servers of [`Request::mcp`].
+    pub fn takes_mcp(&self) -> bool {
+        !matches!(self, Self::Command { .. })
+    }
+
+    /// Whether it tries a failed model request again before it reports a rate limit.
+    pub fn retries_by_itself(&self) -> bool {
+        !matches!(self, Self::Command { .. })
+    }
+
+    /// Whether [`Access::ReadOnly`] holds without a fence. An ACP agent need not ask to write.
+    pub fn enforces_read_only(&self) -> bool {
+        !matches!(self, Self::Acp { .. } | Self::Command { .. })
+    }
+
+    /// Whether a [`Server`] can take its read-only runs.
+    pub fn has_warm_server(&self) -> bool {
+        matches!(self, Self::OpenCode)
+    }
+
+    /// Whether [`Self::models`] lists them, as `provider/model`.
+    pub fn lists_models(&self) -> bool {
+        matches!(self, Self::OpenCode)
     }
 
     /// What the fence must open for it. Folders that are missing are created.
@@ -133,7 +191,7 @@ impl Agent {
             Self::Claude => claude::state_paths(env),
             Self::OpenCode => opencode::state_paths(env),
             Self::Codex => codex::state_paths(env),
-            Self::Command { .. } => Vec::new(),
+            _ => acp::known::find(self).map_or(Vec::new(), |known| (known.state_paths)(env)),
         }
     }
 
@@ -141,7 +199,7 @@ impl Agent {
     pub fn litter(&self) -> &'static [&'static str] {
         match self {
             Self::OpenCode => opencode::LITTER,
-            _ => &[],
+            _ => acp::known::find(self).map_or(&[], |known| known.litter),
         }
     }
 
@@ -177,6 +235,7 @@ impl Agent {
         let setup = Setup::new(program, launcher, request)?;
         match self {
             Self::Claude => claude::launch(setup, request).map(Ok),
+            Self::Acp { argv, .. } => acp::launch(self, setup, argv, request).map(Ok),
             Self::Command { argv, .. } => command::launch(setup, argv, request).map(Ok),
             Self::OpenCode => opencode::launch(setup, request),
             Self::Codex => Ok(Ok(codex::launch(setup, request))),
@@ -190,8 +249,9 @@ impl Agent {
 
     /// The models that it can use, if it can list them.
     pub fn models(&self, env: &Env, dir: &Path) -> anyhow::Result<Option<Vec<String>>> {
-        let is_able = *self == Self::OpenCode;
-        is_able.then(|| opencode::models(env, dir)).transpose()
+        self.lists_models()
+            .then(|| opencode::models(env, dir))
+            .transpose()
     }
 
     /// The command that opens the agent's own interface on a conversation, in the caller's
@@ -212,7 +272,7 @@ impl Agent {
                 session.into(),
             ],
             Self::Codex => codex::interactive(&mut launcher, session),
-            Self::Command { .. } => return Ok(None),
+            Self::Acp { .. } | Self::Command { .. } => return Ok(None),
         };
         if let Some(fence) = &mut launcher.fence {
             fence.writable.extend(self.state_paths(&launcher.env));
@@ -225,7 +285,7 @@ impl Agent {
 
     /// Asks a built-in agent's program about itself.
     fn ask(&self, arguments: &[&str], env: &Env, dir: &Path) -> Option<Output> {
-        if matches!(self, Self::Command { .. }) {
+        if !BUILT_IN.contains(self) {
             return None;
         }
         let mut command = env.command(self.locate(env, dir).ok()?, dir);

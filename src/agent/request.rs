@@ -47,6 +47,7 @@ pub enum Access {
 }
 
 /// `program folder` is run before an edit, after each tool and when the agent wants to stop.
+/// For an ACP agent it is run only before an edit that the agent asks permission for.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Hook {
     pub program: PathBuf,

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::pin::Pin;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -12,7 +13,7 @@ use tempfile::TempDir;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::opencode::warm::Turn;
-use super::{Edit, Event, Fault, Outcome, Request, Usage, failure, json};
+use super::{Edit, Event, Fault, Hook, Outcome, Request, Usage, acp, failure, json};
 use crate::error::Problem;
 use crate::process::{Input, Job, Launcher, Output, keeper};
 use crate::store::write_script;
@@ -24,6 +25,8 @@ pub(super) const EXIT_TIME: Duration = Duration::from_secs(20);
 pub(super) const REPLY_BYTES: usize = 1 << 20;
 /// How much of any other text goes into an event.
 const TEXT_BYTES: usize = 16 << 10;
+/// How long an agent gets to break off its turn, before it is ended.
+const CANCEL_TIME: Duration = Duration::from_secs(2);
 const LAST_OUTPUT_BYTES: usize = 2000;
 const DETAIL_WIDTH: usize = 300;
 
@@ -40,8 +43,23 @@ pub(super) trait Reader: Send {
         None
     }
 
+    /// Takes the hook's answer to [`Report::edit`].
+    fn decided(&mut self, _objection: Option<String>, _report: &mut Report) {}
+
+    /// What to tell an agent whose run is dropped just now.
+    fn farewell(&self) -> Option<Farewell> {
+        None
+    }
+
     /// How the run went, now that the process has exited.
     fn exit(&mut self, code: i32) -> Outcome;
+}
+
+/// Asks an agent to break off its turn.
+pub(super) struct Farewell {
+    pub lines: Vec<String>,
+    /// What it prints once it has done so.
+    pub answer: &'static str,
 }
 
 /// What a reader makes of the lines that it is given.
@@ -49,6 +67,8 @@ pub(super) struct Report {
     pub events: VecDeque<Event>,
     /// Lines for the agent's stdin.
     pub answers: Vec<String>,
+    /// Files that the agent wants to change. No more is read until the hook has answered.
+    pub edit: Option<(Hook, Vec<PathBuf>)>,
     /// Set when the agent's stdin should close.
     pub hang_up: bool,
     /// Set to end the agent without waiting for it.
@@ -68,6 +88,7 @@ impl Report {
         Self {
             events: VecDeque::new(),
             answers: Vec::new(),
+            edit: None,
             hang_up: false,
             outcome: None,
             last_output: Tail::new(LAST_OUTPUT_BYTES),
@@ -249,6 +270,7 @@ impl Launch {
             job,
             input: self.converses.then_some(stdin),
             reader: self.reader,
+            objection: None,
             _files: setup.files,
         };
         Ok(Run {
@@ -277,7 +299,18 @@ struct Process {
     job: Job,
     input: Option<Input>,
     reader: Box<dyn Reader>,
+    /// The hook's answer, while it is awaited.
+    objection: Option<Pin<Box<dyn Future<Output = Option<String>> + Send>>>,
     _files: TempDir,
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        if let (Some(input), Some(farewell)) = (&self.input, self.reader.farewell()) {
+            let text = farewell.lines.join("\n") + "\n";
+            input.send_last(&text, farewell.answer, CANCEL_TIME);
+        }
+    }
 }
 
 impl Run {
@@ -373,8 +406,13 @@ impl Run {
 }
 
 impl Process {
-    /// Hands one line to the reader, and returns the outcome if that ended the run.
+    /// Hands the reader one line or the hook's answer. Returns the outcome if that ended the run.
     async fn step(&mut self, report: &mut Report) -> Option<Outcome> {
+        if let Some(objection) = &mut self.objection {
+            self.reader.decided(objection.await, report);
+            self.objection = None;
+            return self.act_on(report);
+        }
         let output = match self.reader.patience() {
             None => self.job.next().await,
             Some((limit, outcome)) => {
@@ -391,6 +429,13 @@ impl Process {
                 report.outcome =
                     cannot_start(code, report).or_else(|| Some(self.reader.exit(code)));
             }
+        }
+        self.act_on(report)
+    }
+
+    fn act_on(&mut self, report: &mut Report) -> Option<Outcome> {
+        if let Some((hook, paths)) = report.edit.take() {
+            self.objection = Some(Box::pin(acp::hook::objection(hook, paths)));
         }
         for answer in report.answers.drain(..) {
             if let Some(input) = &self.input {

@@ -347,7 +347,10 @@ fn hook_calls_that_make_no_sense_are_let_through() {
 
 #[test]
 fn custom_names_win_and_an_unknown_one_lists_the_choices() {
-    let custom = BTreeMap::from([("claude".into(), vec!["./wrapper".into()])]);
+    let custom = BTreeMap::from([(
+        "claude".into(),
+        crate::plan::OwnAgent::Command(vec!["./wrapper".into()]),
+    )]);
     assert!(matches!(
         Agent::named("claude", &custom),
         Ok(Agent::Command { .. })

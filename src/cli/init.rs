@@ -11,7 +11,9 @@ use crate::agent::{Agent, Event};
 use crate::delegate::planner::Planner;
 use crate::error::Problem;
 use crate::git::{Git, Repo};
-use crate::plan::{self, BUILT_IN_AGENTS, Config, Proposal, Source, Stack, Tree};
+use crate::plan::{
+    self, BUILT_IN_AGENTS, COMMON_ACP_AGENTS, Config, OwnAgent, Proposal, Source, Stack, Tree,
+};
 use crate::spec::{
     CONFIG_FILE, CONTEXT_FILE, Inputs, PLAN_FILE, Templates, base_tree, detect_stack, editor,
     last_plan, load_config,
@@ -38,7 +40,8 @@ pub struct Args {
     /// Read the mission from a PRD or checklist; - is stdin
     #[arg(long, value_name = "FILE")]
     pub from: Option<PathBuf>,
-    /// The agent that plans: claude, opencode, codex or your own. A new config names it too
+    /// The agent that plans: claude, opencode, codex, gemini, qwen, copilot, cursor-agent, kimi or
+    /// your own. A new config names it too
     #[arg(long, value_name = "NAME")]
     pub agent: Option<String>,
     /// Write a skeleton of a plan, and start no agent
@@ -76,6 +79,10 @@ pub async fn write_files(context: &Context, args: &Args) -> Result<Project> {
     let templates = Templates::load(root)?;
     let mut stack = detect_stack(&project)?;
     if let Some(name) = &args.agent {
+        if let Some(common) = OwnAgent::common(name).filter(|_| !config.agents.contains_key(name)) {
+            config.agents.insert(name.clone(), common);
+            stack.agent_setting = OwnAgent::common_setting(name);
+        }
         config.choose_agent(config.known_agent(name)?);
         stack.agent = Some(name.clone());
     }
@@ -123,6 +130,12 @@ pub async fn write_files(context: &Context, args: &Args) -> Result<Project> {
             fs_err::write(root.join(name), text)?;
             view::tell(format!("wrote {name}"));
         }
+    }
+    if let (false, Some(setting)) = (is_new, &stack.agent_setting) {
+        let name = &config.agent;
+        view::tell(format!(
+            "to have {name} do the tasks too, add `agent: {name}` and `{setting}` to {CONFIG_FILE}"
+        ));
     }
     if args.no_plan {
         project.files.spent_plan().write(&digest(&plan)?)?;
@@ -172,9 +185,11 @@ fn require_agent(project: &Project, config: &Config) -> Result<()> {
     let Err(mut missing) = locate(&config.agent) else {
         return Ok(());
     };
-    let installed = BUILT_IN_AGENTS
+    let mut common = COMMON_ACP_AGENTS.into_iter().map(|(name, _)| name);
+    let installed = (BUILT_IN_AGENTS
         .into_iter()
-        .find(|name| locate(name).is_ok());
+        .find(|name| locate(name).is_ok()))
+    .or_else(|| common.find(|name| project.env.which(name, root).is_some()));
     if let Some((hint, other)) = missing.hint.as_mut().zip(installed) {
         *hint = format!("add `--agent {other}` to `swarm init`, or: {hint}");
     }

@@ -84,10 +84,11 @@ impl Choice {
         let settings = settings(config, env)?;
         let usual_agent = settings.agent.as_deref().unwrap_or("opencode");
         let name = wishes.agent.as_deref().unwrap_or(usual_agent);
-        let is_opencode = Agent::named(name, &config.agents)? == Agent::OpenCode;
+        // The variable and the tiers' usual models are in the form of that list.
+        let lists_models = Agent::named(name, &config.agents)?.lists_models();
         // A model is named for one agent, so no other is given it.
         let is_usual = name == usual_agent;
-        let exported = env.get("OPENCODE_WORKER_MODEL").filter(|_| is_opencode);
+        let exported = env.get("OPENCODE_WORKER_MODEL").filter(|_| lists_models);
         let default = exported.or(settings.default_model.as_deref().filter(|_| is_usual));
         let one = wishes.model.as_deref();
         let tier = wishes.tier.or(settings.default_tier).unwrap_or(Tier::Flash);
@@ -95,7 +96,7 @@ impl Choice {
         let models = match (
             one.or(default.filter(|_| wishes.tier.is_none())),
             settings.tiers.models(tier),
-            usual.filter(|_| is_opencode),
+            usual.filter(|_| lists_models),
         ) {
             (Some(model), ..) => Models::Named(vec![model.into()]),
             (_, listed @ [_, ..], _) if is_usual => Models::Named(listed.into()),

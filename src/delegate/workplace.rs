@@ -106,7 +106,7 @@ impl Workplace {
             },
             idle: idle.unwrap_or(SERVER_IDLE),
         };
-        Ok((*agent == Agent::OpenCode && idle != Some(Duration::ZERO)).then(server))
+        Ok((agent.has_warm_server() && idle != Some(Duration::ZERO)).then(server))
     }
 }
 

@@ -52,10 +52,16 @@ impl Queue<'_> {
         self.mend()?;
         let mission = self.workspace.mission.clone();
         let base = self.workspace.project.base_tip(&mission.base)?;
-        if mission.uses(Agent::OpenCode.name()) {
+        for name in mission
+            .plan
+            .tasks
+            .iter()
+            .flat_map(|task| mission.agents_for(task))
+        {
+            let litter = Agent::named(name, &mission.config.agents)?.litter();
             self.ledger
                 .litter
-                .extend(Agent::OpenCode.litter().iter().map(|&path| path.into()));
+                .extend(litter.iter().map(|&path| path.into()));
         }
         self.workspace.write_guard(&self.ledger.litter)?;
         if mission.config.fence {

@@ -6,12 +6,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::agents::{BUILT_IN_AGENTS, OwnAgent};
 use super::keys::TIER_NAMES;
 use super::pattern::Pattern;
 use super::source::{quoted, suggest};
 use crate::error::Problem;
-
-pub const BUILT_IN_AGENTS: [&str; 3] = ["claude", "opencode", "codex"];
 
 /// `docs/configuration.md` says what each key does.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -34,8 +33,7 @@ pub struct Config {
     pub agent: String,
     pub model: Option<String>,
     pub fallback: Vec<String>,
-    /// Each name's program and arguments, never empty.
-    pub agents: BTreeMap<String, Vec<String>>,
+    pub agents: BTreeMap<String, OwnAgent>,
     pub fence: bool,
     /// As written: `~` is not expanded.
     pub writable: Vec<String>,
@@ -208,12 +206,14 @@ impl Config {
         if known().any(|known| known == name) {
             return Ok(name.to_owned());
         }
-        Err(
-            Problem::invalid(format!("there is no agent {}", quoted(name))).hint(format!(
+        let hint = match OwnAgent::common_setting(name) {
+            Some(setting) => format!("Add `{setting}` to .swarm/config.yaml."),
+            None => format!(
                 "{} Your own go under `agents:` in .swarm/config.yaml.",
                 suggest(name, known())
-            )),
-        )
+            ),
+        };
+        Err(Problem::invalid(format!("there is no agent {}", quoted(name))).hint(hint))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Reads config.yaml, personal and project, into one checked [`Config`].
 
-use super::config::{self, BUILT_IN_AGENTS, Config, Delegate, Limits, Reviewer, Shared};
+use super::agents::{BUILT_IN_AGENTS, OwnAgent};
+use super::config::{self, Config, Delegate, Limits, Reviewer, Shared};
 use super::pattern::Tree;
 use super::reader::{Fields, Reader, unplaced};
 use super::source::{Mistake, Source, quoted};
@@ -252,13 +253,22 @@ fn read_agents(reader: &mut Reader, node: &Node, config: &mut Config) {
             continue;
         }
         let before = reader.mistake_count();
-        let command = match field.value.value {
-            Value::Map(_) => reader
-                .fields(field.value, "an agent", keys::AGENT)
-                .get("command"),
-            _ => Some(field.value),
+        let (command, acp) = match field.value.value {
+            Value::Map(_) => {
+                let fields = reader.fields(field.value, "an agent", keys::AGENT);
+                (fields.get("command"), fields.get("acp"))
+            }
+            _ => (Some(field.value), None),
         };
-        let words = command
+        if command.is_some() && acp.is_some() {
+            let cause = format!(
+                "the agent {} has both `command` and `acp`",
+                quoted(field.name)
+            );
+            reader.note(Mistake::new(&field.key.span, cause).hint("Keep one of them."));
+        }
+        let words = acp
+            .or(command)
             .and_then(|node| read_command(reader, node))
             .unwrap_or_default();
         if words.first().is_none_or(String::is_empty) && reader.mistake_count() == before {
@@ -266,9 +276,15 @@ fn read_agents(reader: &mut Reader, node: &Node, config: &mut Config) {
                 &field.key.span,
                 format!("the agent {} has no command", quoted(field.name)),
             );
-            reader.note(mistake.hint("Give it one, such as `command: [./my-agent, --yes]`."));
+            reader.note(mistake.hint(
+                "Give it one, such as `acp: [gemini, --acp]` or `command: [./my-agent, --yes]`.",
+            ));
         }
-        config.agents.insert(field.name.to_owned(), words);
+        let agent = match acp {
+            Some(_) => OwnAgent::Acp { acp: words },
+            None => OwnAgent::Command(words),
+        };
+        config.agents.insert(field.name.to_owned(), agent);
     }
 }
 

@@ -108,7 +108,8 @@ pub(super) const SHARED: &[Key] = &[
 
 #[rustfmt::skip]
 pub(super) const AGENT: &[Key] = &[
-    required("command", TEXTS, "The program and its arguments. One text is split into words; no shell runs it."),
+    key("acp", TEXTS, "A program that speaks the Agent Client Protocol, and its arguments. One text is split into words; no shell runs it."),
+    key("command", TEXTS, "In place of `acp`: a program that takes a prompt on stdin, and its arguments. One text is split into words; no shell runs it."),
 ];
 
 #[rustfmt::skip]

@@ -3,6 +3,7 @@
 //! Text goes in and checked values come out. Those values are frozen as JSON at launch, so reading
 //! them back is cheap and needs no file. Nothing here runs a program or reads the environment.
 
+mod agents;
 mod config;
 mod config_file;
 pub mod draft;
@@ -23,7 +24,8 @@ mod units;
 mod witness;
 mod yaml;
 
-pub use config::{BUILT_IN_AGENTS, Config, Delegate, Limits, Reviewer, Shared, Tier, Tiers};
+pub use agents::{BUILT_IN_AGENTS, COMMON_ACP_AGENTS, OwnAgent};
+pub use config::{Config, Delegate, Limits, Reviewer, Shared, Tier, Tiers};
 pub use draft::{Proposal, ScopeDraft, TaskDraft, append_tasks, proposal_schema, skeleton};
 pub use pattern::{Entry, Pattern, Tree};
 pub use schema::{config_schema, plan_schema};

@@ -156,7 +156,7 @@ pub fn load_config(root: &Path, env: &Env, tree: &dyn Tree) -> Result<Config> {
     for program in config
         .agents
         .values_mut()
-        .filter_map(|argv| argv.first_mut())
+        .filter_map(|agent| agent.argv_mut().first_mut())
     {
         // The user's copy, which may be untracked, and which no worker can rewrite.
         let path = match program.strip_prefix("~/").zip(env.path("HOME")) {

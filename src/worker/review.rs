@@ -114,7 +114,8 @@ impl Supervisor<'_> {
             .iter()
             .map(String::as_str)
             .chain(mission.agents_for(task).take(1));
-        let own = own.find(|name| !config.agents.contains_key(*name));
+        let own =
+            own.find(|name| Agent::named(name, &config.agents).is_ok_and(|it| it.can_review()));
         Ok(match (&config.reviewer, own) {
             (Reviewer::Named { agent, model }, _) => Some(choose(agent, model.as_ref())?),
             (Reviewer::SameAgent, Some(agent)) => Some(Choice {

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod acp;
 mod bench;
 mod claude;
 mod command;

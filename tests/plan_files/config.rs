@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use jiff::civil::time;
-use swarm::plan::{Config, Source, Tier, parse_duration};
+use swarm::plan::{Config, OwnAgent, Source, Tier, parse_duration};
 
 use crate::{assert_refused, config, tree};
 
@@ -43,8 +43,9 @@ limits: { spend: $7.50, free-disk: 2 GB, idle: 10 minutes }
     );
     assert!(config.is_shared("yarn.lock") && !config.is_shared("a/yarn.lock"));
     assert_eq!(config.regenerator("Cargo.lock"), Some("cargo metadata"));
-    assert_eq!(config.agents["mine"], ["./agent", "--say", "a b"]);
-    assert_eq!(config.agents["other"], ["./other", "1.0", ""]);
+    let command = |words: [&str; 3]| OwnAgent::Command(words.map(Into::into).into());
+    assert_eq!(config.agents["mine"], command(["./agent", "--say", "a b"]));
+    assert_eq!(config.agents["other"], command(["./other", "1.0", ""]));
     assert_eq!(config.reviewer.named_agent().unwrap(), "codex");
     assert_eq!(config.delegate.default_tier, Some(Tier::Pro));
     assert_eq!(config.delegate.tiers.models(Tier::Pro), ["a/b"]);
@@ -148,7 +149,13 @@ fn a_mistake_points_at_its_line_and_says_the_fix() {
         ("limits: { until: '25:00' }", "07:00"),
         ("limits: { spend: '1,000' }", "25 or 7.50"),
         ("limits: { free_disk: 500 }", "500MB"),
-        ("agent: gemini", "Use one of: claude, opencode, codex."),
+        (
+            "agent: gemini",
+            "agents: { gemini: { acp: [gemini, --acp] } }",
+        ),
+        ("agents: { a: { acp: [] } }", "no command"),
+        ("agents: { a: { acp: b, command: c } }", "Keep one"),
+        ("agent: aider", "Use one of: claude, opencode, codex."),
         ("agents: { claude: ./mine }", "built-in"),
         ("agents: { a: { command: [] } }", "no command"),
         ("agents: { a: b | c }", "sh, -c"),
@@ -162,4 +169,15 @@ fn a_mistake_points_at_its_line_and_says_the_fix() {
             &["config.yaml:2:", fix],
         );
     }
+}
+
+#[test]
+fn an_acp_agent_is_stored_apart_from_a_command() {
+    let config = config("agents: { a: { acp: gemini --acp }, b: [./b, --yes] }").unwrap();
+    let stored = serde_json::to_value(&config).unwrap();
+    assert_eq!(
+        stored["agents"],
+        serde_json::json!({ "a": { "acp": ["gemini", "--acp"] }, "b": ["./b", "--yes"] })
+    );
+    assert_eq!(config, serde_json::from_value(stored).unwrap());
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::{Model, Sandbox};
+use super::{Model, Sandbox, Step};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cli {
@@ -22,6 +22,41 @@ impl Cli {
             Cli::Claude => "claude",
             Cli::OpenCode => "opencode",
             Cli::Codex => "codex",
+        }
+    }
+}
+
+/// A program that speaks the Agent Client Protocol.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Acp {
+    Gemini,
+    OpenCode,
+}
+
+impl Acp {
+    pub fn argv(self) -> [&'static str; 2] {
+        match self {
+            Acp::Gemini => ["gemini", "--acp"],
+            Acp::OpenCode => ["opencode", "acp"],
+        }
+    }
+
+    /// Config that makes it the agent, under the name `mine`.
+    pub fn config(self) -> String {
+        format!(
+            "agent: mine\nagents: {{ mine: {{ acp: {:?} }} }}\n",
+            self.argv()
+        )
+    }
+
+    /// Writes a file with the program's own tool.
+    pub fn write(self, file: &Path, content: &str) -> Step {
+        match self {
+            Acp::Gemini => Step::tool(
+                "write_file",
+                json!({ "file_path": file, "content": content }),
+            ),
+            Acp::OpenCode => Step::tool("write", json!({ "filePath": file, "content": content })),
         }
     }
 }
@@ -53,6 +88,43 @@ impl Sandbox {
             Cli::OpenCode => self.configure_opencode(&model.url()),
             Cli::Codex => self.configure_codex(&model.url()),
         }
+    }
+
+    /// Like `use_cli`. OpenCode is set to ask before an edit, as Gemini CLI does by itself.
+    #[track_caller]
+    pub fn use_acp(&self, acp: Acp, model: &Model) {
+        match acp {
+            Acp::Gemini => {
+                self.link_program("gemini", tool("gemini"));
+                self.configure_gemini(&model.url());
+            }
+            Acp::OpenCode => {
+                self.use_cli(Cli::OpenCode, model);
+                self.set_env("OPENCODE_PERMISSION", r#"{ "edit": "ask" }"#);
+                // It reports the cost only of a model whose limits it knows.
+                let known = json!({ "limit": { "context": 200_000, "output": 8000 } });
+                let models = json!({ "models": { "coder": known, "reviewer": known } });
+                let config = json!({ "provider": { "mock": models } });
+                self.set_env("OPENCODE_CONFIG_CONTENT", config.to_string());
+            }
+        }
+    }
+
+    fn configure_gemini(&self, url: &str) {
+        self.set_env("GOOGLE_GEMINI_BASE_URL", url);
+        self.set_env("GEMINI_API_KEY", "dummy");
+        let settings = json!({
+            "security": { "auth": { "selectedType": "gemini-api-key" } },
+            // Without a name it asks one model which other to use.
+            "model": { "name": "gemini-2.5-pro" },
+            "general": { "enableAutoUpdate": false, "enableAutoUpdateNotification": false },
+            "privacy": { "usageStatisticsEnabled": false },
+            "telemetry": { "enabled": false },
+        });
+        self.write(
+            self.home().join(".gemini/settings.json"),
+            settings.to_string(),
+        );
     }
 
     fn configure_claude(&self, url: &str) {

@@ -8,10 +8,12 @@ use bytesize::ByteSize;
 use crate::agent::Agent;
 use crate::cli::{Context, exit_code};
 use crate::coordinator::preflight::{check_fence, check_git, check_hook};
+use crate::delegate::reading_fence;
 use crate::error::Problem;
 use crate::git::Git;
 use crate::install::{Home, plugin};
-use crate::plan::{BUILT_IN_AGENTS, Config, Plan};
+use crate::plan::{BUILT_IN_AGENTS, COMMON_ACP_AGENTS, Config, OwnAgent, Plan};
+use crate::process::{Launcher, Owner, block_on};
 use crate::qa::Browser;
 use crate::runner::Tmux;
 use crate::spec::{CONFIG_FILE, Inputs, PLAN_FILE, Templates, base_tree, load_config};
@@ -95,6 +97,13 @@ pub fn run(context: &Context, _: &Args) -> ExitCode {
     for name in BUILT_IN_AGENTS.into_iter().chain(own) {
         let need = required_if(used.iter().any(|used| *used == name));
         findings.add(name, need, agent(name, &config, context, root));
+    }
+    for (name, _) in COMMON_ACP_AGENTS {
+        let is_unused = !config.agents.contains_key(name) && env.which(name, root).is_some();
+        if let Some(setting) = OwnAgent::common_setting(name).filter(|_| is_unused) {
+            let about = format!("installed; to use it, add `{setting}` to the config");
+            findings.add(name, Need::Optional, Ok(about));
+        }
     }
     let fence = match config.fence {
         true => check_fence().map(|()| "agents write only to their own worktrees".into()),
@@ -184,18 +193,18 @@ fn tmux(context: &Context) -> Result<String> {
 
 fn agent(name: &str, config: &Config, context: &Context, root: &Path) -> Result<String> {
     let agent = Agent::named(name, &config.agents)?;
-    let program = agent.locate(&context.env, root)?;
-    if matches!(agent, Agent::Command { .. }) {
-        return Ok(program.display().to_string());
-    }
-    let version = agent.version(&context.env, root).ok_or_else(|| {
-        Problem::refused(format!("{} does not start", program.display()))
-            .hint(format!("see why: {name} --version"))
-    })?;
-    Ok(match agent.account(&context.env, root)? {
-        Some(account) => format!("{version}, paid for by {account}"),
-        None => format!("{version}; its login shows only on first use"),
-    })
+    agent.locate(&context.env, root)?;
+    let launcher = Launcher {
+        keeper: context.exe.clone(),
+        owner: Owner::new("_doctor"),
+        dir: root.into(),
+        env: context.env.clone(),
+        // A built-in agent is not started in the fence, and making one creates folders.
+        fence: (config.agents.contains_key(name))
+            .then(|| reading_fence(config, &agent, &context.env, root))
+            .flatten(),
+    };
+    block_on(agent.examine(&launcher))
 }
 
 /// The slash commands, by either way of installing them.

@@ -38,6 +38,8 @@ pub struct Stack {
     pub env: Vec<(String, String)>,
     /// The user's choice: no agent is detected.
     pub agent: Option<String>,
+    /// The line that defines that agent, if no config does yet.
+    pub agent_setting: Option<String>,
     /// Things to tell the user. The config repeats them as comments.
     pub notes: Vec<String>,
 }

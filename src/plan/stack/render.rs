@@ -87,6 +87,7 @@ impl Stack {
             Some(agent) => lines.text("agent", agent),
             None => lines.comment("agent: claude       # or opencode, or codex"),
         }
+        self.agent_setting.iter().for_each(|line| lines.line(line));
         lines.comment(COMMON_LIMITS);
         lines.finish()
     }

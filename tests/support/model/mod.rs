@@ -1,5 +1,5 @@
 //! A scripted model on loopback, for the real agent CLIs. It speaks Anthropic's Messages API
-//! (Claude Code) and OpenAI's chat completions (OpenCode) and responses (Codex).
+//! (Claude Code), OpenAI's chat completions (OpenCode) and responses (Codex), and Gemini's API.
 //!
 //! ```ignore
 //! let model = Model::start();
@@ -8,6 +8,7 @@
 //! ```
 
 mod anthropic;
+mod gemini;
 mod http;
 mod openai;
 mod request;
@@ -141,6 +142,9 @@ impl Shared {
         let incoming = http::read(&stream)?;
         if incoming.path == "/v1/messages/count_tokens" {
             return Response::json(200, &json!({ "input_tokens": 100 })).send(&mut stream);
+        }
+        if incoming.path.ends_with(":countTokens") {
+            return Response::json(200, &json!({ "totalTokens": 100 })).send(&mut stream);
         }
         let Some(request) = Request::parse(incoming) else {
             return Response::json(404, &json!({ "error": "no such route" })).send(&mut stream);

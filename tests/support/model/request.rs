@@ -1,16 +1,19 @@
-//! What a CLI asked the model, read the same way for all three APIs.
+//! What a CLI asked the model, read the same way for every API.
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::http::Incoming;
+
+const GEMINI_MODELS: &str = "/v1beta/models/";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Api {
     Messages,
     ChatCompletions,
     Responses,
+    Gemini,
 }
 
 #[derive(Clone, Debug)]
@@ -29,9 +32,14 @@ impl Request {
             "/v1/messages" => Api::Messages,
             "/v1/chat/completions" => Api::ChatCompletions,
             "/v1/responses" => Api::Responses,
+            path if path.starts_with(GEMINI_MODELS) => Api::Gemini,
             _ => return None,
         };
-        let body = serde_json::from_slice(&incoming.body).ok()?;
+        let mut body: Value = serde_json::from_slice(&incoming.body).ok()?;
+        if let Some(route) = incoming.path.strip_prefix(GEMINI_MODELS) {
+            let (model, action) = route.split_once(':')?;
+            body = as_messages(&body, model, action == "streamGenerateContent");
+        }
         Some(Self {
             api,
             marker: None,
@@ -95,6 +103,7 @@ impl Request {
             Api::Messages => {
                 self.tools().is_empty() || self.latest().contains("create a detailed summary of")
             }
+            Api::Gemini => self.tools().is_empty(),
             Api::ChatCompletions | Api::Responses => {
                 self.tools().is_empty()
                     && (opens_with("title generator") || opens_with("context summarization"))
@@ -105,6 +114,29 @@ impl Request {
     fn items(&self) -> &[Value] {
         list(self.body.get("messages").unwrap_or(&self.body["input"]))
     }
+}
+
+/// A request to Gemini's API, in the shape of one to the Messages API.
+fn as_messages(body: &Value, model: &str, stream: bool) -> Value {
+    let block = |part: &Value| match part.get("functionResponse") {
+        Some(result) => json!({ "type": "tool_result", "content": result["response"].to_string() }),
+        None => part.clone(),
+    };
+    let message = |content: &Value| {
+        let role = if content["role"] == "model" {
+            "assistant"
+        } else {
+            "user"
+        };
+        json!({ "role": role, "content": Vec::from_iter(list(&content["parts"]).iter().map(block)) })
+    };
+    json!({
+        "model": model,
+        "stream": stream,
+        "system": body["systemInstruction"]["parts"],
+        "tools": body["tools"][0]["functionDeclarations"],
+        "messages": Vec::from_iter(list(&body["contents"]).iter().map(message)),
+    })
 }
 
 fn list(value: &Value) -> &[Value] {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::http::Response;
-use super::{Api, Request, anthropic, openai};
+use super::{Api, Request, anthropic, gemini, openai};
 
 #[derive(Clone)]
 pub struct Step {
@@ -46,6 +46,7 @@ impl Call {
             (Call::Named(name, input), _) => (name, input.clone()),
             (Call::Shell(line), Api::Messages) => ("Bash", json!({ "command": line })),
             (Call::Shell(line), Api::ChatCompletions) => ("bash", json!({ "command": line })),
+            (Call::Shell(line), Api::Gemini) => ("run_shell_command", json!({ "command": line })),
             // Codex would otherwise hand back a slow command unfinished.
             (Call::Shell(line), Api::Responses) => (
                 "exec_command",
@@ -177,6 +178,7 @@ impl Step {
                 Api::Messages => anthropic::message(&reply, request),
                 Api::ChatCompletions => openai::chat_completion(&reply, request),
                 Api::Responses => openai::response(&reply, request),
+                Api::Gemini => gemini::content(&reply, request),
             },
         };
         response.headers.extend(self.headers);

@@ -1,0 +1,112 @@
+//! Any program that speaks version 1 of the Agent Client Protocol on stdin and stdout.
+//!
+//! swarm offers it no files and no terminal, so it works with its own tools, inside the fence.
+
+mod errors;
+pub(super) mod events;
+mod home;
+pub(super) mod hook;
+pub(super) mod known;
+mod permission;
+mod prompt;
+mod rpc;
+#[cfg(test)]
+mod tests;
+mod tools;
+mod updates;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use tokio::time::timeout;
+
+use super::json::Loose;
+use super::run::{Launch, Reader, Report, Setup};
+use super::{Access, Agent, Outcome, Request, command};
+use crate::process::Launcher;
+use crate::text;
+
+/// How long a program may be silent before it has greeted. Many may be starting at once.
+const GREETING_TIME: Duration = Duration::from_mins(2);
+
+pub(super) fn launch(
+    agent: &Agent,
+    mut setup: Setup,
+    argv: &[String],
+    request: &Request,
+) -> Result<Launch> {
+    prepare(agent, &mut setup, argv, request)?;
+    let (dir, is_fenced) = (&setup.launcher.dir, setup.launcher.fence.is_some());
+    let events = events::Events::new(agent, request, dir, is_fenced);
+    Ok(setup.converse(&rpc::opening(), events))
+}
+
+/// What the program says that it is, and what it can do. No session is opened.
+pub(super) async fn greet(
+    agent: &Agent,
+    program: PathBuf,
+    argv: &[String],
+    launcher: &Launcher,
+) -> Result<String> {
+    let scratch = tempfile::tempdir()?;
+    let request = Request {
+        scratch: scratch.path().into(),
+        ..Request::default()
+    };
+    let mut setup = Setup::new(program, launcher, &request)?;
+    prepare(agent, &mut setup, argv, &request)?;
+    let run = setup
+        .converse(&rpc::opening(), Greeting(agent.clone()))
+        .start()?;
+    // A program that prints without end is never silent.
+    match timeout(GREETING_TIME, run.finish(GREETING_TIME, |_| {})).await {
+        Ok(Outcome::Replied { text, .. }) => Ok(text),
+        Ok(outcome) => bail!(text::plain(outcome.message())),
+        Err(_) => bail!("{} does not speak ACP", agent.name()),
+    }
+}
+
+fn prepare(agent: &Agent, setup: &mut Setup, argv: &[String], request: &Request) -> Result<()> {
+    if request.access == Access::ReadOnly {
+        let state = agent.state_paths(&setup.launcher.env);
+        command::close_folder(setup, &state)?;
+    }
+    if let Some(known) = known::find(agent) {
+        (known.prepare)(setup, request)?;
+    }
+    setup.args(argv.iter().skip(1));
+    Ok(())
+}
+
+struct Greeting(Agent);
+
+impl Reader for Greeting {
+    fn stdout(&mut self, line: &str, report: &mut Report) {
+        let Some(message) = report.parse(line).filter(|it| it["id"] == rpc::GREET.id) else {
+            return;
+        };
+        let about = &message["result"];
+        report.outcome = errors::of_greeting(&self.0, &message).or_else(|| {
+            let info = &about["agentInfo"];
+            let name = info.first_text(&["title", "name"]);
+            let program = text::one_line(&format!("{name} {}", info["version"].text()), 60);
+            let resumes = match rpc::way_to_resume(about) {
+                Some(_) => "resumes conversations",
+                None => "starts a new conversation each turn",
+            };
+            Some(Outcome::Replied {
+                text: format!("{program} speaks ACP, and {resumes}").trim().into(),
+                structured: None,
+            })
+        });
+    }
+
+    fn patience(&self) -> Option<(Duration, Outcome)> {
+        Some((super::QUESTION_TIME, errors::no_greeting(&self.0, None)))
+    }
+
+    fn exit(&mut self, code: i32) -> Outcome {
+        errors::no_greeting(&self.0, Some(code))
+    }
+}

@@ -1,0 +1,56 @@
+//! Which tool calls an agent gets permission for, when it asks.
+
+use serde_json::Value;
+
+use super::rpc;
+use super::tools::Tool;
+use crate::agent::json::Loose;
+use crate::agent::{Access, Request};
+
+/// An open request for permission.
+pub(super) struct Question {
+    pub id: Value,
+    pub options: Value,
+}
+
+impl Question {
+    /// It prefers the options that hold only once: after "always" the agent would stop asking, and
+    /// might write that into the user's settings.
+    pub fn answer(&self, is_allowed: bool) -> String {
+        let kinds: &[&str] = match is_allowed {
+            true => &["allow_once", "allow_always"],
+            false => &["reject_once"],
+        };
+        let offered = |kind: &&str| self.options.items().iter().find(|it| it["kind"] == *kind);
+        let option = kinds.iter().find_map(offered);
+        rpc::permission(&self.id, option.map(|option| &option["optionId"]))
+    }
+}
+
+/// Why the request itself rules this call out. A worker's scope is the hook's business.
+pub(super) fn objection(tool: &Tool, request: &Request, is_fenced: bool) -> Option<String> {
+    let command = tool.command().unwrap_or_default();
+    if let Some(words) = request.forbidden.iter().find(|words| runs(&command, words)) {
+        return Some(format!("`{words}` is not allowed in this job."));
+    }
+    let is_allowed = match tool.kind() {
+        _ if request.access == Access::Write => true,
+        "read" | "search" | "think" => true,
+        // The fence keeps a command from writing.
+        "execute" => is_fenced,
+        "other" => (request.mcp.iter()).any(|server| tool.title().contains(&server.name)),
+        _ => false,
+    };
+    let tools = match is_fenced {
+        true => "read files, search, and run commands that only read",
+        false => "read files and search",
+    };
+    (!is_allowed).then(|| format!("This run is read-only: you can only {tools}."))
+}
+
+/// Whether one of the commands in `line` starts with `words`.
+fn runs(line: &str, words: &str) -> bool {
+    let wanted = Vec::from_iter(words.split_whitespace());
+    let mut commands = line.split([';', '&', '|', '(', ')', '`', '\n']);
+    commands.any(|command| Vec::from_iter(command.split_whitespace()).starts_with(&wanted))
+}
