@@ -79,6 +79,10 @@ impl Agent {
     fn login_command(&self) -> String {
         match self {
             Self::Codex => "codex login".into(),
+            Self::Acp { argv, .. } => match super::acp::known::find(self) {
+                Some(known) => known.login.into(),
+                None => argv.first().cloned().unwrap_or_default(),
+            },
             _ => format!("{} auth login", self.name()),
         }
     }

@@ -279,10 +279,7 @@ impl<'a> Asker<'a> {
             && outcome.is_sure_to_pass(obstacle);
         // The others report a limit only after their own retries, or when it lasts.
         let is_brief = obstacle == Obstacle::Outage
-            || matches!(
-                (self.agent, outcome),
-                (Agent::Command { .. }, Outcome::RateLimited { .. })
-            );
+            || matches!(outcome, Outcome::RateLimited { .. }) && !self.agent.retries_by_itself();
         let wait = until.duration_since(situation.now).unsigned_abs();
         ((is_patient || is_brief).then_some(wait), is_patient)
     }

@@ -115,9 +115,9 @@ async fn run_as(
     request.scratch = folder.scratch();
     let launcher = place.launcher(&agent, request.access);
     let mut ending = Ending::default();
-    if let (Access::ReadOnly, Agent::Command { name, .. }, None) =
-        (request.access, &agent, &launcher.fence)
+    if request.access == Access::ReadOnly && launcher.fence.is_none() && !agent.enforces_read_only()
     {
+        let name = agent.name();
         let warning = format!("there is no fence, so nothing kept {name} from writing");
         ending.warnings.push(warning);
     }

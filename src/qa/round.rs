@@ -103,7 +103,7 @@ async fn find_out(
     agent.locate(&project.env, root)?;
     agent.account(&project.env, root)?;
     let templates = Templates::load(root)?;
-    let takes_browser = config.serve.is_some() && !matches!(agent, Agent::Command { .. });
+    let takes_browser = config.serve.is_some() && agent.takes_mcp();
     let browser = takes_browser.then(|| Browser::find(&project.env, root));
     let browser = browser.transpose()?;
 

@@ -77,13 +77,6 @@ impl Mission {
             .map(String::as_str)
     }
 
-    pub fn uses(&self, agent: &str) -> bool {
-        self.plan
-            .tasks
-            .iter()
-            .any(|task| self.agents_for(task).any(|name| name == agent))
-    }
-
     /// A model is named for one agent, so no other is given it.
     pub fn model_for<'a>(&'a self, task: &'a Task, agent: &str) -> Option<&'a String> {
         let own = self.agents_for(task).next() == Some(agent);
