@@ -125,15 +125,26 @@ impl<'a> Suite<'a> {
     /// Where the runner says what ran, a data file does not count.
     pub fn deleted_files(&self, has_results: bool) -> Vec<&'a str> {
         let added = self.test_files().filter(|file| file.old.is_none());
-        let added = added.flat_map(|file| &file.new);
+        let added: Vec<_> = added.flat_map(|file| &file.new).collect();
+        let texts: Vec<_> = added
+            .iter()
+            .map(|new| BTreeSet::from_iter(new.text.lines()))
+            .collect();
+        // As for git, a file that shares most of its lines with a new one was renamed.
+        let was_renamed = |old: &Version| {
+            let lines = BTreeSet::from_iter(old.text.lines());
+            (texts.iter()).any(|new| lines.intersection(new).count() * 2 > lines.len())
+        };
         let moved: BTreeSet<_> = added
+            .iter()
             .flat_map(|new| [file_name(&new.path), new.entry.id.as_str()])
             .collect();
         let deleted = self.test_files().filter(|file| file.new.is_none());
         let lost = deleted.filter_map(|file| {
             let old = file.old.as_ref()?;
-            let was_moved =
-                moved.contains(file_name(&old.path)) || moved.contains(old.entry.id.as_str());
+            let was_moved = moved.contains(file_name(&old.path))
+                || moved.contains(old.entry.id.as_str())
+                || was_renamed(old);
             let is_script =
                 !old.text.is_empty() && is_program(&old.path, old.entry.is_executable(), &old.text);
             (!was_moved && declared(file, old).is_empty() && (is_script || !has_results))

@@ -277,3 +277,25 @@ fn a_tasks_own_check_that_runs_no_test_proves_nothing() {
     let task = sb.overnight("put export/export.go 'package export // TODO'");
     task.held_for("no test needs");
 }
+
+#[test]
+fn a_file_of_table_tests_may_be_renamed_as_it_grows() {
+    let project = Project {
+        files: &[
+            (
+                "package.json",
+                r#"{"type": "module", "scripts": {"test": "vitest run --globals"}}"#,
+            ),
+            ("calc.js", "export const half = (x) => x / 2\n"),
+            (
+                "half.test.js",
+                "import * as calc from './calc.js'\nfor (const x of [2, 4]) {\n  \
+                 test(String(x), () => expect(calc.half(x)).toBe(x / 2))\n}\n",
+            ),
+        ],
+        ..VITEST
+    };
+    let grow = r#"git mv half.test.js calc.test.js
+        echo "test('doubles', () => expect(calc.twice(2)).toBe(4))" >>calc.test.js"#;
+    project.overnight(&[VITEST.code, grow]).landed_in(1);
+}
