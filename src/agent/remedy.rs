@@ -13,19 +13,27 @@ use super::{Fault, Outcome};
 const CRASHES: u32 = 5;
 const CRASHES_OF_A_CONVERSATION: u32 = 3;
 
+/// An agent may die at the same step each time, with answers before it.
+const CRASHES_IN_ALL: u32 = 10;
+
 /// After this many waits, an outage that spares the others is taken for a crash.
 const LONELY_WAITS: u32 = 3;
+
+/// About an hour of an outage.
+const WAITS_OF_A_CONVERSATION: u32 = 35;
 
 /// The longest between two tries, where the provider names no time.
 const LONGEST_LIMIT_WAIT: Duration = Duration::from_mins(15);
 const LONGEST_OUTAGE_WAIT: Duration = Duration::from_mins(2);
 
-/// The failures since the model last answered a request. An answer starts a new streak.
+/// The failures since the model last answered a request.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Streak {
     pub crashes: u32,
     pub waits: u32,
     pub failed_at: Option<Timestamp>,
+    /// Those before the last answer. A worker counts none, since each costs it a turn.
+    pub earlier_crashes: u32,
 }
 
 pub struct Situation {
@@ -71,6 +79,19 @@ impl Outcome {
 }
 
 impl Streak {
+    /// An answered request ends the row.
+    pub fn note_answer(&mut self) {
+        *self = Self {
+            earlier_crashes: self.earlier_crashes + self.crashes,
+            ..Self::default()
+        };
+    }
+
+    /// Whether an outage has just lasted so long that the conversation itself may be its cause.
+    pub fn doubts_the_conversation(&self) -> bool {
+        self.waits == WAITS_OF_A_CONVERSATION
+    }
+
     /// Counts `outcome`, which is no reply.
     pub fn remedy(&mut self, outcome: &Outcome, situation: &Situation) -> Remedy {
         let Situation {
@@ -78,16 +99,19 @@ impl Streak {
         } = *situation;
         let others_get_through = answered_at > self.failed_at.replace(now);
         let after = |wait: Duration| now.checked_add(wait).unwrap_or(now);
-        let is_outage = match outcome {
-            Outcome::Outage { .. } => self.waits < LONELY_WAITS || !others_get_through,
+        let looks_like_an_outage = match outcome {
+            Outcome::Outage { .. } => true,
             // Login services have outages too, and a lone 403 can follow a good request.
             Outcome::Unusable { fault, .. } => {
                 matches!(fault, Fault::Auth | Fault::Model) && answered_at.is_some()
             }
             _ => false,
         };
+        if looks_like_an_outage && self.waits >= LONELY_WAITS && others_get_through {
+            return self.crashed(situation);
+        }
         let (obstacle, until) = match outcome {
-            _ if is_outage => (
+            _ if looks_like_an_outage => (
                 Obstacle::Outage,
                 after(backoff(self.waits + 1, LONGEST_OUTAGE_WAIT)),
             ),
@@ -116,6 +140,7 @@ impl Streak {
         self.crashes += 1;
         match self.crashes {
             CRASHES.. => Remedy::GiveUp,
+            crashes if crashes + self.earlier_crashes >= CRASHES_IN_ALL => Remedy::GiveUp,
             // A provider that rejects something in the history rejects every resume.
             CRASHES_OF_A_CONVERSATION if situation.may_start_afresh => Remedy::StartAfresh,
             crashes => Remedy::Retry(backoff(crashes, LONGEST_LIMIT_WAIT)),
@@ -171,12 +196,30 @@ mod tests {
             (outage(), always, "WWWRRSRG"),
             (unusable(Fault::Auth), never, "G"),
             (unusable(Fault::Auth), earlier, "WWWWWWWWW"),
+            (unusable(Fault::Auth), always, "WWWRRSRG"),
             (unusable(Fault::Model), never, "G"),
             (unusable(Fault::Billing), earlier, "G"),
             (unusable(Fault::Config), earlier, "G"),
         ] {
             assert_eq!(night(&outcome, 9, answered).0, remedies, "{outcome:?}");
         }
+    }
+
+    #[test]
+    fn a_crash_after_every_answer_comes_to_an_end() {
+        let (mut streak, message) = (Streak::default(), String::new());
+        let situation = Situation {
+            now: Timestamp::UNIX_EPOCH,
+            answered_at: None,
+            may_start_afresh: true,
+            has_stand_in: false,
+        };
+        let crash = Outcome::Crashed { message };
+        let last = (1..100).find(|_| {
+            streak.note_answer();
+            streak.remedy(&crash, &situation) == Remedy::GiveUp
+        });
+        assert_eq!(last, Some(CRASHES_IN_ALL));
     }
 
     #[test]

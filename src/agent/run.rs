@@ -269,6 +269,7 @@ impl Launch {
         let process = Process {
             job,
             input: self.converses.then_some(stdin),
+            hung_up_at: None,
             reader: self.reader,
             objection: None,
             _files: setup.files,
@@ -298,6 +299,7 @@ enum State {
 struct Process {
     job: Job,
     input: Option<Input>,
+    hung_up_at: Option<Instant>,
     reader: Box<dyn Reader>,
     /// The hook's answer, while it is awaited.
     objection: Option<Pin<Box<dyn Future<Output = Option<String>> + Send>>>,
@@ -416,7 +418,12 @@ impl Process {
         let output = match self.reader.patience() {
             None => self.job.next().await,
             Some((limit, outcome)) => {
-                match timeout_at(self.job.heard() + limit, self.job.next()).await {
+                // Once its turn is over, an agent cannot stay by printing more.
+                let deadline = self.hung_up_at.unwrap_or_else(|| self.job.heard()) + limit;
+                if self.hung_up_at.is_some() && Instant::now() > deadline {
+                    return Some(outcome);
+                }
+                match timeout_at(deadline, self.job.next()).await {
                     Ok(output) => output,
                     Err(_) => return Some(outcome),
                 }
@@ -443,6 +450,7 @@ impl Process {
             }
         }
         if report.hang_up {
+            self.hung_up_at.get_or_insert_with(Instant::now);
             self.input = None;
         }
         report.outcome.take()

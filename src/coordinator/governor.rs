@@ -7,6 +7,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use jiff::Timestamp;
 
+use crate::agent;
 use crate::git::Oid;
 use crate::merge::{landing_request, staging_request};
 use crate::plan::{Slug, Task};
@@ -127,6 +128,14 @@ impl Governor {
         // The nearest to done first: after a quota window, they are the likeliest to finish in the next.
         tasks.sort_by_key(|(_, TaskStatus { record, .. })| {
             Reverse((!record.passed.is_empty(), record.refusals > 0, record.turns))
+        });
+        // They take turns to probe an outage, since one conversation may be all that fails.
+        tasks.sort_by_cached_key(|(_, TaskStatus { record, .. })| {
+            let limits = record.rate_limits.iter();
+            let outages = limits.filter(|(agent, it)| {
+                it.obstacle == agent::Obstacle::Outage && snapshot.is_down(agent)
+            });
+            outages.filter_map(|(_, limit)| limit.failed_at).max()
         });
         for (task, status) in tasks {
             if round.governor.is_starting(snapshot.at, status) {

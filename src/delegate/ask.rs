@@ -99,7 +99,9 @@ impl<'a> Asker<'a> {
     }
 
     /// For work that nobody waits for. It sits out an outage or a limit that ends before `latest`.
-    pub fn patient_until(self, latest: Timestamp) -> Self {
+    /// `answered_at` is when its login and model are known to have worked.
+    pub fn patient_until(self, latest: Timestamp, answered_at: Option<Timestamp>) -> Self {
+        self.answered_at.set(answered_at);
         let patience = Some(latest);
         Self { patience, ..self }
     }
@@ -144,7 +146,7 @@ impl<'a> Asker<'a> {
         request.gives_up = self.tries > 1;
         loop {
             request.model = self.models.borrow().first().cloned();
-            let (session, spent) = (request.session.clone(), request.spent);
+            let (session, answered_at) = (request.session.clone(), self.answered_at.get());
             let (outcome, attempts) = self.run(request).await?;
             self.lost_session.set(outcome == Outcome::SessionLost);
             let failure = match judge(outcome.clone(), request) {
@@ -152,11 +154,11 @@ impl<'a> Asker<'a> {
                 Err(failure) => failure,
             };
             // A new conversation is only worth keeping if the model got anywhere in it.
-            if request.spent == spent {
+            if self.answered_at.get() == answered_at {
                 request.session = session;
             } else {
-                (streak, tries) = (Streak::default(), 0);
-                self.answered_at.set(Some(Timestamp::now()));
+                streak.note_answer();
+                tries = 0;
                 if request.session.is_some() {
                     request.prompt = format!("{CARRY_ON}\n\n{prompt}");
                 }
@@ -246,7 +248,10 @@ impl<'a> Asker<'a> {
                 Event::Session(id) if request.session.as_ref() != Some(id) => {
                     (request.session, request.spent) = (Some(id.clone()), Usage::default());
                 }
-                Event::Used(usage) => request.spent += *usage,
+                Event::Used(usage) => {
+                    request.spent += *usage;
+                    self.answered_at.set(Some(Timestamp::now()));
+                }
                 _ => {}
             }
             (self.watcher)(event);

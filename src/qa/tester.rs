@@ -102,11 +102,11 @@ impl<'a> Tester<'a> {
         loop {
             self.runs += 1;
             self.launcher.env.set("SWARM_TURN", self.runs.to_string());
-            let used = self.usage;
+            let answered_at = self.answered_at;
             let outcome = self.turn().await?;
             let (now, message) = (Timestamp::now(), recorder.clean(outcome.message()));
-            if self.usage != used {
-                (streak, self.answered_at) = (Streak::default(), Some(now));
+            if self.answered_at != answered_at {
+                streak.note_answer();
             }
             if let Outcome::Replied { structured, .. } = outcome {
                 return Ok(structured.unwrap_or_default());
@@ -170,6 +170,7 @@ impl<'a> Tester<'a> {
                 Event::Used(usage) => {
                     self.request.spent += *usage;
                     self.usage += *usage;
+                    self.answered_at = Some(Timestamp::now());
                     let paid = self.purse.pay(*usage);
                     if let Err(error) = paid.and_then(|()| Ok(self.purse.left()?)) {
                         let _ = stop.send(error);

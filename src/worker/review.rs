@@ -198,11 +198,11 @@ impl Supervisor<'_> {
             event => self.recorder.note_agent(event),
         };
         let asker = Asker::new(&agent, launcher, config.limits.idle, &watcher);
-        let asker = asker.patient_until(
-            Timestamp::now()
-                .checked_add(choice.timeout)
-                .unwrap_or(Timestamp::MAX),
-        );
+        let latest = Timestamp::now().checked_add(choice.timeout);
+        let models = self.record.borrow().answered.get(agent.name()).cloned();
+        let models = models.filter(|_| config.reviewer == Reviewer::SameAgent);
+        let answered_at = models.and_then(|models| models.into_values().max());
+        let asker = asker.patient_until(latest.unwrap_or(Timestamp::MAX), answered_at);
         asker.use_models(&choice.models).await;
         let asking = TaskReview::ask(&asker, &mut request, self.task(mission)?.criteria());
         let answer = tokio::select! {

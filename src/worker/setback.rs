@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::Supervisor;
 use super::origin::origin;
-use crate::agent::{Outcome, Remedy, Situation, Streak};
+use crate::agent::{Obstacle, Outcome, Remedy, Situation, Streak};
 use crate::state::{EventKind, Mission, Phase, RateLimit, Snapshot};
 use crate::text;
 
@@ -55,6 +55,7 @@ impl Supervisor<'_> {
             crashes,
             waits: earlier.as_ref().map_or(0, |limit| limit.strikes),
             failed_at: earlier.as_ref().and_then(|limit| limit.failed_at),
+            earlier_crashes: 0,
         };
         let situation = Situation {
             now: Timestamp::now(),
@@ -75,6 +76,9 @@ impl Supervisor<'_> {
                 Remedy::StartAfresh => drop(record.conversations.remove(agent)),
                 // The coordinator says when to go on, and with which agent.
                 Remedy::Wait(obstacle, until) => {
+                    if obstacle == Obstacle::Outage && streak.doubts_the_conversation() {
+                        record.conversations.remove(agent);
+                    }
                     let limit = RateLimit {
                         since: earlier.map_or(situation.now, |limit| limit.since),
                         strikes: streak.waits,

@@ -173,7 +173,7 @@ fn only_its_word_on_the_very_question_lifts_a_hold() {
 #[test]
 fn a_reviewer_waits_out_an_outage() {
     let approval = Step::tool("StructuredOutput", answer(criterion(true)));
-    let outage = Step::fail(500, "Down").times(7);
-    let (sb, _model) = with_own_reviewer(Cli::Claude, "", vec![outage, approval]);
+    let (blip, outage) = (Step::fail(403, "No"), Step::fail(500, "Down").times(7));
+    let (sb, _model) = with_own_reviewer(Cli::Claude, "", vec![blip, outage, approval]);
     sb.finish_the_night().landed_in(1);
 }
