@@ -9,6 +9,7 @@ use crate::git::Oid;
 use crate::merge::{self, LeftOut, Queue};
 use crate::plan::Slug;
 use crate::state::{Candidate, EventKind, Project, QUEUE, Snapshot, Verdict};
+use crate::store::side_by_side;
 use crate::text;
 use crate::view::evidence::Shown;
 use crate::view::progress::Progress;
@@ -19,6 +20,9 @@ use crate::workspace::Site;
 
 /// The most files that are listed for one task.
 const FILES_SHOWN: usize = 12;
+
+/// Listing them takes most of the time of a merge that runs no check.
+const GITS_AT_ONCE: usize = 4;
 
 /// Land done tasks on the base, one commit each
 ///
@@ -82,11 +86,18 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         });
         return Ok(ExitCode::SUCCESS);
     }
-    for (slug, verdict) in candidates
-        .iter()
-        .filter_map(|task| verdicts.get_key_value(&task.slug))
-    {
-        show(&project, &snapshot, slug, verdict)?;
+    let shown = candidates.iter();
+    let shown: Vec<_> = shown
+        .filter_map(|it| verdicts.get_key_value(&it.slug))
+        .collect();
+    let git = &project.git;
+    let table = |(_, it): &(_, &Verdict)| git.diff_table(&it.from, &it.commit, FILES_SHOWN);
+    let shares = shown.chunks(shown.len().div_ceil(GITS_AT_ONCE).max(1));
+    let tables = side_by_side(shares, |share| {
+        share.iter().map(table).collect::<Result<Vec<_>>>()
+    })?;
+    for ((slug, verdict), files) in shown.iter().zip(tables.iter().flatten()) {
+        show(&project, &snapshot, slug, verdict, files)?;
     }
 
     let (mut landed, mut left_out) = (Vec::new(), BTreeMap::new());
@@ -166,7 +177,13 @@ fn preview(
     Ok((order.collect(), preview.left_out))
 }
 
-fn show(project: &Project, snapshot: &Snapshot, slug: &Slug, verdict: &Verdict) -> Result<()> {
+fn show(
+    project: &Project,
+    snapshot: &Snapshot,
+    slug: &Slug,
+    verdict: &Verdict,
+    files: &str,
+) -> Result<()> {
     let Some((task, status)) = snapshot.planned().find(|(task, _)| task.slug == *slug) else {
         return Ok(());
     };
@@ -175,10 +192,7 @@ fn show(project: &Project, snapshot: &Snapshot, slug: &Slug, verdict: &Verdict) 
         paint(BOLD, slug),
         text::one_line(&task.goal, 200)
     ));
-    let files = project
-        .git
-        .diff_table(&verdict.from, &verdict.commit, FILES_SHOWN)?;
-    say(paint(DIM, indent(&files, " ")));
+    say(paint(DIM, indent(files, " ")));
     let secrets = project.secrets()?;
     for line in Shown::read(project, task, status, &secrets)?.brief() {
         say(format!("  {line}"));

@@ -142,11 +142,12 @@ impl Queue<'_> {
         left_out: BTreeMap<Slug, LeftOut>,
     ) -> Result<Integration> {
         let mut builder = Builder::new(self.workspace.project, base, candidates, known, left_out)?;
+        let secrets = self.workspace.project.secrets()?;
         let mut committer = None;
         while let Some(task) = builder.next() {
             let committer = match &mut committer {
                 Some(committer) => committer,
-                none => none.insert(Committer::new(&self.workspace)?),
+                none => none.insert(Committer::new(&self.workspace, &secrets)?),
             };
             let tip = builder.chain.tip().clone();
             let made = match committer.apply(task, &tip).await? {

@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::message::Message;
 use super::{LeftOut, harm};
 use crate::git::{Git, Oid};
+use crate::secrets::{Scanner, Secrets};
 use crate::state::Candidate;
 use crate::workspace::{Caches, CommitHooks, Workspace, conflict};
 
@@ -15,15 +16,17 @@ pub(super) struct Committer<'a> {
     hooks: Option<CommitHooks<'a>>,
     signs: bool,
     email: String,
+    scanner: Scanner<'a>,
 }
 
 impl<'a> Committer<'a> {
-    pub fn new(workspace: &'a Workspace<'a>) -> Result<Self> {
+    pub fn new(workspace: &'a Workspace<'a>, secrets: &'a Secrets) -> Result<Self> {
         let git = workspace.shared_git().with_limit(workspace.check_time()?);
         Ok(Self {
             hooks: workspace.commit_hooks()?,
             signs: git.signs_commits()?,
             email: git.user_email()?,
+            scanner: secrets.scanner()?,
             workspace,
             git,
         })
@@ -82,6 +85,7 @@ impl<'a> Committer<'a> {
             task.subject.as_deref(),
             work,
             &self.email,
+            &self.scanner,
         )?;
         if let Some(hooks) = &self.hooks {
             tree = match hooks.on_tree(tip, &tree).await? {

@@ -6,6 +6,7 @@ use textwrap::{Options, WordSplitter};
 use crate::git::{self, Commit, Oid};
 use crate::plan::Slug;
 use crate::process::Ran;
+use crate::secrets::Scanner;
 use crate::text;
 use crate::workspace::{CommitHooks, Workspace};
 
@@ -52,6 +53,7 @@ impl Message {
         stated: Option<&str>,
         (from, to): (&Oid, &Oid),
         user_email: &str,
+        scanner: &Scanner,
     ) -> Result<Self> {
         let mut commits = workspace.project.repo.log(from, std::slice::from_ref(to))?;
         let is_others =
@@ -69,8 +71,7 @@ impl Message {
         let of_goal = text::one_line(goal.lines().next().unwrap_or_default(), WIDTH);
         let subjects = subjects.into_iter().flatten();
         let subjects = subjects.chain([of_goal.trim_end_matches('.'), slug.as_str()]);
-        let secrets = workspace.project.secrets()?;
-        let is_safe = |line: &str| matches!(secrets.secret_in(line), Ok(None));
+        let is_safe = |line: &str| scanner.scan(line.as_bytes()).is_ok_and(|it| it.is_empty());
         let fit = |lines: Vec<&str>, most| {
             let mut fit = Vec::new();
             for line in lines.iter().filter(|it| is_safe(it)) {
