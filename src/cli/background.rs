@@ -26,7 +26,11 @@ pub enum Command {
     #[command(name = COORDINATE)]
     Coordinate { common_dir: PathBuf },
     #[command(name = SUPERVISE)]
-    Supervise { slug: Slug, common_dir: PathBuf },
+    Supervise {
+        #[arg(value_parser = Slug::of_task_or_attempt)]
+        slug: Slug,
+        common_dir: PathBuf,
+    },
     #[command(name = keeper::SUBCOMMAND)]
     Keep {
         /// Without these two, the keeper only raises the fence

@@ -10,6 +10,7 @@ use super::agents::{BUILT_IN_AGENTS, OwnAgent};
 use super::keys::TIER_NAMES;
 use super::pattern::Pattern;
 use super::source::{quoted, suggest};
+use super::task::Worker;
 use crate::error::Problem;
 
 /// `docs/configuration.md` says what each key does.
@@ -39,6 +40,9 @@ pub struct Config {
     pub writable: Vec<String>,
     pub notify: Option<String>,
     pub reviewer: Reviewer,
+    pub rescue: bool,
+    pub escalate: Option<Worker>,
+    pub qa: bool,
     pub delegate: Delegate,
     pub limits: Limits,
 }
@@ -107,6 +111,8 @@ pub struct Limits {
     pub parallel: usize,
     pub turns: u32,
     pub stuck_turns: u32,
+    /// Rounds of fixes. QA runs before each, and once after the last.
+    pub qa_rounds: u32,
     pub idle: Duration,
     pub task_time: Duration,
     /// `None` is 20 minutes, or more if the measured check needs it.
@@ -144,6 +150,9 @@ impl Default for Config {
             writable: Vec::new(),
             notify: None,
             reviewer: Reviewer::SameAgent,
+            rescue: false,
+            escalate: None,
+            qa: false,
             delegate: Delegate::default(),
             limits: Limits::default(),
         }
@@ -156,6 +165,7 @@ impl Default for Limits {
             parallel: 8,
             turns: 30,
             stuck_turns: 3,
+            qa_rounds: 3,
             idle: Duration::from_mins(15),
             task_time: Duration::from_hours(3),
             check_time: None,

@@ -5,6 +5,7 @@ use super::config::{self, Config, Delegate, Limits, Reviewer, Shared};
 use super::pattern::Tree;
 use super::reader::{Fields, Reader, unplaced};
 use super::source::{Mistake, Source, quoted};
+use super::task::Worker;
 use super::yaml::{self, Node, Value};
 use super::{keys, units};
 use crate::error::Problem;
@@ -143,6 +144,15 @@ impl<'a> Layer<'_, 'a> {
             let reviewer = read_reviewer(self.reader, node, &earlier);
             config.reviewer = reviewer.unwrap_or(Reviewer::SameAgent);
         }
+        self.set("rescue", &mut config.rescue, units::flag);
+        self.set("qa", &mut config.qa, units::flag);
+        if let Some(node) = self.fields.get("escalate") {
+            let is_off = matches!(&node.value, Value::Text { text, .. } if units::flag(text).is_ok_and(|on| !on));
+            config.escalate = match is_off {
+                true => None,
+                false => read_worker(self.reader, node, "`escalate`", &earlier),
+            };
+        }
         self.section("delegate", keys::DELEGATE)
             .read_delegate(&mut config.delegate, &earlier);
     }
@@ -176,6 +186,7 @@ impl<'a> Layer<'_, 'a> {
         self.set("parallel", &mut limits.parallel, units::count);
         self.set("turns", &mut limits.turns, units::count);
         self.set("stuck_turns", &mut limits.stuck_turns, units::count);
+        self.set("qa_rounds", &mut limits.qa_rounds, units::count);
         self.set("idle", &mut limits.idle, units::time_limit);
         self.set("task_time", &mut limits.task_time, units::time_limit);
         self.set("free_disk", &mut limits.free_disk, units::size);
@@ -205,7 +216,7 @@ fn text(text: &str) -> Result<String, Problem> {
     Ok(text.to_owned())
 }
 
-fn read_shared(reader: &mut Reader, node: &Node) -> Option<Shared> {
+pub(super) fn read_shared(reader: &mut Reader, node: &Node) -> Option<Shared> {
     if !matches!(node.value, Value::Map(_)) {
         return Some(Shared {
             path: reader.pattern(node)?,
@@ -238,6 +249,25 @@ fn read_reviewer(reader: &mut Reader, node: &Node, config: &Config) -> Option<Re
     };
     let agent = reader.parsed(agent, |name| config.known_agent(name))?;
     Some(Reviewer::Named { agent, model })
+}
+
+/// An agent's name, or a map with an agent, a model or both.
+pub(super) fn read_worker(
+    reader: &mut Reader,
+    node: &Node,
+    what: &str,
+    config: &Config,
+) -> Option<Worker> {
+    let known = |name: &str| config.known_agent(name);
+    if !matches!(node.value, Value::Map(_)) {
+        let agent = Some(reader.parsed(node, known)?);
+        return Some(Worker { agent, model: None });
+    }
+    let fields = reader.fields(node, what, keys::WORKER);
+    Some(Worker {
+        agent: (fields.get("agent")).and_then(|node| reader.parsed(node, known)),
+        model: fields.get("model").and_then(|node| reader.text(node)),
+    })
 }
 
 fn read_agents(reader: &mut Reader, node: &Node, config: &mut Config) {

@@ -48,6 +48,7 @@ pub(super) const PLAN: &[Key] = &[
     key("base", Text, "The branch to start from and merge into. Default: the one checked out at the first launch."),
     key("questions", TEXTS, "Open questions, shown before launch."),
     key("secrets", TEXTS, "Names of environment variables that the work needs."),
+    key("shared", List(&Either(&Text, &Keys(SHARED))), "Files that any task of this mission may change, besides those in the config."),
     required("tasks", List(&Keys(TASK)), "The tasks. Each gets a worker, a branch and a worktree."),
 ];
 
@@ -61,6 +62,7 @@ pub(super) const TASK: &[Key] = &[
     key("needs", TEXTS, "Slugs of the tasks whose work this one starts from."),
     key("agent", Text, "The agent for this task, in place of the config's."),
     key("model", Text, "The model for this task, in place of the config's."),
+    key("attempts", Either(&Count, &List(&Either(&Text, &Keys(WORKER)))), "Competing attempts, of which the best lands: a number, or the agent and model of each."),
     key("new_tests", Flag, "Whether some test must need the task's code. Set it to false for a refactoring. Default: true."),
     key("fixes_base", Flag, "The task may start while the project's check fails. Every other task needs it."),
 ];
@@ -94,6 +96,9 @@ pub(super) const CONFIG: &[Key] = &[
     key("writable", TEXTS, "More places that may be written inside the fence."),
     key("notify", Text, "A shell command that gets each notable event as JSON on stdin."),
     key("reviewer", Either(&Text, &Keys(REVIEWER)), "The agent that reviews each task as the last step of its gate, or false. Default: the task's own agent, unless that is a command."),
+    key("rescue", Flag, "Give a stuck task a fresh attempt, and then a new plan. Default: false."),
+    key("escalate", Either(&Text, &Keys(WORKER)), "The agent and model of that fresh attempt. Default: the task's own."),
+    key("qa", Flag, "Run QA and rounds of fixes before the mission ends. Default: false."),
     key("delegate", Keys(DELEGATE), "Defaults for one-off jobs and reviews."),
     key("limits", Keys(LIMITS), "Bounds on workers, time and money."),
 ];
@@ -114,6 +119,12 @@ pub(super) const AGENT: &[Key] = &[
 pub(super) const REVIEWER: &[Key] = &[
     required("agent", Text, "The agent that reviews."),
     key("model", Text, "Its model. Default: the agent's own."),
+];
+
+#[rustfmt::skip]
+pub(super) const WORKER: &[Key] = &[
+    key("agent", Text, "The agent. Default: the task's own."),
+    key("model", Text, "Its model. Default: the task's own if the agent is the same, and else the agent's."),
 ];
 
 pub(super) const TIER_NAMES: &[&str] = &["flash", "code", "pro"];
@@ -140,6 +151,7 @@ pub(super) const LIMITS: &[Key] = &[
     key("parallel", Count, "Workers at once. Default: 8."),
     key("turns", Count, "Turns for each task. Default: 30."),
     key("stuck_turns", Count, "Turns in a row that change no file before a task fails. Default: 3."),
+    key("qa_rounds", Count, "Rounds of fixes for what QA finds. Default: 3."),
     key("idle", Duration, "Silence before an agent is restarted. Default: 15m."),
     key("task_time", Duration, "Time for each task. Default: 3h."),
     key("check_time", Duration, "Time for each check. Default: 20m, or more if the check needed it on the base."),

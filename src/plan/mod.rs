@@ -33,5 +33,5 @@ pub use schema::{config_schema, plan_schema, strict_object};
 pub use slug::Slug;
 pub use source::Source;
 pub use stack::{Stack, detect};
-pub use task::{Plan, Scope, Task};
+pub use task::{Plan, Scope, Task, Worker};
 pub use units::{parse_duration, parse_time_of_day};

@@ -52,6 +52,9 @@ impl Graph {
                 .iter()
                 .filter_map(|&need| slugs.get(need).cloned())
                 .collect();
+            for attempt in &mut one.task.attempts {
+                attempt.needs.clone_from(&one.task.needs);
+            }
         }
         (reader.mistake_count() == before).then_some(graph)
     }

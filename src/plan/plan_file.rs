@@ -1,18 +1,22 @@
 //! Reads plan.yaml into a checked [`Plan`].
 
 use super::config::Config;
+use super::config_file::{read_shared, read_worker};
 use super::needs::{Graph, PlacedTask};
 use super::pattern::{Pattern, Tree};
 use super::reader::{Reader, unplaced};
 
 use super::source::{Mistake, Source, Span, bad_value, quoted};
-use super::task::{Plan, Scope, Task};
+use super::task::{Plan, Scope, Task, Worker};
 use super::yaml::{self, Node, Value};
 use super::{keys, overlap, units};
 use crate::error::Problem;
 
 /// The overlap test compares every two of these.
 const MAX_WRITABLE_PATTERNS: usize = 10_000;
+
+/// Each competing attempt costs as much as a task.
+const MAX_ATTEMPTS: usize = 8;
 
 impl Plan {
     /// Reads and checks a plan. The error lists every mistake with its line.
@@ -31,9 +35,12 @@ impl Plan {
             .and_then(|node| reader.parsed(node, branch_name));
         let questions = unplaced(reader.list(fields.get("questions"), Reader::prose));
         let secrets = unplaced(reader.names(fields.get("secrets"), units::variable_name));
+        let shared = unplaced(reader.list(fields.get("shared"), read_shared));
+        let mut config = config.clone();
+        config.shared.extend(shared.iter().cloned());
         let tasks = fields
             .get("tasks")
-            .map(|node| read_tasks(&mut reader, node, config));
+            .map(|node| read_tasks(&mut reader, node, &config));
         reader.finish()?;
         Ok(Plan {
             mission: mission.unwrap_or_default(),
@@ -41,6 +48,7 @@ impl Plan {
             tasks: tasks.unwrap_or_default(),
             questions,
             secrets,
+            shared,
         })
     }
 }
@@ -111,8 +119,11 @@ fn read_task(reader: &mut Reader, node: &Node, config: &Config) -> Option<Placed
     let model = fields.get("model").and_then(|node| reader.text(node));
     let [fixes_base, new_tests] =
         ["fixes_base", "new_tests"].map(|key| reader.parsed(fields.get(key)?, units::flag));
+    let workers = fields
+        .get("attempts")
+        .map(|node| read_attempts(reader, node, config));
     let (slug, slug_span) = slug?;
-    let task = Task {
+    let mut task = Task {
         slug,
         goal: goal.unwrap_or_default(),
         scope,
@@ -123,13 +134,43 @@ fn read_task(reader: &mut Reader, node: &Node, config: &Config) -> Option<Placed
         model,
         fixes_base: fixes_base.unwrap_or(false),
         new_tests: new_tests.unwrap_or(true),
+        attempts: Vec::new(),
     };
+    match workers.unwrap_or_default().as_slice() {
+        [only] => task = task.for_worker(only, config),
+        workers => {
+            let attempt = |(number, worker)| Task {
+                slug: task.slug.attempt(number),
+                ..task.for_worker(worker, config)
+            };
+            task.attempts = (1..).zip(workers).map(attempt).collect();
+        }
+    }
     Some(PlacedTask {
         task,
         slug_span,
         needs,
         writable_spans,
     })
+}
+
+fn read_attempts(reader: &mut Reader, node: &Node, config: &Config) -> Vec<Worker> {
+    let is_number = |text: &str| text.starts_with(|c: char| c.is_ascii_digit() || c == '-');
+    let workers = match &node.value {
+        Value::Text { text, .. } if is_number(text) => {
+            let count: usize = reader.parsed(node, units::count).unwrap_or(0);
+            vec![Worker::default(); count.min(MAX_ATTEMPTS + 1)]
+        }
+        _ => unplaced(reader.list(Some(node), |reader, node| {
+            read_worker(reader, node, "an attempt", config)
+        })),
+    };
+    if workers.len() > MAX_ATTEMPTS {
+        let message = format!("a task has at most {MAX_ATTEMPTS} attempts");
+        reader.refuse(node, &message, "Two or three are usual.");
+        return Vec::new();
+    }
+    workers
 }
 
 fn read_scope(reader: &mut Reader, node: &Node) -> (Scope, Vec<Span>) {

@@ -10,7 +10,8 @@ use crate::error::Problem;
 
 const LONGEST: usize = 64;
 
-/// Safe as part of a branch, as a folder, as a tmux title and as a shell word.
+/// Safe as part of a branch, as a folder, as a tmux title and as a shell word. A competing attempt
+/// has that of its task with a number, as in `auth.2`, which no task of a plan can have.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Slug(String);
@@ -26,7 +27,30 @@ impl Slug {
 
     /// `AUTH_UI` for `auth-ui`. No two tasks of a plan have the same.
     pub fn promise_stem(&self) -> String {
-        self.0.to_ascii_uppercase().replace('-', "_")
+        self.task().0.to_ascii_uppercase().replace('-', "_")
+    }
+
+    /// The slug of this task's competing attempt with this number, from 1.
+    pub fn attempt(&self, number: u8) -> Slug {
+        Slug(format!("{self}.{number}"))
+    }
+
+    /// The task that this is an attempt at, or else itself.
+    pub fn task(&self) -> Slug {
+        Slug(self.0.split('.').next().unwrap_or_default().into())
+    }
+
+    pub fn is_attempt(&self) -> bool {
+        self.0.contains('.')
+    }
+
+    /// Unlike `parse`, this also takes the slug of a competing attempt.
+    pub fn of_task_or_attempt(text: &str) -> Result<Slug, Problem> {
+        let parts = text.split_once('.');
+        match parts.and_then(|(task, number)| Some((task, number.parse().ok()?))) {
+            Some((task, number)) => Ok(task.parse::<Slug>()?.attempt(number)),
+            None => text.parse(),
+        }
     }
 
     /// The slug nearest to any text: `fix-the-login` for `Fix the login!`.
@@ -65,7 +89,7 @@ impl TryFrom<String> for Slug {
     type Error = Problem;
 
     fn try_from(text: String) -> Result<Self, Problem> {
-        text.parse()
+        Self::of_task_or_attempt(&text)
     }
 }
 

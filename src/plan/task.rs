@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::config::{Config, Shared};
 use super::pattern::Pattern;
 use super::slug::Slug;
 use super::source::{quoted, suggest};
@@ -21,6 +22,9 @@ pub struct Plan {
     /// Names of the environment variables that the work needs.
     #[serde(default)]
     pub secrets: Vec<String>,
+    /// For this mission, besides those in the config.
+    #[serde(default)]
+    pub shared: Vec<Shared>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -38,6 +42,16 @@ pub struct Task {
     /// False for a refactoring, whose proof is the old tests.
     #[serde(default = "by_default")]
     pub new_tests: bool,
+    /// Its competing attempts, each as a task with a slug of its own. Empty, or at least two.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attempts: Vec<Task>,
+}
+
+/// Who works on a task. What it leaves open stays as the task has it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Worker {
+    pub agent: Option<String>,
+    pub model: Option<String>,
 }
 
 fn by_default() -> bool {
@@ -51,6 +65,22 @@ impl Task {
             [] => std::slice::from_ref(&self.goal),
             listed => listed,
         }
+    }
+
+    /// The same task for another worker. A model stays only with the agent that it was named for.
+    pub fn for_worker(&self, worker: &Worker, config: &Config) -> Task {
+        let own = self.agent.as_ref().unwrap_or(&config.agent);
+        let is_same_agent = worker.agent.as_ref().is_none_or(|agent| agent == own);
+        Task {
+            agent: worker.agent.clone().or(self.agent.clone()),
+            model: (worker.model.clone()).or(self.model.clone().filter(|_| is_same_agent)),
+            ..self.clone()
+        }
+    }
+
+    /// The task, and after it its competing attempts.
+    pub fn with_attempts(&self) -> impl Iterator<Item = &Task> {
+        std::iter::once(self).chain(&self.attempts)
     }
 }
 
@@ -85,18 +115,24 @@ impl Plan {
 
     /// For a column of slugs.
     pub fn longest_slug(&self) -> usize {
-        let lengths = self.tasks.iter().map(|task| task.slug.as_str().len());
+        let lengths = self.with_attempts().map(|task| task.slug.as_str().len());
         lengths.max().unwrap_or(0)
     }
 
-    pub fn task(&self, slug: &Slug) -> Option<&Task> {
-        self.tasks.iter().find(|task| task.slug == *slug)
+    /// All that may have a worker: each task, and after it its competing attempts.
+    pub fn with_attempts(&self) -> impl Iterator<Item = &Task> {
+        self.tasks.iter().flat_map(Task::with_attempts)
     }
 
-    /// The task that the user named.
+    /// A task, or a competing attempt.
+    pub fn task(&self, slug: &Slug) -> Option<&Task> {
+        self.with_attempts().find(|task| task.slug == *slug)
+    }
+
+    /// The task or the competing attempt that the user named.
     pub fn find(&self, name: &str) -> Result<&Task, Problem> {
-        let found = self.tasks.iter().find(|task| task.slug.as_str() == name);
-        found.ok_or_else(|| no_such_task(name, self.tasks.iter().map(|task| &task.slug)))
+        let found = self.with_attempts().find(|task| task.slug.as_str() == name);
+        found.ok_or_else(|| no_such_task(name, self.with_attempts().map(|task| &task.slug)))
     }
 
     /// All that a task needs, directly or not.

@@ -48,8 +48,9 @@ impl Inputs {
         let root = project.checkout()?;
         let parse = |commit: Option<Oid>| -> Result<(Config, Plan)> {
             let tree = base_tree(project, commit);
-            let config = load_config(root, &project.env, &tree)?;
+            let mut config = load_config(root, &project.env, &tree)?;
             let plan = Plan::parse(source, &config, &tree)?;
+            config.shared.extend(plan.shared.iter().cloned());
             Ok((config, plan))
         };
         // What a pattern means depends on the base's files, and the plan names the base.

@@ -189,7 +189,7 @@ impl Host for Project {
     }
 
     fn record_of(&self, name: &str) -> Result<Option<Record>> {
-        let slug = name.parse().ok();
+        let slug = Slug::of_task_or_attempt(name).ok();
         slug.map_or(Ok(None), |slug| self.files.record(&slug).read())
     }
 
