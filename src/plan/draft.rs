@@ -1,4 +1,4 @@
-//! Plans that swarm writes: the planner's proposal, the skeleton, and tasks added later.
+//! Plans that swarm writes: the planner's proposal and the skeleton.
 //!
 //! A draft is unchecked. It becomes text, and that text goes through [`super::Plan::parse`].
 
@@ -6,10 +6,9 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value as Json, json};
 
 use super::emit::Lines;
+use super::pattern::Pattern;
 use super::schema::strict_object;
-use super::source::Source;
-use super::yaml::{self, Node, Value};
-use crate::error::Problem;
+use super::task::Task;
 
 const HEADER: &str = "\
 Edit this plan freely, then check it with `swarm spec`.
@@ -73,9 +72,9 @@ pub struct TaskDraft {
     pub fixes_base: bool,
     pub new_tests: Option<bool>,
     /// The user's choice and never the planner's, like `model`.
-    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub agent: Option<String>,
-    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
 }
 
@@ -88,12 +87,14 @@ pub struct ScopeDraft {
     pub never: Vec<String>,
 }
 
-fn remove_null_fields(value: &mut Json) {
+/// Models write `null` for a field that they mean to leave out. Who works on a task is not theirs
+/// to choose.
+fn clean_answer(value: &mut Json) {
     match value {
-        Json::Array(items) => items.iter_mut().for_each(remove_null_fields),
+        Json::Array(items) => items.iter_mut().for_each(clean_answer),
         Json::Object(fields) => {
-            fields.retain(|_, field| !field.is_null());
-            fields.values_mut().for_each(remove_null_fields);
+            fields.retain(|key, field| !field.is_null() && key != "agent" && key != "model");
+            fields.values_mut().for_each(clean_answer);
         }
         _ => {}
     }
@@ -103,12 +104,24 @@ fn blank_as_none<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D
     Ok(Option::<String>::deserialize(from)?.filter(|text| !text.trim().is_empty()))
 }
 
-/// The schema of a [`Proposal`].
-pub fn proposal_schema() -> Json {
-    let text = |about: &str| json!({ "type": "string", "description": about });
-    let optional = |about: &str| json!({ "type": ["string", "null"], "description": about });
-    let texts = |about: &str| json!({ "type": "array", "items": { "type": "string" }, "description": about });
-    let flag = |about: &str| json!({ "type": "boolean", "description": about });
+fn text(about: &str) -> Json {
+    json!({ "type": "string", "description": about })
+}
+
+fn optional(about: &str) -> Json {
+    json!({ "type": ["string", "null"], "description": about })
+}
+
+fn texts(about: &str) -> Json {
+    json!({ "type": "array", "items": { "type": "string" }, "description": about })
+}
+
+fn flag(about: &str) -> Json {
+    json!({ "type": "boolean", "description": about })
+}
+
+/// The schema of a [`TaskDraft`] in an agent's answer.
+pub fn task_schema() -> Json {
     let scope = strict_object(json!({
         "create": texts("New files and folders. One pattern each, relative to the repository root: \
             `dir/` is all below it, `*` stays inside a folder, `**` crosses folders."),
@@ -134,13 +147,18 @@ pub fn proposal_schema() -> Json {
     if let Some(required) = task["required"].as_array_mut() {
         required.retain(|name| name != "new_tests");
     }
+    task
+}
+
+/// The schema of a [`Proposal`].
+pub fn proposal_schema() -> Json {
     let shared = strict_object(json!({
         "path": text("A file, relative to the repository root."),
         "regenerate": optional("For a lockfile: the shell command that brings it in line with the \
             manifests."),
     }));
     strict_object(json!({
-        "tasks": { "type": "array", "items": task },
+        "tasks": { "type": "array", "items": task_schema() },
         "questions": texts("What the mission leaves open and the user should settle before launch."),
         "secrets": texts("Names, never values, of environment variables that the work needs."),
         "context": text("Markdown notes on the project that every worker should read."),
@@ -160,9 +178,8 @@ pub fn proposal_schema() -> Json {
 }
 
 impl Proposal {
-    /// Models write `null` for a field that they mean to leave out.
     pub fn from_answer(mut answer: Json) -> serde_json::Result<Self> {
-        remove_null_fields(&mut answer);
+        clean_answer(&mut answer);
         serde_json::from_value(answer)
     }
 
@@ -206,125 +223,90 @@ fn opening(mission: &str) -> Lines {
     lines
 }
 
-fn task_list(tasks: &[TaskDraft]) -> String {
-    tasks
-        .iter()
-        .map(TaskDraft::to_yaml)
-        .collect::<Vec<_>>()
-        .join("\n")
+pub(super) fn task_list(tasks: &[TaskDraft]) -> String {
+    let entry = |task: &TaskDraft| {
+        let mut lines = Lines::default();
+        lines.item(&task.written());
+        lines.finish()
+    };
+    Vec::from_iter(tasks.iter().map(entry)).join("\n")
+}
+
+/// Whether a key with this value means the same as no key.
+pub(super) fn is_default(key: &str, value: &Json) -> bool {
+    match value {
+        Json::Bool(flag) => *flag == (key == "new_tests"),
+        Json::String(text) => text.trim().is_empty(),
+        Json::Array(items) => items.is_empty(),
+        _ => value.is_null(),
+    }
+}
+
+/// `value` without the keys that need not be written.
+pub(super) fn without_defaults(mut value: Json) -> Json {
+    if let Json::Object(fields) = &mut value {
+        fields.retain(|key, field| !is_default(key, field));
+        (fields.values_mut()).for_each(|field| *field = without_defaults(field.take()));
+    }
+    value
 }
 
 impl TaskDraft {
-    fn to_yaml(&self) -> String {
-        let mut scope = Lines::default();
-        scope.short_list("create", &self.scope.create);
-        scope.short_list("modify", &self.scope.modify);
-        scope.short_list("read", &self.scope.read);
-        scope.short_list("never", &self.scope.never);
-        let mut task = Lines::default();
-        task.text("slug", &self.slug);
-        task.text("goal", &self.goal);
-        if self.fixes_base {
-            task.line("fixes_base: true");
-        }
-        if self.new_tests == Some(false) {
-            task.line("new_tests: false");
-        }
-        task.short_list("needs", &self.needs);
-        task.section("scope", scope);
-        task.list("acceptance", &self.acceptance);
-        task.optional("check", &self.check);
-        task.optional("agent", &self.agent);
-        task.optional("model", &self.model);
-        let mut entry = Lines::default();
-        entry.entry(task);
-        entry.finish()
+    /// Reads a task of an agent's answer, which cannot set `agent` or `model`.
+    pub fn from_answer(mut answer: Json) -> serde_json::Result<Self> {
+        clean_answer(&mut answer);
+        serde_json::from_value(answer)
     }
-}
 
-/// The plan's text with `tasks` added after the others. Every byte that the user wrote stays.
-pub fn append_tasks(source: &Source, tasks: &[TaskDraft]) -> Result<String, Problem> {
-    let count = |root: &Node| {
-        root.pair("tasks")
-            .map_or(0, |(_, list)| list.items().count())
-    };
-    let root = yaml::parse(source)?;
-    let extended = insertion(&source.text, &root, tasks).and_then(|(at, addition)| {
-        let (before, after) = source.text.split_at_checked(at)?;
-        let line_end = if source.text.contains("\r\n") {
-            "\r\n"
-        } else {
-            "\n"
-        };
-        Some(Source::new(
-            &source.name,
-            [before, &addition.replace('\n', line_end), after].concat(),
-        ))
-    });
-    let is_sound = |extended: &Source| {
-        yaml::parse(extended).is_ok_and(|new| count(&new) == count(&root) + tasks.len())
-    };
-    extended
-        .filter(is_sound)
-        .map(|extended| extended.text)
-        .ok_or_else(|| {
-            Problem::invalid(format!(
-                "cannot add tasks to {} as it is laid out",
-                source.name
-            ))
-            .hint(format!(
-                "Add them to the list under `tasks:` yourself:\n{}",
-                task_list(tasks)
-            ))
+    /// Every key, in the order in which a plan file has them.
+    pub(super) fn fields(&self) -> Json {
+        json!({
+            "slug": self.slug,
+            "goal": self.goal,
+            "fixes_base": self.fixes_base,
+            "new_tests": self.new_tests,
+            "needs": self.needs,
+            "scope": self.scope,
+            "acceptance": self.acceptance,
+            "check": self.check,
+            "agent": self.agent,
+            "model": self.model,
         })
+    }
+
+    pub(super) fn written(&self) -> Json {
+        without_defaults(self.fields())
+    }
 }
 
-/// Where to insert what.
-fn insertion(text: &str, root: &Node, tasks: &[TaskDraft]) -> Option<(usize, String)> {
-    let (key, list) = root.pair("tasks")?;
-    if text.get(list.span.clone())?.starts_with('[') {
-        let entries: Vec<String> = tasks.iter().map(|task| json!(task).to_string()).collect();
-        return Some(match list.items().last() {
-            Some(last) => (
-                last.span.end,
-                entries.iter().flat_map(|entry| [", ", entry]).collect(),
-            ),
-            None => (list.span.start + 1, entries.join(", ")),
-        });
+impl From<&Task> for TaskDraft {
+    fn from(task: &Task) -> Self {
+        let texts = |patterns: &[Pattern]| patterns.iter().map(Pattern::to_string).collect();
+        Self {
+            slug: task.slug.to_string(),
+            goal: task.goal.clone(),
+            scope: ScopeDraft {
+                create: texts(&task.scope.create),
+                modify: texts(&task.scope.modify),
+                read: texts(&task.scope.read),
+                never: texts(&task.scope.never),
+            },
+            acceptance: task.acceptance.clone(),
+            check: task.check.clone(),
+            needs: task.needs.iter().map(ToString::to_string).collect(),
+            fixes_base: task.fixes_base,
+            new_tests: Some(task.new_tests),
+            agent: task.agent.clone(),
+            model: task.model.clone(),
+        }
     }
-    let Value::Map(pairs) = &root.value else {
-        return None;
-    };
-    let next_key = pairs
-        .iter()
-        .map(|(other, _)| other.span.start)
-        .find(|&start| start > key.span.start);
-    let section = text.get(key.span.start..next_key.unwrap_or(text.len()))?;
-    let indentation_of = |line: &str| line.len() - line.trim_start().len();
-    let first_entry = section
-        .lines()
-        .find(|line| line.trim_start().starts_with('-'));
-    let indentation = first_entry.map_or(2, indentation_of);
-    // Blank lines and outer comments at the end lead up to what follows the list.
-    let is_trailing = |line: &&str| {
-        matches!(line.trim(), "---" | "...") && indentation_of(line) == 0
-            || line.trim().is_empty()
-            || line.trim_start().starts_with('#') && indentation_of(line) <= indentation
-    };
-    let trailing: usize = section
-        .split_inclusive('\n')
-        .rev()
-        .take_while(is_trailing)
-        .map(str::len)
-        .sum();
-    let at = key.span.start + section.len() - trailing;
-    let mut addition = Lines::default();
-    if !text.get(..at)?.ends_with('\n') {
-        addition.line("");
+}
+
+impl SharedDraft {
+    pub(super) fn written(&self) -> Json {
+        match &self.regenerate {
+            Some(command) => json!({ "path": self.path, "regenerate": command }),
+            None => json!(self.path),
+        }
     }
-    if first_entry.is_some() {
-        addition.line("");
-    }
-    addition.nested(&" ".repeat(indentation), &task_list(tasks));
-    Some((at, addition.finish()))
 }

@@ -3,11 +3,15 @@
 //! A serializer cannot place comments or add to a file that a person laid out, so lines are put
 //! together here.
 
+use serde_json::Value as Json;
 use serde_saphyr::DoubleQuoted;
 
 use super::yaml::NO_BREAK_SPACE;
 
 const WIDTH: usize = 100;
+
+/// The keys whose lists have an entry a line, however short.
+const SENTENCES: [&str; 2] = ["acceptance", "questions"];
 
 /// Lines of YAML.
 #[derive(Default)]
@@ -63,21 +67,43 @@ impl Lines {
 
     /// A list of names or patterns, on one line if it fits.
     pub fn short_list(&mut self, key: &str, items: &[String]) {
-        let entry = |item: &String| {
-            if item.contains([',', '[', ']', '{', '}', '?', ':']) {
-                quote(item)
-            } else {
-                scalar(item)
-            }
-        };
-        let line = format!(
-            "{key}: [{}]",
-            items.iter().map(entry).collect::<Vec<_>>().join(", ")
-        );
+        let entries = Vec::from_iter(items.iter().map(|item| flow_scalar(item)));
+        let line = format!("{key}: [{}]", entries.join(", "));
         if items.is_empty() || line.len() > WIDTH - 10 {
             self.list(key, items);
         } else {
             self.line(&line);
+        }
+    }
+
+    /// A key with any value.
+    pub fn field(&mut self, key: &str, value: &Json) {
+        let mut body = Lines::default();
+        match value {
+            Json::String(text) => self.text(key, text),
+            Json::Array(items) if !items.is_empty() => {
+                let names = items.iter().map(|item| item.as_str().map(String::from));
+                match names.collect::<Option<Vec<_>>>() {
+                    Some(names) if !SENTENCES.contains(&key) => self.short_list(key, &names),
+                    _ => items.iter().for_each(|item| body.item(item)),
+                }
+            }
+            Json::Object(fields) => fields.iter().for_each(|(key, it)| body.field(key, it)),
+            _ => self.line(&format!("{key}: {value}")),
+        }
+        self.section(key, body);
+    }
+
+    /// Any value as an entry of a list.
+    pub fn item(&mut self, value: &Json) {
+        match value {
+            Json::String(text) => self.value("-", text),
+            Json::Object(fields) => {
+                let mut body = Lines::default();
+                fields.iter().for_each(|(key, it)| body.field(key, it));
+                self.entry(body);
+            }
+            _ => self.line(&format!("- {}", flow(value, false))),
         }
     }
 
@@ -115,6 +141,43 @@ fn is_special(c: char) -> bool {
             c,
             '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
         )
+}
+
+/// A value on one line, for a place inside brackets. With `as_json`, it is valid JSON too.
+pub(super) fn flow(value: &Json, as_json: bool) -> String {
+    match value {
+        Json::String(text) if as_json => {
+            let escaped = |c| match is_special(c) {
+                true => format!("\\u{:04x}", u32::from(c)),
+                false => c.to_string(),
+            };
+            let quoted = Json::from(text.trim()).to_string();
+            quoted.chars().map(escaped).collect()
+        }
+        Json::String(text) => flow_scalar(text.trim()),
+        Json::Array(items) => {
+            let items = Vec::from_iter(items.iter().map(|item| flow(item, as_json)));
+            format!("[{}]", items.join(", "))
+        }
+        Json::Object(fields) => {
+            let pairs = fields.iter().map(|(key, it)| flow_pair(key, it, as_json));
+            format!("{{{}}}", Vec::from_iter(pairs).join(", "))
+        }
+        _ => value.to_string(),
+    }
+}
+
+pub(super) fn flow_pair(key: &str, value: &Json, as_json: bool) -> String {
+    format!("{}: {}", flow(&key.into(), as_json), flow(value, as_json))
+}
+
+fn flow_scalar(text: &str) -> String {
+    // A parser may take a `-` before a comma or a bracket for the start of a list.
+    if text.contains([',', '[', ']', '{', '}', '?', ':']) || text.ends_with(" -") {
+        quote(text)
+    } else {
+        scalar(text)
+    }
 }
 
 fn scalar(text: &str) -> String {

@@ -7,10 +7,13 @@ mod agents;
 mod common_path;
 mod config;
 mod config_file;
+mod document;
 pub mod draft;
+mod edit;
 mod emit;
 mod form;
 mod keys;
+mod layout;
 mod needs;
 mod overlap;
 mod pattern;
@@ -23,11 +26,15 @@ mod source;
 pub mod stack;
 mod task;
 mod units;
+mod written;
 mod yaml;
 
 pub use agents::{BUILT_IN_AGENTS, COMMON_ACP_AGENTS, OwnAgent};
 pub use config::{Config, Delegate, Limits, Reviewer, Shared, Tier, Tiers, distinct_checks};
-pub use draft::{Proposal, ScopeDraft, TaskDraft, append_tasks, proposal_schema, skeleton};
+pub use draft::{
+    Proposal, ScopeDraft, SharedDraft, TaskDraft, proposal_schema, skeleton, task_schema,
+};
+pub use edit::PlanEdit;
 pub use pattern::{PathKind, Pattern, Tree};
 pub use schema::{config_schema, plan_schema, strict_object};
 pub use slug::Slug;

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use super::keys::{Key, hint_for};
 use super::pattern::{Pattern, Tree};
 use super::source::{MAX_FILE_SIZE, Mistake, Source, Span, quoted};
-use super::yaml::{NO_BREAK_SPACE, Node, QUOTE_IT, Value};
+use super::yaml::{NO_BREAK_SPACE, Node, QUOTE_IT, Value, key_name};
 use crate::error::Problem;
 use crate::shell;
 
@@ -130,7 +130,7 @@ impl<'a> Reader<'a> {
         let before = self.mistake_count();
         let mut fields = Fields::default();
         for field in self.entries(node, what) {
-            let name = field.name.to_lowercase().replace(['-', ' '], "_");
+            let name = key_name(field.name);
             match keys.iter().find(|key| key.name == name) {
                 Some(key) => {
                     if let Some(first) = fields.0.insert(key.name, field.value) {

@@ -24,6 +24,10 @@ pub(super) const QUOTE_IT: &str = "Put the whole value in quotes.";
 pub(super) struct Node {
     pub value: Value,
     pub span: Span,
+    /// Where the `*name` stands, if this is an alias. All else is that of the value that it names.
+    pub alias: Option<Span>,
+    /// A list or a map in brackets.
+    pub is_flow: bool,
     weight: usize,
     depth: usize,
 }
@@ -46,6 +50,8 @@ impl Node {
         Self {
             value,
             span,
+            alias: None,
+            is_flow: false,
             weight,
             depth: 0,
         }
@@ -67,10 +73,11 @@ impl Node {
         let Value::Map(pairs) = &self.value else {
             return None;
         };
-        pairs.iter().find(|(key, _)| {
-            key.as_text()
-                .is_some_and(|key| key.eq_ignore_ascii_case(name))
-        })
+        pairs.iter().find(|(key, _)| key.is_key(name))
+    }
+
+    pub fn is_key(&self, name: &str) -> bool {
+        self.as_text().is_some_and(|key| key_name(key) == name)
     }
 
     /// The entries of a list. One value stands for a list of one, and empty entries are left out.
@@ -81,6 +88,11 @@ impl Node {
         };
         items.iter().filter(|item| !item.is_empty())
     }
+}
+
+/// A key may be written in any case, and with `-` or a space for `_`.
+pub(super) fn key_name(written: &str) -> String {
+    written.to_lowercase().replace(['-', ' '], "_")
 }
 
 /// A list or map whose end has not come yet.
@@ -94,7 +106,8 @@ impl Open {
     fn close(self, is_map: bool, end: &Span) -> Node {
         // A block ends where the next thing starts, which may be far below its last value.
         let last = self.children.iter().map(|child| child.span.end).max();
-        let end = last.filter(|_| end.is_empty()).unwrap_or(end.end);
+        let is_flow = !end.is_empty();
+        let end = last.filter(|_| !is_flow).unwrap_or(end.end);
         let weight: usize = self.children.iter().map(|child| child.weight).sum();
         let depth = self.children.iter().map(|child| child.depth).max();
         let value = if is_map {
@@ -106,6 +119,8 @@ impl Open {
         Node {
             value,
             span: self.start..end.max(self.start),
+            alias: None,
+            is_flow,
             weight: weight + WEIGHT_OF_A_VALUE,
             depth: depth.unwrap_or(0) + 1,
         }
@@ -163,7 +178,8 @@ fn build(text: &str) -> Result<Node, Mistake> {
                 let node =
                     node.ok_or_else(|| Mistake::new(&span, "this alias is inside what it names"))?;
                 total_weight += node.weight;
-                (node, 0)
+                let alias = Some(span);
+                (Node { alias, ..node }, 0)
             }
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
                 if open.len() >= MAX_DEPTH {

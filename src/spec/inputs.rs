@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::error::Problem;
 use crate::git::{Oid, StatusKind};
-use crate::plan::{Config, PathKind, Plan, Source, Stack, TaskDraft, Tree, append_tasks, detect};
+use crate::plan::{Config, PathKind, Plan, PlanEdit, Source, Stack, TaskDraft, Tree, detect};
 use crate::process::Env;
 use crate::state::{Project, Snapshot, TaskStatus};
 use crate::store::{digest, rewrite};
@@ -27,24 +27,28 @@ pub struct Inputs {
 
 impl Inputs {
     pub fn load(project: &Project) -> Result<Self> {
-        let source = Source::read(&project.checkout()?.join(PLAN_FILE), PLAN_FILE)?;
-        let missing = || {
-            Problem::invalid(format!("there is no {PLAN_FILE}")).hint("swarm init \"your mission\"")
-        };
-        Self::with_plan(project, &source.ok_or_else(missing)?)
+        Self::with_plan(project, &plan_source(project)?)
     }
 
     /// Appends `tasks` to the plan file, unless that would make the plan invalid.
     pub fn add_tasks(project: &Project, tasks: &[TaskDraft]) -> Result<Self> {
-        let path = project.checkout()?.join(PLAN_FILE);
-        let plan = Source::new(PLAN_FILE, fs_err::read_to_string(&path)?);
-        let plan = Source::new(PLAN_FILE, append_tasks(&plan, tasks)?);
+        let edit = PlanEdit {
+            tasks: tasks.to_vec(),
+            ..PlanEdit::default()
+        };
+        Self::edit(project, &edit)
+    }
+
+    /// Changes the plan file, unless that would make the plan invalid.
+    pub fn edit(project: &Project, edit: &PlanEdit) -> Result<Self> {
+        let plan = Source::new(PLAN_FILE, edit.apply(&plan_source(project)?)?);
         let inputs = Self::with_plan(project, &plan)?;
-        rewrite(&path, plan.text.as_bytes())?;
+        rewrite(&project.checkout()?.join(PLAN_FILE), plan.text.as_bytes())?;
         Ok(inputs)
     }
 
-    fn with_plan(project: &Project, source: &Source) -> Result<Self> {
+    /// The inputs as they would be if the plan file held `source`.
+    pub fn with_plan(project: &Project, source: &Source) -> Result<Self> {
         let root = project.checkout()?;
         let parse = |commit: Option<Oid>| -> Result<(Config, Plan)> {
             let tree = base_tree(project, commit);
@@ -71,6 +75,14 @@ impl Inputs {
             digest,
         })
     }
+}
+
+/// The plan file as it is now.
+pub fn plan_source(project: &Project) -> Result<Source> {
+    let source = Source::read(&project.checkout()?.join(PLAN_FILE), PLAN_FILE)?;
+    let missing =
+        || Problem::invalid(format!("there is no {PLAN_FILE}")).hint("swarm init \"your mission\"");
+    Ok(source.ok_or_else(missing)?)
 }
 
 fn base_of(project: &Project, plan: &Plan) -> Result<String> {

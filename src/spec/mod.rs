@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 pub use inputs::{
     CONFIG_FILE, CONTEXT_FILE, Inputs, PLAN_FILE, base_tree, detect_stack, entry_on_disk,
-    load_config,
+    load_config, plan_source,
 };
 
 use crate::model::Brief;

@@ -1,12 +1,10 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
-use swarm::plan::{
-    Proposal, ScopeDraft, Source, TaskDraft, append_tasks, proposal_schema, skeleton,
-};
+use swarm::plan::{Proposal, ScopeDraft, TaskDraft, proposal_schema, skeleton};
 
 use crate::{assert_refused, plan, seeded};
 
-fn fix() -> TaskDraft {
+pub fn fix() -> TaskDraft {
     TaskDraft {
         slug: "fix".into(),
         goal: "Make the check pass:\n\n  it fails".into(),
@@ -78,49 +76,7 @@ fn the_skeleton_asks_for_tasks_and_its_sample_is_valid() {
     assert_eq!(plan(&uncommented).unwrap().tasks.len(), 2);
 }
 
-#[test]
-fn tasks_are_added_and_all_else_stays() {
-    let example = include_str!("../../examples/plan.yaml");
-    for text in [
-        example,
-        example.trim_end(),
-        &format!("\u{feff}{}", example.replace('\n', "\r\n")),
-        &skeleton("m"),
-        "tasks:\n- slug: a\n  scope: {create: a}\n  goal: |\n    g\n    # h\n\n# About the mission\nmission: m\n...\n",
-        "mission: m\ntasks: []\n",
-        "mission: m\ntasks: [{slug: a, goal: g, scope: {create: a}}, ] # ]\n",
-        r#"{"mission": "m", "tasks": [{"slug": "a", "goal": "g", "scope": {"create": ["a"]}}]}"#,
-    ] {
-        let extended = append_tasks(&Source::new("plan.yaml", text), &[fix()]).unwrap();
-        let same_start = text
-            .bytes()
-            .zip(extended.bytes())
-            .take_while(|(a, b)| a == b)
-            .count();
-        assert!(extended.ends_with(&text[same_start..]), "{extended}");
-        assert_eq!(
-            extended.contains("\r\n"),
-            !extended.replace("\r\n", "").contains('\n') && text.contains('\n')
-        );
-        let after = plan(&extended).unwrap().tasks;
-        assert_eq!(after[0].goal, fix().goal);
-        let before = plan(text).map(|plan| plan.tasks).unwrap_or_default();
-        assert!(
-            before
-                .iter()
-                .map(|task| &task.goal)
-                .eq(after[1..].iter().map(|task| &task.goal)),
-            "{extended}"
-        );
-    }
-    let single = Source::new("plan.yaml", "mission: m\ntasks:\n  slug: a\n");
-    assert_refused(
-        append_tasks(&single, &[fix()]),
-        &["yourself", "- slug: fix"],
-    );
-}
-
-fn any_text() -> impl Strategy<Value = String> {
+pub fn any_text() -> impl Strategy<Value = String> {
     let tricky = vec![
         " ", "\n", "\n", "\t", "\r", ":", "#", "-", "---", "...", "'", "\"", "\\", "*", "&", "!",
         "|", ">", "[", "{", ",", "?", "null", "~", "a", "1", "\u{85}", "\u{a0}", "\u{1b}",

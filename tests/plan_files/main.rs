@@ -2,6 +2,7 @@
 
 mod config;
 mod draft;
+mod edit;
 mod patterns;
 mod plan;
 mod reference;
