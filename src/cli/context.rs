@@ -44,12 +44,18 @@ pub fn confirm(question: &str, yes: bool, command: &str) -> Result<bool> {
     if yes {
         return Ok(true);
     }
-    if !has_terminal() {
-        let problem = Problem::invalid(format!("there is no terminal to ask at: {question}"));
-        return Err(problem.hint(format!("{command} --yes")).into());
-    }
+    require_terminal(question, command)?;
     write!(anstream::stderr(), "{question} [y/N] ")?;
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer)?;
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
+/// For a command that would do costly work before it gets to [`confirm`].
+pub fn require_terminal(question: &str, command: &str) -> Result<()> {
+    if has_terminal() {
+        return Ok(());
+    }
+    let problem = Problem::invalid(format!("there is no terminal to ask at: {question}"));
+    Err(problem.hint(format!("{command} --yes")).into())
 }

@@ -47,9 +47,13 @@ pub async fn run(context: &Context, args: &Args) -> Result<()> {
 
 /// Launches with live progress.
 pub async fn start(project: &Project, launch: &Launch<'_>) -> Result<Snapshot> {
-    let patience = match has_terminal() {
+    launch::start(project, launch, patience(), &Progress::default()).await
+}
+
+/// How long to wait for the first workers.
+pub fn patience() -> Duration {
+    match has_terminal() {
         true => Duration::MAX,
         false => UNATTENDED_WAIT,
-    };
-    launch::start(project, launch, patience, &Progress::default()).await
+    }
 }

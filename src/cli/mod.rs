@@ -18,6 +18,7 @@ mod launch;
 mod logs;
 mod man;
 mod merge;
+mod plan;
 mod report;
 mod run;
 mod schema;
@@ -71,6 +72,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Init(init::Args),
+    Plan(plan::Args),
     Spec(spec::Args),
     Launch(launch::Args),
     Status(status::Args),
@@ -141,6 +143,7 @@ fn run(Cli { folder, command }: Cli) -> Result<ExitCode> {
     let has_wound_up = !is_job && context.recover_jobs(matches!(command, Command::Clean(_)));
     match command {
         Command::Init(args) => done(block_on(init::run(context, &args))),
+        Command::Plan(args) => block_on(plan::run(context, &args)),
         Command::Spec(args) => done(spec::run(context, &args)),
         Command::Launch(args) => done(block_on(launch::run(context, &args))),
         Command::Status(args) => done(status::run(context, &args)),

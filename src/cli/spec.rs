@@ -4,7 +4,7 @@ use super::Context;
 use crate::plan::Plan;
 use crate::spec::{self, Inputs};
 use crate::text;
-use crate::view::style::{BOLD, DIM, paint};
+use crate::view::style::{BOLD, DIM, WARN, paint};
 use crate::view::{self, say};
 
 /// Validate the plan and render each task's spec and prompt
@@ -68,6 +68,18 @@ pub fn show_plan(plan: &Plan) {
             "{slug}  {goal}\n{:column$}  {}",
             "",
             paint(DIM, scope)
+        ));
+    }
+    show_open_points(plan);
+}
+
+/// What the user should see to before the work is left alone.
+pub fn show_open_points(plan: &Plan) {
+    for unmet in plan.unmet_requirements() {
+        say(format!(
+            "\n{} {}",
+            paint(WARN, "Not planned:"),
+            text::plain(&unmet)
         ));
     }
     for question in &plan.questions {

@@ -65,7 +65,7 @@ pub async fn launch(
     let git = project.git.clone();
     let dirt = std::thread::Builder::new().spawn(move || git.status())?;
     let (continued, replaced) = match Snapshot::read_if_any(project)? {
-        Some(earlier) if is_another_mission(&earlier, &inputs.plan)? => (None, Some(earlier)),
+        Some(last) if is_another_mission(&last, &inputs.plan, options)? => (None, Some(last)),
         earlier => (earlier, None),
     };
     let findings = findings.filter(|_| continued.is_some());
@@ -105,7 +105,10 @@ pub async fn launch(
         None => Vec::new(),
     };
     for (slug, brief) in briefs {
-        store_brief(project, slug, brief, changed.contains(slug))?;
+        let status = continued.as_ref().and_then(|earlier| earlier.task(slug));
+        let stays_stopped =
+            options.is_revision && status.is_some_and(|it| it.state == State::Stopped);
+        store_brief(project, slug, brief, changed.contains(slug), stays_stopped)?;
     }
     if let Some(findings) = findings {
         findings.store(project, &mission)?;
@@ -131,7 +134,7 @@ async fn probe_beside_a_running_mission(
         return Ok(None);
     };
     // A plan that is going to be refused is worth no request.
-    is_another_mission(&earlier, &inputs.plan)?;
+    is_another_mission(&earlier, &inputs.plan, options)?;
     let mission = freeze(
         project,
         inputs,
@@ -146,7 +149,7 @@ async fn probe_beside_a_running_mission(
 }
 
 /// Whether `plan` follows the earlier mission, as opposed to editing it.
-fn is_another_mission(earlier: &Snapshot, plan: &Plan) -> Result<bool> {
+fn is_another_mission(earlier: &Snapshot, plan: &Plan, options: &Options) -> Result<bool> {
     let old = &earlier.mission.plan;
     let unmerged: Vec<_> = earlier
         .tasks
@@ -176,7 +179,8 @@ fn is_another_mission(earlier: &Snapshot, plan: &Plan) -> Result<bool> {
     let dropped = unmerged.iter().filter(|task| !is_kept(&task.slug));
     let at_risk = text::list(
         dropped
-            .filter(|task| is_new || task.pid.is_some())
+            // A revision may take out a task that is at work. Its supervisor then stops it.
+            .filter(|task| is_new || task.pid.is_some() && !options.is_revision)
             .map(|task| &task.slug),
         10,
     );
@@ -199,7 +203,13 @@ fn is_another_mission(earlier: &Snapshot, plan: &Plan) -> Result<bool> {
 }
 
 /// If the task `is_changed`, its worker is told so, with the lines that are new in its spec.
-fn store_brief(project: &Project, slug: &Slug, brief: &Brief, is_changed: bool) -> Result<()> {
+fn store_brief(
+    project: &Project,
+    slug: &Slug,
+    brief: &Brief,
+    is_changed: bool,
+    stays_stopped: bool,
+) -> Result<()> {
     let file = project.files.brief(slug);
     let stored = file.read()?.unwrap_or_default();
     if is_changed {
@@ -221,7 +231,15 @@ fn store_brief(project: &Project, slug: &Slug, brief: &Brief, is_changed: bool) 
             edits,
             ..brief.clone()
         })?;
-        project.files.inbox(slug).post(&Order::Message(news))?;
+        if stays_stopped {
+            // In the inbox, the message would start the task.
+            let _idle = project.files.task_lock(slug.as_str()).take()?;
+            let mut record = project.files.record(slug).read_or_default()?;
+            record.take_message(news);
+            project.files.record(slug).write(&record)?;
+        } else {
+            project.files.inbox(slug).post(&Order::Message(news))?;
+        }
     }
     match stored == *brief {
         true => Ok(()),
@@ -303,7 +321,7 @@ fn freeze(
             Some(old) => old.plan.task(slug).is_none(),
             None => (chosen.is_empty() || chosen.contains(slug)) && !is_running,
         };
-        let round = if is_renewed {
+        let round = if is_renewed || revised.is_some() && is_worth_a_retry(earlier, plan, slug) {
             Some(launch)
         } else {
             old.and_then(|old| old.rounds.get(slug))
@@ -365,6 +383,15 @@ fn freeze(
         dropped,
         deadline,
         spend_ceiling,
+    })
+}
+
+/// Whether the task has failed or is blocked, and `plan` alters it.
+fn is_worth_a_retry(earlier: Option<&Snapshot>, plan: &Plan, slug: &Slug) -> bool {
+    earlier.is_some_and(|earlier| {
+        let phase = earlier.task(slug).map(|task| &task.record.phase);
+        matches!(phase, Some(Phase::Failed(_) | Phase::Blocked(_)))
+            && earlier.mission.plan.task(slug) != plan.task(slug)
     })
 }
 

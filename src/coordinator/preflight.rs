@@ -179,6 +179,7 @@ pub fn remark_on_plan(
             "open question, which a worker will answer by assuming: {question}"
         ));
     }
+    remarks.warnings.extend(plan.unmet_requirements());
     let unverified = tasks.iter().filter(|task| !mission.verifies(task));
     let unverified = text::list(unverified.map(|task| &task.slug), 5);
     if !unverified.is_empty() {

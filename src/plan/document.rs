@@ -10,6 +10,7 @@ use super::layout::{Collection, Entry, Layout, Step};
 use super::source::{Source, Span};
 use super::yaml::{self, Node};
 use crate::error::Problem;
+use crate::text;
 
 /// Text that takes the place of a span.
 type Splice = (Span, String);
@@ -160,15 +161,10 @@ impl Document {
         let old = &self.source.text;
         let line_break = if old.contains("\r\n") { "\r\n" } else { "\n" };
         splices.retain(|(span, new)| !span.is_empty() || !new.is_empty());
-        splices.sort_by_key(|(span, _)| span.start);
-        let (mut text, mut at) = (String::new(), 0);
-        for (span, new) in splices {
-            text += old.get(at..span.start)?;
-            text += &new.replace('\n', line_break);
-            at = span.end;
+        for (_, new) in &mut splices {
+            *new = new.replace('\n', line_break);
         }
-        text += old.get(at..)?;
-        self.source.text = text;
+        self.source.text = text::splice(old, splices);
         self.root = yaml::parse(&self.source).ok()?;
         Some(())
     }

@@ -7,6 +7,7 @@ use serde_json::{Value as Json, json};
 
 use super::emit::Lines;
 use super::pattern::Pattern;
+use super::requirement::Requirement;
 use super::schema::strict_object;
 use super::task::Task;
 
@@ -36,12 +37,16 @@ const SAMPLE_TASKS: &str = r#"- slug: auth                    # names the branch
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Proposal {
+    pub requirements: Vec<Requirement>,
     pub tasks: Vec<TaskDraft>,
-    pub questions: Vec<String>,
+    /// In a revision, the slugs of the tasks that stay as they are.
+    pub unchanged: Vec<String>,
+    /// `None` leaves those of a plan that is revised.
+    pub questions: Option<Vec<String>>,
     pub secrets: Vec<String>,
-    /// Notes for AGENT.md.
+    /// Notes for a new AGENT.md, or else for the plan.
     pub context: String,
-    /// For the config of a project with no known stack, like all that follow.
+    /// For the config of a project with no known stack, like `setup` and `serve`.
     #[serde(deserialize_with = "blank_as_none")]
     pub check: Option<String>,
     #[serde(deserialize_with = "blank_as_none")]
@@ -57,6 +62,8 @@ pub struct SharedDraft {
     pub path: String,
     #[serde(deserialize_with = "blank_as_none")]
     pub regenerate: Option<String>,
+    /// It is shared in this mission only, unlike a manifest or a lockfile.
+    pub central: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -129,7 +136,7 @@ pub fn task_schema() -> Json {
         "read": texts("Files to read first."),
         "never": texts("Exceptions to `create` and `modify`: files that must not change."),
     }));
-    let mut task = strict_object(json!({
+    let task = strict_object(json!({
         "slug": text("A short unique name: lowercase letters, digits and `-`."),
         "goal": text("What is true once the task is done, for a worker who knows nothing else."),
         "scope": scope,
@@ -144,24 +151,41 @@ pub fn task_schema() -> Json {
             refactoring. Otherwise some test must fail without the task's code."),
     }));
     // A plan that leaves `new_tests` out gets the stricter value.
-    if let Some(required) = task["required"].as_array_mut() {
-        required.retain(|name| name != "new_tests");
+    with_optional(task, &["new_tests"])
+}
+
+fn with_optional(mut object: Json, names: &[&str]) -> Json {
+    if let Some(required) = object["required"].as_array_mut() {
+        required.retain(|name| !names.iter().any(|optional| name == optional));
     }
-    task
+    object
 }
 
 /// The schema of a [`Proposal`].
 pub fn proposal_schema() -> Json {
+    let requirement = strict_object(json!({
+        "text": text("One thing that the mission asks for, in a line, in the mission's own words."),
+        "tasks": texts("Slugs of the tasks that see to it. Empty if none does."),
+    }));
     let shared = strict_object(json!({
         "path": text("A file, relative to the repository root."),
         "regenerate": optional("For a lockfile: the shell command that brings it in line with the \
             manifests."),
+        "central": flag("True for a file to which several tasks each add a few lines. False for a \
+            manifest or a lockfile."),
     }));
-    strict_object(json!({
+    let proposal = strict_object(json!({
+        "requirements": {
+            "type": "array",
+            "items": requirement,
+            "description": "All that the mission asks for. Always give this.",
+        },
         "tasks": { "type": "array", "items": task_schema() },
+        "unchanged": texts("Only when you revise a plan: the slugs of the tasks that stay exactly \
+            as they are. A task that is neither here nor under `tasks` is removed."),
         "questions": texts("What the mission leaves open and the user should settle before launch."),
         "secrets": texts("Names, never values, of environment variables that the work needs."),
-        "context": text("Markdown notes on the project that every worker should read."),
+        "context": text("Markdown notes that every worker should read."),
         "check": optional("Only for a project with no known stack: the shell command that will \
             run all its tests."),
         "setup": optional("Only for a project with no known stack: the shell command that will \
@@ -170,11 +194,13 @@ pub fn proposal_schema() -> Json {
             serve it on 127.0.0.1:$SWARM_PORT."),
         "shared": {
             "type": "array",
-            "items": shared,
-            "description": "Only for a project with no known stack: its manifests and \
-                lockfiles, which any task may change to add a dependency.",
+            "items": with_optional(shared, &["central"]),
+            "description": "Files that any task may change: central ones, such as a changelog, a \
+                module list or a router. For a project with no known stack, also its manifests \
+                and lockfiles.",
         },
-    }))
+    }));
+    with_optional(proposal, &["requirements", "unchanged"])
 }
 
 impl Proposal {
@@ -187,17 +213,39 @@ impl Proposal {
     /// the CR of a CRLF.
     pub fn to_yaml(&self, mission: &str) -> String {
         let mut lines = opening(mission);
-        if !self.questions.is_empty() {
-            lines.comment(
+        let shared = Vec::from_iter(self.shared.iter().map(SharedDraft::written));
+        for (key, value, about) in [
+            (
+                "questions",
+                json!(self.questions),
                 "Put your answers into the mission or the goals, and delete what is settled.",
-            );
-            lines.list("questions", &self.questions);
-            lines.line("");
-        }
-        if !self.secrets.is_empty() {
-            lines.comment("Set these environment variables before `swarm launch`.");
-            lines.short_list("secrets", &self.secrets);
-            lines.line("");
+            ),
+            (
+                "secrets",
+                json!(self.secrets),
+                "Set these environment variables before `swarm launch`.",
+            ),
+            (
+                "shared",
+                json!(shared),
+                "Any task may change these. Where two only add lines at one place, both are kept.",
+            ),
+            (
+                "notes",
+                json!(self.context),
+                "Every agent of this mission reads this after AGENT.md.",
+            ),
+            (
+                "requirements",
+                json!(self.requirements),
+                "What the mission asks for. Nobody will work on one that has `tasks: []`.",
+            ),
+        ] {
+            if !is_default(key, &value) {
+                lines.comment(about);
+                lines.field(key, &value);
+                lines.line("");
+            }
         }
         lines.line("tasks:");
         lines.nested("  ", &task_list(&self.tasks));

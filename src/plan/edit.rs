@@ -7,6 +7,7 @@ use super::document::Document;
 use super::draft::{SharedDraft, TaskDraft, is_default, task_list, without_defaults};
 use super::keys;
 use super::layout::Step;
+use super::requirement::Requirement;
 use super::source::Source;
 use super::written::{self, field, is_same, is_same_item};
 use super::yaml::{Node, Value};
@@ -27,6 +28,9 @@ pub struct PlanEdit {
     pub questions: Option<Vec<String>>,
     pub secrets: Option<Vec<String>>,
     pub shared: Option<Vec<SharedDraft>>,
+    pub notes: Option<String>,
+    /// With `None`, the tasks that are added take over the requirements of those that are removed.
+    pub requirements: Option<Vec<Requirement>>,
 }
 
 impl PlanEdit {
@@ -35,7 +39,11 @@ impl PlanEdit {
     pub fn apply(&self, source: &Source) -> Result<String, Problem> {
         let before = Document::read(source)?;
         let mut after = Document::read(source)?;
-        if self.change(&mut after).is_some() && self.is_done(&before, &after) {
+        let edit = Self {
+            requirements: (self.requirements.clone()).or_else(|| self.passed_on(&before)),
+            ..self.clone()
+        };
+        if edit.change(&mut after).is_some() && edit.is_done(&before, &after) {
             return Ok(after.source.text);
         }
         let cause = format!(
@@ -55,6 +63,22 @@ impl PlanEdit {
             );
         }
         Err(Problem::invalid(cause).hint(fix))
+    }
+
+    /// The file's requirements, with the tasks that are added in place of those that are removed.
+    fn passed_on(&self, document: &Document) -> Option<Vec<Requirement>> {
+        let slugs = written::slugs(&document.root);
+        let added = self.tasks.iter().map(|task| &task.slug);
+        let added = Vec::from_iter(added.filter(|slug| !slugs.contains(slug)).cloned());
+        let had = written::value(&document.source, &document.root, "requirements");
+        let mut all: Vec<Requirement> = serde_json::from_value(had).ok()?;
+        for Requirement { tasks, .. } in &mut all {
+            if !added.is_empty() && tasks.iter().any(|slug| self.removes(slug)) {
+                tasks.retain(|slug| !self.removes(slug) && !added.contains(slug));
+                tasks.extend(added.iter().cloned());
+            }
+        }
+        Some(all)
     }
 
     fn change(&self, document: &mut Document) -> Option<()> {
@@ -109,6 +133,8 @@ impl PlanEdit {
             ("questions", json!(self.questions)),
             ("secrets", json!(self.secrets)),
             ("shared", json!(shared)),
+            ("notes", json!(self.notes)),
+            ("requirements", json!(self.requirements)),
         ];
         let given = all.into_iter().filter(|(_, value)| !value.is_null());
         given.map(|(key, value)| (key.into(), value)).collect()
@@ -263,7 +289,15 @@ fn set_items(
                 had = had.get(skipped + 1..)?;
                 index += skipped;
             }
-            None => document.insert(path, index, None, item)?,
+            None => {
+                // It goes below the item that it replaces, and so below the comments on that.
+                let is_wanted = |old| wanted.iter().any(|new| is_same_item(key, old, new));
+                if let Some((_, rest)) = had.split_first().filter(|(old, _)| !is_wanted(old)) {
+                    gone.push(index);
+                    (had, index) = (rest, index + 1);
+                }
+                document.insert(path, index, None, item)?;
+            }
         }
         index += 1;
     }

@@ -49,7 +49,15 @@ pub(super) const PLAN: &[Key] = &[
     key("questions", TEXTS, "Open questions, shown before launch."),
     key("secrets", TEXTS, "Names of environment variables that the work needs."),
     key("shared", List(&Either(&Text, &Keys(SHARED))), "Files that any task of this mission may change, besides those in the config."),
+    key("notes", Text, "What every agent of this mission reads after AGENT.md."),
+    key("requirements", List(&Either(&Text, &Keys(REQUIREMENT))), "What the mission asks for, and which tasks see to it. One that has no task is shown before launch."),
     required("tasks", List(&Keys(TASK)), "The tasks. Each gets a worker, a branch and a worktree."),
+];
+
+#[rustfmt::skip]
+pub(super) const REQUIREMENT: &[Key] = &[
+    required("text", Text, "One thing that the mission asks for."),
+    key("tasks", TEXTS, "Slugs of the tasks that see to it."),
 ];
 
 #[rustfmt::skip]

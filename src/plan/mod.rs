@@ -19,6 +19,8 @@ mod overlap;
 mod pattern;
 mod plan_file;
 mod reader;
+mod requirement;
+mod revise;
 mod schema;
 mod shape;
 mod slug;
@@ -36,6 +38,8 @@ pub use draft::{
 };
 pub use edit::PlanEdit;
 pub use pattern::{PathKind, Pattern, Tree};
+pub use requirement::Requirement;
+pub use revise::Revised;
 pub use schema::{config_schema, plan_schema, strict_object};
 pub use slug::Slug;
 pub use source::Source;

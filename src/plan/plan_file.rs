@@ -5,7 +5,7 @@ use super::config_file::{read_shared, read_worker};
 use super::needs::{Graph, PlacedTask};
 use super::pattern::{Pattern, Tree};
 use super::reader::{Reader, unplaced};
-
+use super::requirement::read_requirement;
 use super::source::{Mistake, Source, Span, bad_value, quoted};
 use super::task::{Plan, Scope, Task, Worker};
 use super::yaml::{self, Node, Value};
@@ -36,6 +36,8 @@ impl Plan {
         let questions = unplaced(reader.list(fields.get("questions"), Reader::prose));
         let secrets = unplaced(reader.names(fields.get("secrets"), units::variable_name));
         let shared = unplaced(reader.list(fields.get("shared"), read_shared));
+        let notes = fields.get("notes").and_then(|node| reader.prose(node));
+        let requirements = unplaced(reader.list(fields.get("requirements"), read_requirement));
         let mut config = config.clone();
         config.shared.extend(shared.iter().cloned());
         let tasks = fields
@@ -49,6 +51,8 @@ impl Plan {
             questions,
             secrets,
             shared,
+            notes: notes.unwrap_or_default(),
+            requirements,
         })
     }
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::config::{Config, Shared};
 use super::pattern::Pattern;
+use super::requirement::Requirement;
 use super::slug::Slug;
 use super::source::{quoted, suggest};
 use crate::error::Problem;
@@ -25,6 +26,11 @@ pub struct Plan {
     /// For this mission, besides those in the config.
     #[serde(default)]
     pub shared: Vec<Shared>,
+    /// What every agent of this mission reads after AGENT.md.
+    #[serde(default)]
+    pub notes: String,
+    #[serde(default)]
+    pub requirements: Vec<Requirement>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -6,6 +6,7 @@ use super::draft::{is_default, without_defaults};
 use super::form::Form;
 use super::pattern::{PathKind, Pattern};
 use super::reader::{Reader, unplaced};
+use super::requirement::read_requirement;
 use super::source::Source;
 use super::units;
 use super::yaml::{Node, Value, key_name};
@@ -52,11 +53,12 @@ pub(super) fn value(source: &Source, map: &Node, key: &str) -> Json {
     let items = || node.into_iter().flat_map(Node::items);
     match key {
         "tasks" => Json::Null,
-        "goal" => json!(node.and_then(|node| reader.prose(node))),
+        "mission" | "goal" | "notes" => json!(node.and_then(|node| reader.prose(node))),
         "check" => json!(node.and_then(|node| reader.commands(node))),
         "fixes_base" | "new_tests" => json!(node.and_then(|it| reader.parsed(it, units::flag))),
         "needs" | "secrets" => json!(unplaced(reader.names(node, |it| Ok(it.to_owned())))),
         "acceptance" | "questions" => json!(unplaced(reader.list(node, Reader::prose))),
+        "requirements" => json!(unplaced(reader.list(node, read_requirement))),
         "scope" => json!(node.map(|node| object(node, &SCOPE))),
         "shared" => Json::from_iter(items().map(|item| match item.as_text() {
             Some(path) => path.trim().into(),

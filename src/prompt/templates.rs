@@ -17,7 +17,14 @@ const FOLDER: &str = ".swarm/templates";
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates");
 
 /// The variables that a replacement must use if the built-in template does.
-const ESSENTIAL: [&str; 5] = ["mission", "goal", "spec", "complete", "criteria"];
+const ESSENTIAL: [&str; 6] = [
+    "mission",
+    "goal",
+    "spec",
+    "complete",
+    "criteria",
+    "instruction",
+];
 
 pub struct Templates(Tera);
 

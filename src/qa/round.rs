@@ -17,7 +17,7 @@ use crate::agent::Agent;
 use crate::error::describe;
 use crate::git::{Oid, StatusKind};
 use crate::prompt::Templates;
-use crate::spec::CONTEXT_FILE;
+use crate::spec;
 use crate::state::{Project, Snapshot};
 use crate::store::{make_private_dir, optional};
 use crate::text;
@@ -137,7 +137,7 @@ async fn find_out(
         "url": url,
         "browser": browser.is_some(),
         "screenshots": SCRATCH,
-        "context": optional(fs_err::read_to_string(root.join(CONTEXT_FILE)))?,
+        "context": spec::context(root, &worktree.revision.plan)?,
     });
     tester.request.brief = templates.render("qa.md", &values)?;
 

@@ -16,7 +16,7 @@ pub use inputs::{
 };
 
 use crate::model::Brief;
-use crate::plan::{Pattern, Slug, Source, Task};
+use crate::plan::{Pattern, Plan, Slug, Source, Task};
 use crate::prompt::Templates;
 use crate::prompt::promise::Promise;
 use crate::state::Project;
@@ -31,12 +31,31 @@ pub struct Rendered {
     pub edited: Vec<Slug>,
 }
 
+/// What every agent of a mission reads: AGENT.md in the checkout at `root`, then the plan's notes.
+pub fn context(root: &Path, plan: &Plan) -> Result<String> {
+    let general = project_notes(root)?;
+    if plan.notes.is_empty() {
+        return Ok(general);
+    }
+    let all = format!(
+        "{}\n\n# Notes on this mission\n\n{}\n",
+        general.trim_end(),
+        plan.notes
+    );
+    Ok(all.trim_start().into())
+}
+
+/// The text of AGENT.md, which is empty if there is none.
+pub fn project_notes(root: &Path) -> Result<String> {
+    let source = Source::read(&root.join(CONTEXT_FILE), CONTEXT_FILE)?;
+    Ok(source.map(|source| source.text).unwrap_or_default())
+}
+
 /// Renders the spec and the prompt of each task, or of `only`, into `.swarm/`.
 pub fn render(project: &Project, inputs: &Inputs, only: Option<&Slug>) -> Result<Rendered> {
     let root = project.checkout()?;
     let templates = Templates::load(root)?;
-    let context = Source::read(&root.join(CONTEXT_FILE), CONTEXT_FILE)?;
-    let context = context.map(|source| source.text).unwrap_or_default();
+    let context = context(root, &inputs.plan)?;
     let mut rendered = Rendered {
         briefs: BTreeMap::new(),
         edited: Vec::new(),

@@ -89,6 +89,8 @@ pub fn plan(plan: &Plan, edited: &[Slug]) -> Value {
         "mission": plan.mission,
         "questions": plan.questions,
         "secrets": plan.secrets,
+        "notes": plan.notes,
+        "requirements": plan.requirements,
         "tasks": tasks.collect::<Value>(),
     })
 }

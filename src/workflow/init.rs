@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Reporter, planner};
+use super::Reporter;
+use super::planner::{self, Question};
 use crate::git::{Git, Repo};
-use crate::plan::{self, OwnAgent, Stack};
+use crate::plan::{self, OwnAgent, Pattern, Plan, Proposal, Source, Stack};
 use crate::process::Env;
 use crate::prompt::Templates;
 use crate::spec::{
@@ -53,12 +54,33 @@ pub async fn write_files(
     let (plan, notes) = if no_plan {
         (plan::skeleton(mission), String::new())
     } else {
-        let brief = planner::brief(&templates, mission, &stack, &config)?;
-        let (proposal, plan) =
-            planner::propose(project, &config, &tree, mission, brief, reporter).await?;
-        stack.adopt(&proposal);
-        config.check = config.check.or(stack.check.clone().filter(|_| is_new));
-        (plan, proposal.context)
+        let question = Question {
+            brief: planner::brief(root, &templates, mission, &stack, &config)?,
+            prompt: "Study the repository and propose the plan.",
+            fix: "run it again, or write the tasks yourself: swarm init --no-plan \"your mission\"",
+            offers_agents: true,
+        };
+        let validate = |proposal: Proposal| {
+            let source = Source::new(PLAN_FILE, proposal.to_yaml(mission));
+            Plan::parse(&source, &config, &tree)?;
+            Ok(proposal)
+        };
+        let mut proposal = planner::ask(project, &config, question, validate, reporter).await?;
+        if is_new {
+            stack.adopt(&proposal);
+            config.check = config.check.or(stack.check.clone());
+            config.shared.extend(stack.shared.clone());
+        }
+        // The plan takes what the config and AGENT.md do not, since those are never overwritten.
+        proposal.shared.retain(|file| {
+            let path = Pattern::parse(&file.path, &tree).ok();
+            !(config.shared.iter()).any(|shared| Some(&shared.path) == path.as_ref())
+        });
+        let notes = match root.join(CONTEXT_FILE).exists() {
+            true => String::new(),
+            false => std::mem::take(&mut proposal.context),
+        };
+        (proposal.to_yaml(mission), notes)
     };
     let about = json!({ "stack": stack.names, "check": config.check, "notes": notes.trim() });
     let about = templates.render("AGENT.md", &about)?;

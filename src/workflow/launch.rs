@@ -51,6 +51,17 @@ pub async fn start(
             "added the task {FIX_BASE} to {PLAN_FILE}; every other task needs it"
         ));
     }
+    hand_over(project, inputs, options, patience, reporter).await
+}
+
+/// Like [`start`], for inputs that have been read.
+pub(super) async fn hand_over(
+    project: &Project,
+    inputs: Inputs,
+    options: Options,
+    patience: Duration,
+    reporter: &dyn Reporter,
+) -> Result<Snapshot> {
     let briefs = spec::render(project, &inputs, None)?.briefs;
     let say = |remarks: &Remarks| report_remarks(remarks, reporter);
     let before = launch::launch(project, inputs, &briefs, &options, say).await?;

@@ -1,5 +1,6 @@
 //! Has a read-only agent propose the tasks, until the plan that it proposes is valid.
 
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -9,13 +10,10 @@ use crate::agent::{
     Agent, AgentModel, Asker, Event, Patience, QuotaRules, Refused, RunRequest, Session,
 };
 use crate::error::Problem;
-use crate::plan::{
-    BUILT_IN_AGENTS, COMMON_ACP_AGENTS, Config, Plan, Proposal, Source, Stack, Tree,
-    proposal_schema,
-};
+use crate::plan::{BUILT_IN_AGENTS, COMMON_ACP_AGENTS, Config, Proposal, Stack, proposal_schema};
 use crate::process::Launcher;
 use crate::prompt::Templates;
-use crate::spec::PLAN_FILE;
+use crate::spec::project_notes;
 use crate::state::Project;
 use crate::store::make_private_dir;
 use crate::text;
@@ -27,6 +25,7 @@ const TIME_LIMIT: Duration = Duration::from_mins(30);
 
 /// Renders `planner.md`. `docs/templates.md` lists the values that it can use.
 pub fn brief(
+    root: &Path,
     templates: &Templates,
     mission: &str,
     stack: &Stack,
@@ -39,20 +38,29 @@ pub fn brief(
         "check": config.check,
         "setup": config.setup,
         "shared": Vec::from_iter(shared),
+        "context": project_notes(root)?.trim(),
     });
     templates.render("planner.md", &values)
 }
 
-/// Returns the proposal, and the text of its plan file.
-pub async fn propose(
+pub struct Question<'a> {
+    pub brief: String,
+    pub prompt: &'a str,
+    /// What the user can do if the agent gives no plan.
+    pub fix: &'a str,
+    /// Whether the command has `--agent`.
+    pub offers_agents: bool,
+}
+
+/// An error from `validate` goes back to the agent.
+pub async fn ask<T>(
     project: &Project,
     config: &Config,
-    tree: &dyn Tree,
-    mission: &str,
-    brief: String,
+    question: Question<'_>,
+    validate: impl Fn(Proposal) -> Result<T>,
     reporter: &dyn Reporter,
-) -> Result<(Proposal, String)> {
-    require_agent(project, config)?;
+) -> Result<T> {
+    require_agent(project, config, question.offers_agents)?;
     reporter.step(&format!("{} is studying the repository", config.agent));
     let (first, stand_ins) = AgentModel::of_config(config)?;
     let (env, root) = (agent_env(&project.env, "_planner"), project.checkout()?);
@@ -76,17 +84,14 @@ pub async fn propose(
         .within(TIME_LIMIT)
         .under(QuotaRules::by_hand(&config.limits));
     let mut request = RunRequest {
-        brief,
-        prompt: "Study the repository and propose the plan.".into(),
+        brief: question.brief,
+        prompt: question.prompt.into(),
         schema: Some(proposal_schema()),
         scratch: scratch.path().into(),
         ..RunRequest::default()
     };
     let proposing = asker.insist(&mut request, "plan", ATTEMPTS, |plan, _| {
-        let proposal = Proposal::from_answer(plan)?;
-        let source = Source::new(PLAN_FILE, proposal.to_yaml(mission));
-        Plan::parse(&source, config, tree)?;
-        Ok((proposal, source.text))
+        validate(Proposal::from_answer(plan)?)
     });
     let cause = match proposing.await {
         Ok(Ok(accepted)) => return Ok(accepted),
@@ -96,12 +101,11 @@ pub async fn propose(
         Err(no_reply) => no_reply.reason(None),
     };
     let cause = format!("the agent gave no plan: {}", text::plain(&cause));
-    let fix = "run it again, or write the tasks yourself: swarm init --no-plan \"your mission\"";
-    Err(Problem::refused(cause).hint(fix).into())
+    Err(Problem::refused(cause).hint(question.fix).into())
 }
 
 /// There may be no config yet in which to name another agent, so the hint offers one.
-fn require_agent(project: &Project, config: &Config) -> Result<()> {
+fn require_agent(project: &Project, config: &Config, offers_agents: bool) -> Result<()> {
     let root = project.checkout()?;
     let locate = |name: &str| Agent::named(name, &config.agents)?.locate(&project.env, root);
     let Err(mut missing) = locate(&config.agent) else {
@@ -112,7 +116,11 @@ fn require_agent(project: &Project, config: &Config) -> Result<()> {
         .into_iter()
         .find(|name| locate(name).is_ok()))
     .or_else(|| common.find(|name| project.env.which(name, root).is_some()));
-    if let Some((hint, other)) = missing.hint.as_mut().zip(installed) {
+    if let Some((hint, other)) = missing
+        .hint
+        .as_mut()
+        .zip(installed.filter(|_| offers_agents))
+    {
         *hint = format!("add `--agent {other}` to `swarm init`, or: {hint}");
     }
     Err(missing.into())

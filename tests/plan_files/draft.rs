@@ -27,7 +27,9 @@ fn a_proposal_becomes_a_readable_plan() {
               "acceptance": ["Closes #12", "Gives 401"] },
             { "slug": "admin", "goal": "One.\nTwo.", "needs": ["auth"], "check": "", "scope": { "modify": ["src"] } },
         ],
-        "questions": ["Which provider?"], "secrets": ["API_KEY"], "context": null,
+        "questions": ["Which provider?"], "secrets": ["API_KEY"], "context": "Use tabs.\nAlways.", "check": null,
+        "shared": [{ "path": "CHANGELOG.md", "central": true }, { "path": "Cargo.lock", "regenerate": "cargo fetch" }],
+        "requirements": [{ "text": "Log in", "tasks": ["auth", "admin"] }, { "text": "Buy a domain", "tasks": [] }],
     }))
     .unwrap();
     let text = proposal.to_yaml("Add accounts");
@@ -36,7 +38,7 @@ fn a_proposal_becomes_a_readable_plan() {
     assert!(plan.tasks[0].scope.allows("app/[id]/page.tsx"));
     assert_eq!(
         (plan.questions, plan.secrets),
-        (proposal.questions, proposal.secrets)
+        (proposal.questions.unwrap(), proposal.secrets)
     );
 }
 
@@ -44,8 +46,8 @@ fn a_proposal_becomes_a_readable_plan() {
 fn the_proposal_schema_is_strict_and_names_every_field() {
     fn compare(schema: &Value, sample: &Value) {
         if let Some(fields) = sample.as_object() {
-            // Without `new_tests`, a task gets the stricter value.
-            let required = fields.keys().filter(|name| *name != "new_tests");
+            let optional = ["new_tests", "requirements", "unchanged", "central"];
+            let required = fields.keys().filter(|it| !optional.contains(&it.as_str()));
             assert_eq!(schema["required"], json!(required.collect::<Vec<_>>()));
             assert_eq!(schema["additionalProperties"], false);
             fields
@@ -62,6 +64,8 @@ fn the_proposal_schema_is_strict_and_names_every_field() {
         &json!(Proposal {
             tasks: vec![fix()],
             shared: vec![Default::default()],
+            requirements: vec![Default::default()],
+            questions: Some(Vec::new()),
             ..Proposal::default()
         }),
     );

@@ -167,6 +167,7 @@ fn only_what_differs_is_written() {
             path: "CHANGELOG.md".into(),
             ..SharedDraft::default()
         }]),
+        ..PlanEdit::default()
     };
     insta::assert_snapshot!(apply(&edit, BLOCK));
 }

@@ -6,6 +6,7 @@ mod edit;
 mod patterns;
 mod plan;
 mod reference;
+mod revise;
 mod stack;
 
 use proptest::test_runner::{Config as ProptestConfig, RngSeed};

@@ -30,5 +30,6 @@ mod queue;
 mod recovery;
 mod repeated_failures;
 mod repositories;
+mod revising;
 mod saving;
 mod steps;

@@ -152,6 +152,61 @@ fn init_overwrites_nothing_of_the_users() {
 }
 
 #[test]
+fn the_plan_takes_the_notes_the_central_files_and_the_requirements() {
+    let task = |slug: &str| json!({ "slug": slug, "goal": "Do it.", "scope": { "create": [slug, "NEWS"] } });
+    let proposal = json!({
+        "tasks": [task("a"), task("b")],
+        "context": "Mind the okapi.",
+        "shared": [{ "path": "NEWS", "central": true }],
+        "requirements": [
+            { "text": "Sell", "tasks": ["a"] },
+            { "text": "Ship", "tasks": [] },
+            { "text": "Bill", "tasks": ["c"] },
+        ],
+    });
+    let sb = with_planner(&[&format!("echo '{proposal}'")]);
+    sb.write(".swarm/AGENT.md", "Mind the zebra.");
+    (sb.swarm(&["init", "A shop"]).ok())
+        .says("no task sees to \"Ship\"")
+        .says("\"Bill\" is left to c")
+        .never_says("Sell");
+    assert_has(&sb.prompt("_planner", 1), "Mind the zebra.");
+    assert_has(&sb.read(PLAN), "shared: [NEWS]");
+    assert_has(&sb.read(PLAN), "- text: Ship\n    tasks: []");
+    assert_eq!(sb.read(".swarm/AGENT.md"), "Mind the zebra.");
+    sb.swarm(&["spec"]).ok().says("Ship");
+    let prompt = sb.read(".swarm/prompts/a.md");
+    assert_has(&prompt, "Mind the zebra.");
+    assert_has(&prompt, "Mind the okapi.");
+}
+
+#[test]
+fn a_new_config_and_agent_md_take_what_outlasts_the_mission() {
+    let sb = Sandbox::new();
+    sb.config("");
+    sb.set_env("XDG_CONFIG_HOME", sb.home());
+    sb.write(
+        sb.home().join("swarm/config.yaml"),
+        sb.read(".swarm/config.yaml"),
+    );
+    sb.sh("rm .swarm/config.yaml");
+    let proposal = json!({
+        "tasks": [{ "slug": "a", "goal": "Do it.", "scope": { "create": ["a/"] } }],
+        "context": "Mind the okapi.",
+        "shared": [{ "path": "deps.lock" }, { "path": "routes.txt", "central": true }],
+    });
+    sb.agent("_planner", &[&format!("echo '{proposal}'")]);
+    sb.swarm(&["init", "A shop"]).ok();
+    for (text, home) in [
+        ("okapi", "AGENT.md"),
+        ("deps.lock", "config.yaml"),
+        ("routes.txt", "plan.yaml"),
+    ] {
+        assert_eq!(sb.sh(&format!("cd .swarm && grep -l {text} *.*")), home);
+    }
+}
+
+#[test]
 fn a_spec_saved_with_crlf_holds_no_edits() {
     let sb = Sandbox::with_tasks(&["a"]);
     sb.swarm(&["spec"]).ok();

@@ -99,7 +99,7 @@ impl Stack {
         self.check = proposal.check.clone();
         and_then(&mut self.setup, proposal.setup.clone());
         self.serve = proposal.serve.clone().or(self.serve.take());
-        for shared in &proposal.shared {
+        for shared in proposal.shared.iter().filter(|shared| !shared.central) {
             self.share(&shared.path, shared.regenerate.clone());
         }
     }
