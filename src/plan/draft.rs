@@ -7,9 +7,8 @@ use serde_json::{Value as Json, json};
 
 use super::emit::Lines;
 use super::pattern::Pattern;
-use super::requirement::Requirement;
 use super::schema::strict_object;
-use super::task::Task;
+use super::task::{Requirement, Task};
 
 const HEADER: &str = "\
 Edit this plan freely, then check it with `swarm spec`.
@@ -144,7 +143,7 @@ pub fn task_schema() -> Json {
         "check": optional("A shell command that fails now and passes once the task is done. Every \
             command of a pipeline must succeed."),
         "needs": texts("Slugs of the tasks whose work this one starts from. Two tasks may write \
-            the same file only if one needs the other."),
+            the same file only if one needs the other, or if it is under `shared`."),
         "fixes_base": flag("True for at most one task: the one that scaffolds the project or \
             makes its failing check pass. It runs before all others."),
         "new_tests": flag("False only for a task that changes no behaviour, such as a \

@@ -38,11 +38,10 @@ pub use draft::{
 };
 pub use edit::PlanEdit;
 pub use pattern::{PathKind, Pattern, Tree};
-pub use requirement::Requirement;
 pub use revise::Revised;
 pub use schema::{config_schema, plan_schema, strict_object};
 pub use slug::Slug;
 pub use source::Source;
 pub use stack::{Stack, detect};
-pub use task::{Plan, Scope, Task, Worker};
+pub use task::{Plan, Requirement, Scope, Task, Worker};
 pub use units::{parse_duration, parse_time_of_day};

@@ -1,20 +1,10 @@
 //! What a mission asks for, and which of those things no task sees to.
 
-use serde::{Deserialize, Serialize};
-
 use super::keys;
 use super::reader::{Reader, unplaced};
-use super::task::Plan;
+use super::task::{Plan, Requirement};
 use super::yaml::{Node, Value};
 use crate::text;
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Requirement {
-    pub text: String,
-    /// Slugs, which are not checked: taking a task out must not make the plan invalid.
-    pub tasks: Vec<String>,
-}
 
 pub(super) fn read_requirement(reader: &mut Reader, node: &Node) -> Option<Requirement> {
     let is_sentence = match &node.value {

@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use super::config::{Config, Shared};
 use super::pattern::Pattern;
-use super::requirement::Requirement;
 use super::slug::Slug;
 use super::source::{quoted, suggest};
 use crate::error::Problem;
@@ -31,6 +30,15 @@ pub struct Plan {
     pub notes: String,
     #[serde(default)]
     pub requirements: Vec<Requirement>,
+}
+
+/// One thing that the mission asks for.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Requirement {
+    pub text: String,
+    /// Slugs, which are not checked: taking a task out must not make the plan invalid.
+    pub tasks: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -125,3 +125,22 @@ fn a_running_swarm_takes_a_revision_in_at_once() {
     sb.until_staged("stopped");
     assert_has(&sb.prompt("stopped", 3), "I have changed your task");
 }
+
+#[test]
+fn a_request_to_merge_holds_for_the_new_tasks_and_not_for_the_removed() {
+    let sb = Sandbox::with_tasks(&["kept", "staged", "busy"]);
+    sb.agent("busy", &["work; hold busy"]);
+    sb.swarm(&["launch", "--merge"]).ok();
+    sb.until_held("busy");
+    sb.until_staged("staged");
+    let revision = json!({ "tasks": [draft("new", "New.")], "unchanged": ["kept"] });
+    sb.agent("_planner", &[&answer(revision)]);
+    sb.swarm(&["plan", "--yes", "Replace two"]).ok();
+    sb.wait().ok();
+    let has_landed = |slug| sb.has_file("main", &format!("{slug}/work.txt"));
+    assert_eq!(
+        ["kept", "new", "staged", "busy"].map(has_landed),
+        [true, true, false, false]
+    );
+    assert!(sb.has_file("worker/staged", "staged/work.txt"));
+}
