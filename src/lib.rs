@@ -9,6 +9,7 @@ pub mod cli;
 pub mod coordinator;
 pub mod delegate;
 pub mod error;
+pub mod follow_up;
 pub mod gate;
 pub mod git;
 pub mod install;

@@ -45,6 +45,17 @@ pub fn head(text: &str, bytes: usize) -> Cow<'_, str> {
     }
 }
 
+/// About `bytes` of `text`, from its start and its end: a failure opens with what failed, and ends
+/// with why.
+pub fn ends(text: &str, bytes: usize) -> Cow<'_, str> {
+    if text.len() <= bytes {
+        return text.into();
+    }
+    let (start, _) = text.split_at(text.floor_char_boundary(bytes / 3));
+    let (_, end) = text.split_at(text.ceil_char_boundary(text.len() - bytes * 2 / 3));
+    format!("{start}\n…\n{end}").into()
+}
+
 /// "1 task", "2 tasks".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -2,25 +2,63 @@
 
 use anyhow::{Result, bail};
 
-use super::Attempt;
-use crate::model::{EventKind, Phase, Record};
+use super::instructions::FOR_THE_USER;
+use super::{Assignment, Attempt};
+use crate::model::{DeadEnd, EventKind, Phase, Record};
+use crate::secrets::is_secret_variable;
 use crate::worktree::{Worktree, disk_usage};
 
 impl Attempt<'_> {
     pub(super) async fn end(&self, ending: Phase) -> Result<Phase> {
         let worktree = self.worktree()?;
+        let is_stuck = self.machine.borrow().limit_reached().as_ref() == Some(&ending);
         if matches!(ending, Phase::Failed(_) | Phase::Stopped(_)) {
             // A message that was sent before this ending waits in the record for the next launch.
             // Left undelivered, it would start the task again.
             self.take_orders()?;
         }
         let mut record = self.record().clone();
+        let is_dead_end = match &ending {
+            Phase::Blocked(why) => !self.needs_the_user(why),
+            ending => is_stuck && matches!(ending, Phase::Failed(_)),
+        };
         conclude(&worktree, &self.slug.branch(), &mut record, ending)?;
+        if is_dead_end {
+            self.note_dead_end(&mut record);
+        }
         self.checkpoint(&record)?;
         worktree.tear_down().await?;
         record.disk_bytes = disk_usage(worktree.path());
         self.checkpoint(&record)?;
         Ok(record.phase)
+    }
+
+    /// Whether a worker is blocked on what no plan can supply: it says so, or names a secret that
+    /// is not set.
+    fn needs_the_user(&self, reason: &str) -> bool {
+        let declared = self.assignment().revision.declared_secrets();
+        let is_missing = |name: &str| {
+            let is_secret = declared.iter().any(|it| it == name) || is_secret_variable(name);
+            is_secret && self.repository.env.get(name).is_none_or(str::is_empty)
+        };
+        let mut words = reason.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        reason.contains(FOR_THE_USER) || words.any(is_missing)
+    }
+
+    fn note_dead_end(&self, record: &mut Record) {
+        let (Phase::Failed(reason) | Phase::Blocked(reason)) = &record.phase else {
+            return;
+        };
+        let Assignment { revision, task, .. } = &*self.assignment();
+        record.dead_ends.push(DeadEnd {
+            round: record.round,
+            worker: revision.describe_worker(task, record.agent_name()),
+            turns: record.budget.turns,
+            is_blocked: matches!(record.phase, Phase::Blocked(_)),
+            reason: reason.clone(),
+            said: self.evidence.borrow().account.summary.clone(),
+        });
+        record.is_at_a_dead_end = true;
     }
 }
 
@@ -64,6 +102,6 @@ pub fn conclude(
     };
     *text = recorder.clean(text);
     recorder.note(kind, text);
-    record.phase = ending;
+    (record.phase, record.is_at_a_dead_end) = (ending, false);
     Ok(())
 }

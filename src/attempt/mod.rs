@@ -23,6 +23,7 @@ use anyhow::{Result, bail};
 use tokio::time::{Instant, sleep};
 
 pub use ending::conclude;
+pub use instructions::account_of;
 pub use link::{Answer, Assignment, Delivery, Link, News, Order, Pending, Report, Request, Start};
 pub use machine::{Action, Input, Machine, Setback, Step, TurnEnd, Word};
 pub use prepare::foreign_branch;

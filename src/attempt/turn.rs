@@ -152,7 +152,8 @@ impl Attempt<'_> {
     ) -> Result<RunRequest> {
         let conversation = self.record().conversations.get(agent.name()).cloned();
         let mut prompt = String::new();
-        if conversation.is_none() && self.record().has_had_a_conversation {
+        if conversation.is_none() && self.record().has_had_a_conversation || self.record().is_fresh
+        {
             prompt = self.handover().await?;
         }
         prompt += &self.start_turn(worktree)?;
@@ -187,11 +188,16 @@ impl Attempt<'_> {
     }
 
     async fn handover(&self) -> Result<String> {
-        let (repo, mut commits) = (&self.repository.repo, Vec::new());
-        if let Some(tip) = repo.tip(&self.slug.branch())? {
-            commits = repo.log(&self.origin(&tip).await?.from, &[tip])?;
-        }
-        let text = instructions::handover(&commits, &self.record())?;
+        let repo = &self.repository.repo;
+        let Some(tip) = repo.tip(&self.slug.branch())? else {
+            return Ok(String::new());
+        };
+        let from = self.origin(&tip).await?.from;
+        let (commits, record) = (repo.log(&from, &[tip])?, self.record());
+        let text = match record.is_fresh {
+            true => instructions::fresh_start(&commits, &from, &record)?,
+            false => instructions::handover(&commits, &record)?,
+        };
         Ok(self.recorder().clean(&text) + "\n")
     }
 

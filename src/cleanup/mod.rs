@@ -76,7 +76,9 @@ pub async fn clean(project: &Project, survey: &Removals, _held: &Lock) -> Result
         let worktree = Worktree::new(project, &resources)?;
         let (mut cleaned, saved_as) = save_task(&worktree, slug)?;
         let has_more = |saved: &Saved| Some(&saved.commit) != cleaned.tip.as_ref();
-        let is_news = !removal.is_merged || cleaned.worktree.as_ref().is_some_and(has_more);
+        let is_news = !removal.is_merged
+            || slug.is_attempt()
+            || cleaned.worktree.as_ref().is_some_and(has_more);
         saves.refs.extend(saved_as.filter(|_| is_news));
         let tip = cleaned.tip.clone();
         let mut paths = removal.outside_git.set_aside.clone();

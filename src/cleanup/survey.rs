@@ -26,7 +26,7 @@ pub struct Removals {
 #[derive(Debug)]
 pub struct Removal {
     pub slug: Slug,
-    /// All of its work is on the base.
+    /// All of its work is on the base. For a competing attempt, that of its task is.
     pub is_merged: bool,
     pub uncommitted: usize,
     pub outside_git: OutsideGit,
@@ -66,12 +66,11 @@ pub fn survey(project: &Project, all: bool) -> Result<Removals> {
     let mut branches = Vec::new();
     for slug in mission
         .plan
-        .tasks
-        .iter()
+        .with_attempts()
         .map(|task| &task.slug)
         .chain(&mission.dropped)
     {
-        let merged_at = snapshot.ledger.merged.get(slug);
+        let merged_at = snapshot.ledger.merged.get(&slug.task());
         if !(all || merged_at.is_some())
             || !project.files.record(slug).read_or_default()?.owns_branch
         {
@@ -92,7 +91,10 @@ pub fn survey(project: &Project, all: bool) -> Result<Removals> {
             }
             outside_git = OutsideGit::find(&worktree, &copies, unseen)?;
         }
-        let is_merged = uncommitted == 0 && tips.iter().all(|tip| Some(tip) == merged_at);
+        let is_merged = match slug.is_attempt() {
+            true => merged_at.is_some(),
+            false => uncommitted == 0 && tips.iter().all(|tip| Some(tip) == merged_at),
+        };
         if !is_merged && !all {
             survey.kept.push(slug.clone());
             continue;

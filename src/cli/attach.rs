@@ -110,7 +110,9 @@ fn interface(
     let mut launcher = worktree.launcher()?;
     // The task's own owner would not do: its supervisor may end those processes at any time.
     launcher.owner = project.owner(&format!("_attach_{slug}"));
-    if let (false, Some(name), Some(task)) = (wants_shell, &record.agent, mission.plan.task(slug))
+    let snapshot = Snapshot::read(project)?;
+    if let (false, Some(name), Some((task, _))) =
+        (wants_shell, &record.agent, snapshot.worker(slug))
         && let Some(conversation) = record.conversations.get(name)
     {
         let agent = Agent::named(name, &mission.config.agents)?;

@@ -1,4 +1,4 @@
-//! The hidden commands that the coordinator, the supervisors and the keepers are started with.
+//! The hidden commands that the background processes are started with.
 //!
 //! They have a parser of their own, so that these many processes never load the rest of the CLI.
 
@@ -16,15 +16,17 @@ use crate::attempt::Order;
 use crate::plan::Slug;
 use crate::process::platform::LONGEST_TYPED_LINE;
 use crate::process::{Fence, block_on, keeper};
-use crate::runner::{COORDINATE, SUPERVISE};
+use crate::runner::{COORDINATE, FOLLOW_UP, SUPERVISE};
 use crate::state::{Files, Project};
 use crate::view::pane::Pane;
-use crate::{coordinator, supervisor, text, view};
+use crate::{coordinator, follow_up, supervisor, text, view};
 
 #[derive(Parser)]
 pub enum Command {
     #[command(name = COORDINATE)]
     Coordinate { common_dir: PathBuf },
+    #[command(name = FOLLOW_UP)]
+    FollowUp { common_dir: PathBuf },
     #[command(name = SUPERVISE)]
     Supervise {
         #[arg(value_parser = Slug::of_task_or_attempt)]
@@ -56,6 +58,10 @@ impl Command {
         match self {
             Self::Coordinate { common_dir } => {
                 block_on(coordinator::coordinate(&common_dir, view::complain))?;
+                Ok(ExitCode::SUCCESS)
+            }
+            Self::FollowUp { common_dir } => {
+                block_on(follow_up::run(&common_dir))?;
                 Ok(ExitCode::SUCCESS)
             }
             Self::Supervise { slug, common_dir } => block_on(supervise(&slug, &common_dir)),

@@ -91,6 +91,7 @@ fn list(paths: &[PathBuf]) -> String {
 
 fn show(removal: &Removal) {
     let state = match (removal.is_merged, removal.uncommitted) {
+        (true, _) if removal.slug.is_attempt() => "its task is merged; it is saved first".into(),
         (true, _) => "merged".into(),
         (false, 0) => paint(WARN, "not merged; it is saved first"),
         (false, files) => paint(

@@ -29,6 +29,9 @@ pub struct Args {
     /// Land the staged work on the base once nothing is left to run
     #[arg(long)]
     merge: bool,
+    /// Once all is staged, run QA and rounds of fixes. --merge then lands only what has passed
+    #[arg(long)]
+    test: bool,
     /// Add a first task that makes a red check green
     #[arg(long)]
     fix_base: bool,
@@ -41,6 +44,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<()> {
         only: &args.slugs,
         fix_base: args.fix_base,
         landing: landing.unwrap_or_default(),
+        with_qa: args.test,
     };
     status::show(&project, &start(&project, &launch).await?)
 }

@@ -5,9 +5,10 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Context;
-use crate::model::{Event, QUEUE};
+use crate::model::{Event, FOLLOW_UP, QUEUE};
 use crate::plan::Slug;
-use crate::state::{Project, Snapshot};
+use crate::qa;
+use crate::state::{Project, Snapshot, State};
 use crate::text;
 use crate::view::style::{DIM, paint};
 use crate::view::{tell, transcript};
@@ -22,7 +23,7 @@ Examples:
   swarm logs auth -n 20   the last 20 events
   swarm logs --queue      what the merge queue did")]
 pub struct Args {
-    /// The task
+    /// The task. Or _qa for QA, or _follow-up for new plans and choices among attempts
     #[arg(required_unless_present = "queue")]
     slug: Option<String>,
     /// The merge queue's log, in place of a task's
@@ -45,9 +46,9 @@ pub struct Args {
 pub fn run(context: &Context, args: &Args) -> Result<()> {
     let project = context.project()?;
     project.mission()?;
-    let slug = args.slug.as_ref().map(|name| project.slug(name));
-    let slug = slug.transpose()?;
-    let name = slug.as_ref().map_or(QUEUE, Slug::as_str);
+    let name = args.slug.as_deref().unwrap_or(QUEUE);
+    let is_a_task = args.slug.is_some() && ![FOLLOW_UP, qa::NAME].contains(&name);
+    let slug = is_a_task.then(|| project.slug(name)).transpose()?;
     let mut log = project.files.transcript(name).follow()?;
     let mut events = VecDeque::from_iter(&mut log);
     if events.is_empty() && !args.follow {
@@ -81,8 +82,10 @@ fn may_say_more(project: &Project, slug: Option<&Slug>) -> Result<bool> {
     }
     let snapshot = Snapshot::read(project)?;
     let task = slug.and_then(|slug| snapshot.task(slug));
-    let has_ended =
-        task.is_some_and(|task| task.pid.is_none() && (task.staged || task.state.is_dead_end()));
+    let has_ended = task.is_some_and(|task| {
+        let is_done = task.staged || task.slug.is_attempt() && task.state == State::Done;
+        task.pid.is_none() && (is_done || task.state.is_dead_end())
+    });
     Ok(snapshot.is_running() && !has_ended)
 }
 

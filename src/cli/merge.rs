@@ -4,6 +4,8 @@ use anyhow::Result;
 
 use super::context::confirm;
 use super::{Context, exit_code};
+use crate::error::Problem;
+use crate::follow_up;
 use crate::git::Oid;
 use crate::merge::Queue;
 use crate::model::{EventKind, QUEUE, Verdict};
@@ -34,6 +36,7 @@ const GITS_AT_ONCE: usize = 4;
 Examples:
   swarm merge             show every done task, and ask
   swarm merge auth --yes  one task, with what it needs
+  swarm merge auth.2      a competing attempt, in the winner's place
   swarm merge --dry-run   the order, the changes and the conflicts")]
 pub struct Args {
     /// Only these tasks, with what they need
@@ -59,9 +62,19 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     if !args.dry_run && Queue::has_open_move(&project) {
         Queue::open(&project, &queue_resources(&project)?)?;
     }
+    let named = project.slugs(&args.slugs)?;
+    for attempt in named.iter().filter(|slug| slug.is_attempt()) {
+        if !take_attempt(&project, attempt, args)? {
+            return Ok(ExitCode::FAILURE);
+        }
+    }
     let snapshot = Snapshot::read(&project)?;
     let base = &snapshot.mission.base;
-    let selection = Selection::of(&project, &snapshot, &project.slugs(&args.slugs)?)?;
+    let selection = Selection::of(
+        &project,
+        &snapshot,
+        &Vec::from_iter(named.iter().map(Slug::task)),
+    )?;
     let Selection {
         candidates,
         verdicts,
@@ -93,6 +106,9 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         show(&project, &snapshot, slug, verdict, files)?;
     }
 
+    if let Some(reason) = snapshot.qa_failure() {
+        say(table::detail("QA has not passed", WARN, &reason));
+    }
     let result = if args.dry_run || candidates.is_empty() {
         selection.preview(&project, &snapshot)?
     } else {
@@ -107,6 +123,30 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     };
     show_result(base, &result, args.dry_run);
     Ok(exit_code(result.refused.is_empty() || args.dry_run))
+}
+
+/// Puts a competing attempt in the place of its task's work. False if the merge does not go on.
+fn take_attempt(project: &Project, attempt: &Slug, args: &Args) -> Result<bool> {
+    let (snapshot, slug) = (Snapshot::read(project)?, attempt.task());
+    let choice = snapshot.follow_ups.choices.get(&slug);
+    if snapshot.is_past_attempt(attempt) && choice.is_some_and(|it| it.winner == *attempt) {
+        return Ok(true);
+    }
+    if args.dry_run {
+        let problem = Problem::refused(format!("{attempt} is not the work of {slug} yet"));
+        return Err(problem.hint(format!("swarm diff {attempt}")).into());
+    }
+    let question = format!("Take {attempt} as the work of {slug}?");
+    if !confirm(
+        &question,
+        args.yes,
+        &format!("swarm merge {}", args.slugs.join(" ")),
+    )? {
+        return Ok(false);
+    }
+    follow_up::take_instead(project, attempt)?;
+    say(format!("{attempt} is now the work of {slug}.\n"));
+    Ok(true)
 }
 
 fn show_result(base: &str, result: &MergeResult, dry_run: bool) {

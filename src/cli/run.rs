@@ -1,24 +1,23 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::Result;
-use tokio::sync::Mutex;
 
 use super::context::confirm;
 use super::signals::{INTERRUPTED, interrupts};
 use super::spec::show_plan;
 use super::{Context, exit_code, init, launch, merge, status, test, wait};
+use crate::coordinator::launch::Landing;
 use crate::process::block_on;
-use crate::qa::{QaReport, TestTarget};
+use crate::qa::QaReport;
 use crate::runner;
 use crate::spec::Inputs;
 use crate::state::{Files, Project, Snapshot};
 use crate::text;
-use crate::view::progress::Progress;
-use crate::view::{complain, say, tell};
+use crate::view::style::BAD;
+use crate::view::{say, table, tell};
 use crate::workflow::launch::Launch;
-use crate::workflow::run::{FullRun, has_plan_for};
+use crate::workflow::run::{has_plan_for, ready_to_land};
 
 /// Plan a mission, run it and merge it, in one command
 ///
@@ -37,7 +36,7 @@ pub struct Args {
     /// Read the mission from a PRD or checklist; - is stdin
     #[arg(long, value_name = "FILE")]
     from: Option<PathBuf>,
-    /// Before merging, run QA and one round of fixes. Merge only if it passes
+    /// Before merging, run QA and rounds of fixes. Merge only if it passes
     #[arg(long)]
     test: bool,
     /// Add a first task that makes a red check green
@@ -65,21 +64,25 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         return Ok(ExitCode::FAILURE);
     }
 
-    let busy = Arc::new(Mutex::new(()));
-    leave_on_interrupt(project.files.clone(), again.clone(), busy.clone())?;
-    let run = FullRun {
-        project: &project,
-        reporter: &Progress::default(),
+    leave_on_interrupt(project.files.clone(), again.clone())?;
+    let launch = Launch {
         fix_base: args.fix_base,
+        landing: Landing::ByCaller,
         with_qa: args.test,
-        again: &again,
+        ..Launch::default()
     };
-    let ready = run.until_ready(
-        async |launch| work(&project, launch).await,
-        async |snapshot| test_the_landing(&project, snapshot, &busy).await,
-    );
-    let Some(ready) = ready.await? else {
+    let snapshot = work(&project, &launch).await?;
+    let ready = ready_to_land(&snapshot, &again)?;
+    let has_had_qa = snapshot
+        .qa_rounds_of_this_run()
+        .any(|it| !it.tally.is_empty());
+    if let Some(report) = QaReport::latest(&project)?.filter(|_| has_had_qa) {
+        test::show(&report);
+    }
+    let Some(ready) = ready else {
+        let reason = snapshot.qa_failure().unwrap_or_default();
         say("QA has not passed, so nothing was merged. The work is staged.");
+        say(table::detail("QA", BAD, &reason));
         say("To land it as it is: swarm merge");
         return Ok(ExitCode::FAILURE);
     };
@@ -134,35 +137,13 @@ async fn work(project: &Project, launch: &Launch<'_>) -> Result<Snapshot> {
     Ok(snapshot)
 }
 
-/// Returns `None` if QA gave no results.
-async fn test_the_landing(
-    project: &Project,
-    snapshot: &Snapshot,
-    busy: &Mutex<()>,
-) -> Option<(TestTarget, QaReport)> {
-    let round = async {
-        let target =
-            TestTarget::of_landing(project, snapshot, merge::queue_resources(project)?).await?;
-        let _busy = busy.lock().await;
-        let Some(report) = test::round(project, snapshot, &target).await? else {
-            tell("The work is staged. To carry on: swarm run --test");
-            std::process::exit(INTERRUPTED.into())
-        };
-        test::show(&report);
-        Ok((target, report))
-    };
-    round.await.inspect_err(complain).ok()
-}
-
-/// Has a signal end this command with a line about what goes on without it. The signal first waits
-/// for `busy`, which QA holds until it has stopped its own processes.
-fn leave_on_interrupt(files: Files, again: String, busy: Arc<Mutex<()>>) -> Result<()> {
+/// Has a signal end this command with a line about what goes on without it.
+fn leave_on_interrupt(files: Files, again: String) -> Result<()> {
     let (ready, is_ready) = std::sync::mpsc::channel();
     let listen = async move {
         let mut interrupts = interrupts()?;
         ready.send(())?;
         interrupts.next().await;
-        let _busy = busy.lock().await;
         tell(match files.coordinator_lock().holder() {
             Ok(Some(_)) => "\nThe swarm is still running. To end it: swarm stop",
             _ => "\nNo work is lost.",

@@ -59,6 +59,9 @@ pub fn show_plan(plan: &Plan) {
         if !task.needs.is_empty() {
             scope = format!("after {}: {scope}", text::list(&task.needs, 4));
         }
+        if !task.attempts.is_empty() {
+            scope = format!("{} attempts, {scope}", task.attempts.len());
+        }
         let slug = paint(BOLD, format!("{:column$}", task.slug.as_str()));
         let (goal, scope) = (
             text::one_line(&task.goal, room),

@@ -3,7 +3,7 @@ use anyhow::Result;
 use super::Context;
 use crate::coordinator::stop::stop;
 use crate::qa;
-use crate::state::Snapshot;
+use crate::state::{FollowUp, Snapshot};
 use crate::text;
 use crate::view::say;
 
@@ -26,13 +26,16 @@ pub async fn run(context: &Context, args: &Args) -> Result<()> {
         return Ok(());
     }
     let only = project.slugs(&args.slugs)?;
-    if only.is_empty() && qa::interrupt(&project)? {
-        say("Stopped QA, and the app that it served.");
-    }
     let lock = project.files.command_lock().take()?;
     let before = Snapshot::read(&project).ok();
+    let was_testing = before.as_ref().and_then(Snapshot::follow_up) == Some(&FollowUp::Qa);
     let unlanded = before.map_or_else(Vec::new, |before| before.due_to_land(&only));
-    match stop(&project, &only, &lock).await?.as_slice() {
+    let stopped = stop(&project, &only, &lock).await?;
+    // The swarm's own round has ended with the swarm, so this is one of `swarm test`.
+    if only.is_empty() && (qa::interrupt(&project)? || was_testing) {
+        say("Stopped QA, and the app that it served.");
+    }
+    match stopped.as_slice() {
         [] => say("No worker was running."),
         stopped => say(format!(
             "Stopped {}. The work is kept. To resume: swarm launch",

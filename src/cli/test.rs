@@ -88,7 +88,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
 }
 
 /// Runs one round of QA with live progress. Returns `None` if a signal ended it.
-pub async fn round(
+async fn round(
     project: &Project,
     snapshot: &Snapshot,
     target: &TestTarget,
@@ -116,10 +116,11 @@ pub async fn round(
 
 pub fn show(report: &QaReport) {
     const MARGIN: &str = "           ";
-    for rows in report.rows.chunk_by(|one, other| one.task == other.task) {
-        if let Some(first) = rows.first() {
-            say(paint(BOLD, &first.task));
-        }
+    let tasks = report.rows.chunk_by(|one, other| one.task == other.task);
+    let tasks = tasks.filter_map(|rows| Some((rows.first()?.task.as_str(), rows)));
+    let unrelated = Some(("Other bugs", report.unrelated.as_slice()));
+    for (title, rows) in tasks.chain(unrelated.filter(|(_, rows)| !rows.is_empty())) {
+        say(paint(BOLD, title));
         for row in rows {
             let style = match row.result {
                 QaResult::Pass => GOOD,
@@ -127,10 +128,7 @@ pub fn show(report: &QaReport) {
                 QaResult::Blocked => WARN,
             };
             let result = paint(style, format!("{:7}", row.result));
-            say(format!(
-                "  {result}  {}",
-                text::one_line(&row.criterion, 300)
-            ));
+            say(format!("  {result}  {}", text::one_line(&row.title(), 600)));
             say(paint(DIM, indent(&text::plain(&row.evidence), MARGIN)));
             for screenshot in &row.screenshots {
                 say(paint(DIM, format!("{MARGIN}{}", screenshot.display())));

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::{Context, exit_code, status};
-use crate::model::{Event, EventKind};
+use crate::model::{Event, EventKind, FOLLOW_UP};
 use crate::plan::parse_duration;
 use crate::state::{Project, Snapshot};
 use crate::view::polling::PollInterval;
@@ -23,7 +23,7 @@ const POLL: Duration = Duration::from_millis(20);
 
 /// Wait until nothing is left to run or to stage
 ///
-/// Exits 0 if every task is staged or merged, 1 if not, and 124 on its timeout.
+/// Exits 0 if every task is staged or merged and has passed any QA that was asked for, 1 if not, and 124 on its timeout.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -48,7 +48,7 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     Ok(if snapshot.is_running() {
         TIMED_OUT.into()
     } else {
-        exit_code(snapshot.has_succeeded())
+        exit_code(snapshot.has_succeeded() && snapshot.qa_failure().is_none())
     })
 }
 
@@ -65,17 +65,18 @@ pub fn follow(
     loop {
         let snapshot = Snapshot::read(project)?;
         let mut news = Vec::new();
-        for task in snapshot.tasks.iter().filter(|task| task.record.starts > 0) {
-            let slug = task.slug.as_str();
-            let log = match logs.entry(task.slug.clone()) {
+        let begun = snapshot.statuses().filter(|task| task.record.starts > 0);
+        for slug in begun.map(|task| task.slug.as_str()).chain([FOLLOW_UP]) {
+            let log = match logs.entry(slug.to_owned()) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => new.insert(project.files.milestones(slug).follow()?),
             };
             let events = log.filter(|event| event.at >= since && is_news(event));
-            news.extend(events.map(|event| (slug, event)));
+            let who = if slug == FOLLOW_UP { "swarm" } else { slug };
+            news.extend(events.map(|event| (who, event)));
         }
         news.sort_by_key(|(_, event)| event.at);
-        let column = snapshot.mission.plan.longest_slug();
+        let column = snapshot.mission.plan.longest_slug().max("swarm".len());
         for (slug, event) in news {
             interval = PollInterval::shortest();
             let slug = paint(BOLD, format!("{slug:column$}"));

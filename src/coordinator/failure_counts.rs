@@ -85,7 +85,7 @@ impl FailureCounts {
         let request = match job {
             QueueJob::CheckBase => Some(launch.to_string()),
             QueueJob::Stage => staging_request(snapshot),
-            QueueJob::Land => landing_request(snapshot).map(|(request, _)| request),
+            QueueJob::Land => landing_request(snapshot).map(|request| request.name),
         };
         let request = request.unwrap_or_default();
         let name = format!("{job:?} {request}");
@@ -152,7 +152,7 @@ pub fn end_swarm(project: &Project, error: &anyhow::Error) -> Result<()> {
 }
 
 /// Puts `reason` in the queue's log, and returns it without secrets.
-fn announce(project: &Project, reason: &str) -> String {
+pub(super) fn announce(project: &Project, reason: &str) -> String {
     let Ok(recorder) = project.recorder(QUEUE, |_| {}) else {
         return "the merge queue keeps failing".into();
     };

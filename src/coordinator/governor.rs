@@ -13,7 +13,7 @@ use crate::git::Oid;
 use crate::merge::{landing_request, staging_request};
 use crate::model::Phase;
 use crate::plan::{Slug, Task};
-use crate::state::{Snapshot, State, TaskStatus};
+use crate::state::{Awaits, FollowUp, QaStanding, Snapshot, State, TaskStatus, is_undecided};
 
 /// The longest between two looks, and the shortest when something is about to be due.
 const TICK: Duration = Duration::from_secs(1);
@@ -31,6 +31,8 @@ const LONGEST_LOW_DISK: Duration = Duration::from_mins(30);
 /// What the snapshot does not hold.
 pub struct Outlook {
     pub queue_busy: bool,
+    /// A follow-up has been started, and may not have taken its lock yet.
+    pub follow_up_busy: bool,
     pub free_disk: u64,
 }
 
@@ -43,6 +45,7 @@ pub enum Action {
     /// Record why all work waits, or that it no longer does.
     Hold(Option<String>),
     Queue(QueueJob),
+    FollowUp(FollowUp),
     Finish,
 }
 
@@ -104,16 +107,15 @@ impl Governor {
             .as_ref()
             .map(|_| self.low_disk_since.unwrap_or(snapshot.at));
         self.forget_finished_probes(snapshot);
-        let busy = snapshot
-            .tasks
-            .iter()
-            .filter(|task| self.takes_a_place(snapshot.at, task));
+        let busy = snapshot.statuses();
+        let busy = busy.filter(|task| self.takes_a_place(snapshot.at, task));
+        let is_following_up = outlook.follow_up_busy || snapshot.follow_up_pid.is_some();
         let mut decision = Decision {
-            places: limits.parallel.saturating_sub(busy.count()),
+            places: (limits.parallel).saturating_sub(busy.count() + usize::from(is_following_up)),
             halt: self.halt(snapshot, hold.as_ref()),
             actions: Vec::from_iter((hold != snapshot.hold).then(|| Action::Hold(hold.clone()))),
             wait: TICK,
-            has_work: false,
+            has_work: is_following_up,
             repairs: self.repairs(snapshot),
             governor: self,
             snapshot,
@@ -126,7 +128,24 @@ impl Governor {
         };
         let awaits_repaired =
             (outlook.queue_busy || staging_is_due) && snapshot.tasks.iter().any(is_repaired);
-        let mut tasks: Vec<_> = snapshot.planned().collect();
+        if let Some(due) = snapshot.due_follow_up().filter(|_| !is_following_up) {
+            decision.follow_up(due);
+        }
+        let mut tasks = Vec::new();
+        for (task, status) in snapshot.planned() {
+            let attempts = task.attempts.iter().zip(&status.attempts);
+            let competes = status.awaits == Some(Awaits::Attempts);
+            for (attempt, its) in attempts.filter(|(_, it)| competes || it.pid.is_some()) {
+                if its.record.phase.is_under_way() && !is_undecided(task, &status.record) {
+                    let (reason, round) = ("another attempt was chosen".into(), its.record.round);
+                    decision.post(its, Order::Stop { reason, round });
+                }
+                tasks.push((attempt, its));
+            }
+            if matches!(status.awaits, None | Some(Awaits::FreshAttempt)) {
+                tasks.push((task, status));
+            }
+        }
         // The nearest to done first: after a quota window, they are the likeliest to finish in the next.
         tasks.sort_by_key(|(_, TaskStatus { record, .. })| {
             Reverse((!record.passed.is_empty(), record.refusals > 0, record.turns))
@@ -150,6 +169,8 @@ impl Governor {
             }
         }
 
+        let is_qa_due =
+            || snapshot.trouble().is_none() && snapshot.qa_standing() == QaStanding::Due;
         let next = match () {
             () if outlook.queue_busy => None,
             () if snapshot.base_check().is_none() => Some(Action::Queue(QueueJob::CheckBase)),
@@ -157,10 +178,11 @@ impl Governor {
             () if decision.has_work => None,
             () if decision.hold.is_some()
                 && decision.halt.is_none()
-                && !snapshot.has_succeeded() =>
+                && (!snapshot.has_succeeded() || is_qa_due()) =>
             {
                 None
             }
+            () if decision.halt.is_none() && is_qa_due() => Some(Action::FollowUp(FollowUp::Qa)),
             () if landing_request(snapshot).is_some() => Some(Action::Queue(QueueJob::Land)),
             () => Some(Action::Finish),
         };
@@ -195,8 +217,7 @@ impl Governor {
     fn forget_finished_probes(&mut self, snapshot: &Snapshot) {
         let mut probes = std::mem::take(&mut self.probes);
         probes.retain(|slug, agent| {
-            let planned = snapshot.mission.plan.task(slug).zip(snapshot.task(slug));
-            planned.is_some_and(|(task, status)| {
+            snapshot.worker(slug).is_some_and(|(task, status)| {
                 let is_in_a_turn = status.state == State::Working
                     && !status.record.promised
                     && status.record.agent.as_ref() == Some(agent);
@@ -226,6 +247,19 @@ impl Governor {
 }
 
 impl Decision<'_> {
+    /// It takes a place like a worker, and before any, since tasks wait for it.
+    fn follow_up(&mut self, due: FollowUp) {
+        if self.hold.is_some() && self.halt.is_some() {
+            // The disk stays full. The next launch finds the follow-up due.
+            return;
+        }
+        self.has_work = true;
+        if self.hold.is_none() && self.places > 0 {
+            self.places -= 1;
+            self.actions.push(Action::FollowUp(due));
+        }
+    }
+
     fn tend_running(&mut self, task: &Task, status: &TaskStatus, queue_has_work: bool) {
         let record = &status.record;
         if record.verdict().is_some() {
@@ -422,8 +456,8 @@ impl Decision<'_> {
             known.account_of(Some(mission.model_name(task, agent)))
         };
         let is_the_same = |(slug, probed): (&Slug, &String)| {
-            let other = mission.plan.task(slug).filter(|_| *slug != task.slug);
-            probed == agent && other.is_some_and(|other| account(other) == account(task))
+            let other = self.snapshot.worker(slug).filter(|_| *slug != task.slug);
+            probed == agent && other.is_some_and(|(other, _)| account(other) == account(task))
         };
         self.snapshot.is_down(task, agent) && self.governor.probes.iter().any(is_the_same)
     }

@@ -31,6 +31,8 @@ pub struct Options {
     /// With what they need. Empty means all.
     pub only: Vec<Slug>,
     pub landing: Landing,
+    /// QA and rounds of fixes, whatever the config says.
+    pub with_qa: bool,
     /// Only the plan changes. No deadline, cap or task gets fresh limits.
     pub is_revision: bool,
 }
@@ -45,8 +47,6 @@ pub enum Landing {
     AtEnd,
     /// The caller waits, and lands them itself.
     ByCaller,
-    /// The caller's own earlier request stands.
-    ByCallerStill,
 }
 
 /// Starts the mission, or resumes it with fresh limits. `say` is called before any agent starts.
@@ -61,6 +61,8 @@ pub async fn launch(
     let files = &project.files;
     let findings = probe_beside_a_running_mission(project, &inputs, briefs, options).await?;
     let command_lock = files.command_lock().take()?;
+    // A running swarm may have changed the plan since it was read, and that must not be undone.
+    inputs.require_unchanged(project)?;
     // This takes as long as all that follows.
     let git = project.git.clone();
     let dirt = std::thread::Builder::new().spawn(move || git.status())?;
@@ -82,14 +84,15 @@ pub async fn launch(
         .iter()
         .filter(|task| mission.rounds.contains_key(&task.slug));
     let tasks: Vec<_> = tasks.filter(|task| !is_merged(&task.slug)).collect();
-    check_machine(project, &mission, &tasks, &mut remarks)?;
+    let workers = Vec::from_iter(tasks.iter().flat_map(|task| task.with_attempts()));
+    check_machine(project, &mission, &workers, &mut remarks)?;
     if replaced.is_some() {
         remarks
             .notes
             .extend(cleanup::retire(project, &command_lock).await?);
         end_session(project)?;
     }
-    check_names(project, &mission, &tasks)?;
+    check_names(project, &mission, &workers)?;
     let dirt = dirt.join().ok().context("cannot look at the checkout")??;
     remark_on_plan(project, &mission, &tasks, &dirt, &mut remarks);
     remark_on_landing(&mission, &tasks, options.landing, &mut remarks);
@@ -152,9 +155,9 @@ async fn probe_beside_a_running_mission(
 fn is_another_mission(earlier: &Snapshot, plan: &Plan, options: &Options) -> Result<bool> {
     let old = &earlier.mission.plan;
     let unmerged: Vec<_> = earlier
-        .tasks
-        .iter()
+        .statuses()
         .filter(|task| task.has_unmerged_work())
+        .filter(|task| !earlier.ledger.merged.contains_key(&task.slug.task()))
         .collect();
     let is_redefined = |task: &Task| {
         earlier.ledger.merged.contains_key(&task.slug)
@@ -255,9 +258,12 @@ fn changed_tasks(
     briefs: &BTreeMap<Slug, Brief>,
 ) -> Result<Vec<Slug>> {
     let mut changed = Vec::new();
-    for (was, status) in earlier.planned() {
+    for (was, status) in earlier.workers() {
         let differs = |now: &Task| now.goal != was.goal || now.acceptance != was.acceptance;
-        if status.record.turns == 0 || status.state == State::Merged {
+        if status.record.turns == 0
+            || status.state == State::Merged
+            || earlier.is_past_attempt(&was.slug)
+        {
             continue;
         }
         let oversteps = match status.record.verdict() {
@@ -307,9 +313,9 @@ fn freeze(
         .iter()
         .flat_map(|slug| plan.all_needs(slug))
         .collect();
-    chosen.extend(options.only.iter().cloned());
+    chosen.extend(options.only.iter().map(Slug::task));
     let mut rounds = BTreeMap::new();
-    for Task { slug, .. } in &plan.tasks {
+    for Task { slug, .. } in plan.with_attempts() {
         let is_running = earlier
             .and_then(|earlier| earlier.task(slug))
             .is_some_and(|task| {
@@ -318,8 +324,9 @@ fn freeze(
                 task.pid.is_some() && task.record.phase.is_under_way() && !is_paused
             });
         let is_renewed = match revised {
+            _ if earlier.is_some_and(|it| it.is_past_attempt(slug)) => false,
             Some(old) => old.plan.task(slug).is_none(),
-            None => (chosen.is_empty() || chosen.contains(slug)) && !is_running,
+            None => (chosen.is_empty() || chosen.contains(&slug.task())) && !is_running,
         };
         let round = if is_renewed || revised.is_some() && is_worth_a_retry(earlier, plan, slug) {
             Some(launch)
@@ -330,7 +337,7 @@ fn freeze(
     }
 
     let mut dropped = old.map(|old| old.dropped.clone()).unwrap_or_default();
-    for task in earlier.iter().flat_map(|earlier| &earlier.tasks) {
+    for task in earlier.iter().flat_map(|earlier| earlier.statuses()) {
         if plan.task(&task.slug).is_none() && task.record.owns_branch {
             dropped.push(task.slug.clone());
             if task.state != State::Merged {
@@ -371,9 +378,15 @@ fn freeze(
         .notes
         .extend(deadline.map(|deadline| format!("the swarm stops at {}", text::clock(deadline))));
 
+    // A request stands for as long as its run lasts.
+    let lasting = old.filter(|old| !old.stopped && earlier.is_some_and(Snapshot::is_running));
     Ok(Mission {
         started: old.map_or_else(Timestamp::now, |old| old.started),
+        run: revised.map_or(*launch, |old| old.run),
         stopped: false,
+        is_awaited: options.landing == Landing::ByCaller
+            || lasting.is_some_and(|old| old.is_awaited),
+        asks_for_qa: options.with_qa || lasting.is_some_and(|old| old.asks_for_qa),
         has_tested_agents: false,
         merge_at_end: options.landing == Landing::AtEnd
             || earlier.is_some_and(Snapshot::is_landing_armed),

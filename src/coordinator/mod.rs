@@ -2,6 +2,7 @@
 //! the merge queue. [`Governor`] decides; this loop only reads the disk and acts.
 
 mod failure_counts;
+mod follow_up;
 mod governor;
 pub mod launch;
 mod notify;
@@ -48,6 +49,7 @@ pub async fn coordinate(common_dir: &Path, complain: fn(&anyhow::Error)) -> Resu
         notifier: Notifier::new(&project, complain)?,
         governor: Governor::default(),
         queue: None,
+        follow_up: None,
         project,
         complain,
     };
@@ -95,6 +97,8 @@ struct Coordinator {
     governor: Governor,
     /// Hears how the queue's current job went.
     queue: Option<Receiver<Result<()>>>,
+    /// Hears of the end of the last follow-up's process.
+    follow_up: Option<Receiver<()>>,
     failure_counts: FailureCounts,
     notifier: Notifier,
     complain: fn(&anyhow::Error),
@@ -119,6 +123,8 @@ impl Coordinator {
         // Before the snapshot, which then holds all that a finished job has written.
         let outlook = Outlook {
             queue_busy: self.is_queue_busy()?,
+            follow_up_busy: self.follow_up.as_ref().map(Receiver::try_recv)
+                == Some(Err(TryRecvError::Empty)),
             free_disk: self.project.free_disk(&mission.layout)?,
         };
         let snapshot = Snapshot::read(&self.project)?;
@@ -146,6 +152,9 @@ impl Coordinator {
                     {
                         self.queue = Some(start_queue(self.project.common_dir.clone(), job)?);
                     }
+                }
+                Action::FollowUp(due) => {
+                    self.follow_up = follow_up::start(&self.project, &snapshot, due).await?;
                 }
                 Action::Finish => return self.finish(&snapshot).await,
             }
@@ -204,6 +213,7 @@ impl Coordinator {
         };
         let outlook = Outlook {
             queue_busy: false,
+            follow_up_busy: false,
             free_disk: project.free_disk(&snapshot.mission.layout)?,
         };
         let (actions, _) = self

@@ -61,14 +61,16 @@ impl Notifier {
 
     /// Returns once every run of the command has ended.
     pub async fn tell_of_the_end(&mut self, project: &Project, snapshot: &Snapshot) -> Result<()> {
-        let starts: u32 = snapshot.tasks.iter().map(|task| task.record.starts).sum();
+        let starts: u32 = snapshot.statuses().map(|task| task.record.starts).sum();
         self.tell(project, format!("{} end {starts}", snapshot.mission.launch), || {
             let tasks = snapshot.tasks.iter().map(|task| {
                 json!({ "slug": task.slug, "state": task.state, "staged": task.staged, "reason": task.reason })
             });
+            let qa_failure = snapshot.qa_failure();
             json!({
                 "event": "ended",
-                "succeeded": snapshot.has_succeeded() && snapshot.trouble().is_none(),
+                "succeeded": snapshot.has_succeeded() && snapshot.trouble().is_none() && qa_failure.is_none(),
+                "qa_failure": qa_failure,
                 "merged": snapshot.is_merged(),
                 "trouble": snapshot.trouble(),
                 "cost_usd": snapshot.usage().cost_usd,

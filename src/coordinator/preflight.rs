@@ -40,6 +40,13 @@ pub fn check_machine(
     let names: BTreeSet<_> = tasks
         .iter()
         .flat_map(|task| mission.agents_for(task))
+        .chain(
+            mission
+                .config
+                .escalation_agent()
+                .map(String::as_str)
+                .filter(|_| !tasks.is_empty()),
+        )
         .collect();
     for name in names {
         let agent = Agent::named(name, &mission.config.agents)?;

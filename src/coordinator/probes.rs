@@ -123,7 +123,7 @@ fn needs(
     reopened: &[Slug],
 ) -> Result<Vec<Need>> {
     let (config, mut wanted) = (&mission.config, Vec::new());
-    for task in &mission.plan.tasks {
+    for task in mission.plan.with_attempts() {
         let status = (snapshot.task(&task.slug)).filter(|_| !reopened.contains(&task.slug));
         let state = status.map_or(State::Pending, |status| status.state);
         let round = mission.rounds.get(&task.slug);
@@ -131,6 +131,7 @@ fn needs(
         if is_left_out || matches!(state, State::Done | State::Merged) {
             continue;
         }
+        let own = task.agent.as_ref().unwrap_or(&config.agent);
         let last = mission.agents_for(task).last();
         for (place, name) in mission.agents_for(task).enumerate() {
             let models = Models::Named(Vec::from_iter(mission.model_for(task, name).cloned()));
@@ -139,6 +140,12 @@ fn needs(
                 _ => "`fallback`".into(),
             };
             wanted.push((name, models, user, Some(name) != last));
+        }
+        if let Some(worker) = config.escalate.as_ref().filter(|_| config.rescue) {
+            let task = task.for_worker(worker, config);
+            let name = worker.agent.as_deref().unwrap_or(own);
+            let models = Models::Named(Vec::from_iter(mission.model_for(&task, name).cloned()));
+            wanted.push((name, models, "`escalate`".into(), false));
         }
     }
     if let Reviewer::Named { agent, model } = &config.reviewer

@@ -13,7 +13,7 @@ use crate::model::Phase;
 use crate::plan::Slug;
 use crate::process::Env;
 use crate::runner;
-use crate::state::{Mission, Project, Snapshot, State};
+use crate::state::{Mission, Project, Snapshot, State, is_undecided};
 use crate::store::Lock;
 
 /// Above anything that a person types. It is sent again with every turn.
@@ -62,11 +62,14 @@ pub fn send(
             .hint("add a task to .swarm/plan.yaml, or: swarm undo")
     };
     let state = state.ok_or_else(merged)?;
+    let readers = readers(project, &snapshot, slug)?;
     let mut remarks = Remarks::default();
     if snapshot.is_running() {
         pass_on_variables(project, &snapshot, slug, text, &mut remarks)?;
     }
-    files.inbox(slug).post(&Order::Message(text.into()))?;
+    for reader in &readers {
+        files.inbox(reader).post(&Order::Message(text.into()))?;
+    }
 
     let mission = &snapshot.mission;
     let needs = snapshot.task(slug).into_iter().flat_map(|task| &task.needs);
@@ -89,6 +92,7 @@ pub fn send(
             stopped: false,
             // That was asked of the run that has ended.
             merge_at_end: false,
+            is_awaited: false,
             ..Mission::clone(mission)
         };
         mission.layout.exe = pin_binaries(project, false)?;
@@ -99,6 +103,34 @@ pub fn send(
     runner::ensure_coordinator(project)?;
     let had_ended = state.is_dead_end() || state == State::Done;
     Ok(if had_ended { Sent::Woke } else { Sent::Queued })
+}
+
+/// While a task's attempts compete, a message to the task is for each of them, and a message to any
+/// of them opens the competition again.
+fn readers(project: &Project, snapshot: &Snapshot, slug: &Slug) -> Result<Vec<Slug>> {
+    let name = slug.task();
+    let undecided = snapshot.worker(&name);
+    let undecided = undecided.filter(|(task, status)| is_undecided(task, &status.record));
+    let lock = project.files.task_lock(name.as_str());
+    if let Some((task, _)) = undecided
+        && let Some(_lock) = lock.take_within(Duration::from_secs(2))?
+    {
+        let file = project.files.record(&name);
+        let mut record = file.read_or_default()?;
+        if is_undecided(task, &record) {
+            (record.round, record.is_at_a_dead_end) = (0, false);
+            file.write(&record)?;
+            let attempts = task.attempts.iter().map(|it| it.slug.clone());
+            return Ok(attempts.filter(|it| *slug == name || it == slug).collect());
+        }
+    }
+    if slug.is_attempt() {
+        let problem = Problem::refused(format!("the attempts at {name} compete no longer"));
+        return Err(problem
+            .hint(format!("swarm send {name} \"your message\""))
+            .into());
+    }
+    Ok(vec![name])
 }
 
 /// A running swarm has the environment of its launch. A task that has ended may have done so for

@@ -30,6 +30,11 @@ pub async fn stop(project: &Project, only: &[Slug], _held: &Lock) -> Result<Vec<
         })?;
         files.coordinator_pipe().wake();
         seize(&files.coordinator_lock())?;
+        let _lock = seize(&files.follow_up_lock())?;
+        // A stop is no failure of the follow-up that it cuts short.
+        if files.follow_ups().path().exists() {
+            files.follow_ups().update(|it| it.current = None)?;
+        }
     } else {
         // First, since the end of these tasks may be all that the landing waits for.
         let mut mission = (*project.mission()?).clone();
@@ -38,10 +43,9 @@ pub async fn stop(project: &Project, only: &[Slug], _held: &Lock) -> Result<Vec<
     }
     let snapshot = Snapshot::read(project)?;
     let chosen = || {
-        snapshot
-            .tasks
-            .iter()
-            .filter(|task| only.is_empty() || only.contains(&task.slug))
+        let is_named = |slug: &Slug| only.contains(slug) || only.contains(&slug.task());
+        let all = snapshot.statuses();
+        all.filter(move |task| only.is_empty() || is_named(&task.slug))
     };
     for task in chosen().filter(|task| task.pid.is_some()) {
         let round = snapshot.mission.launch;
@@ -55,8 +59,17 @@ pub async fn stop(project: &Project, only: &[Slug], _held: &Lock) -> Result<Vec<
     for task in chosen().filter(|task| snapshot.mission.rounds.contains_key(&task.slug)) {
         let lock = seize(&files.task_lock(task.slug.as_str()))?;
         let record = files.record(&task.slug).read_or_default()?;
-        let was_waiting =
-            task.pid.is_none() && matches!(task.state, State::Pending | State::Paused);
+        // A follow-up may have ended the wait meanwhile, and a worker may just have begun one.
+        let has_awaited = task.awaits.is_some() && record.verdict().is_none();
+        let would_be_rescued = record.is_at_a_dead_end && snapshot.mission.config.rescue;
+        let was_waiting = match has_awaited || would_be_rescued {
+            true => !task.state.is_dead_end(),
+            false => {
+                task.awaits.is_none()
+                    && task.pid.is_none()
+                    && matches!(task.state, State::Pending | State::Paused)
+            }
+        };
         // Left alone, the coordinator would send it back to work.
         let awaits_repair =
             !only.is_empty() && (task.state == State::Conflict || task.stale.is_some());

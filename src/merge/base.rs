@@ -63,9 +63,9 @@ impl Queue<'_> {
         let base = self.project.base_tip(&mission.base)?;
         for name in mission
             .plan
-            .tasks
-            .iter()
+            .with_attempts()
             .flat_map(|task| mission.agents_for(task))
+            .chain(mission.config.escalation_agent().map(String::as_str))
         {
             let byproducts = Agent::named(name, &mission.config.agents)?.byproducts();
             self.ledger

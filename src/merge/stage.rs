@@ -6,7 +6,7 @@ use super::{Integration, LeftOut, Queue};
 use crate::error::describe;
 use crate::git::{Oid, RefEdit, branch_ref};
 use crate::model::{EventKind, Layout};
-use crate::state::{Clash, DoneTask, QueueFailure, Snapshot, State, TaskStatus};
+use crate::state::{Clash, DoneTask, QaStanding, QueueFailure, Snapshot, State, TaskStatus};
 use crate::store::digest;
 use crate::text;
 use crate::worktree::Caches;
@@ -53,17 +53,33 @@ fn is_last(snapshot: &Snapshot) -> bool {
     snapshot.overrun().is_some() || !snapshot.tasks.iter().any(is_left)
 }
 
-/// What `launch --merge` is to land now, and a name for that.
-pub fn landing_request(snapshot: &Snapshot) -> Option<(String, Vec<DoneTask>)> {
-    let wanted = snapshot.requested();
-    let request = request(snapshot, None, &wanted)?;
-    let is_due = snapshot.mission.merge_at_end && !wanted.is_empty();
-    (is_due && snapshot.ledger.landed.as_ref() != Some(&request)).then_some((request, wanted))
+pub struct LandingRequest {
+    pub name: String,
+    tasks: Vec<DoneTask>,
+    /// The commit that passed QA, where QA was asked for. No other files may land.
+    tested: Option<Oid>,
 }
 
-fn request(snapshot: &Snapshot, base: Option<&Oid>, tasks: &[DoneTask]) -> Option<String> {
+/// What `launch --merge` is to land now.
+pub fn landing_request(snapshot: &Snapshot) -> Option<LandingRequest> {
+    let tested = match snapshot.qa_standing() {
+        QaStanding::Unasked => None,
+        QaStanding::Passed(commit) => Some(commit),
+        QaStanding::Due | QaStanding::NotPassed(_) => return None,
+    };
+    let tasks = snapshot.requested();
+    let name = request(snapshot, tested.as_ref(), &tasks)?;
+    let is_due = snapshot.mission.merge_at_end && !tasks.is_empty();
+    (is_due && snapshot.ledger.landed.as_ref() != Some(&name)).then_some(LandingRequest {
+        name,
+        tasks,
+        tested,
+    })
+}
+
+fn request(snapshot: &Snapshot, commit: Option<&Oid>, tasks: &[DoneTask]) -> Option<String> {
     let tasks: Vec<_> = tasks.iter().map(|task| (&task.commit, task.pass)).collect();
-    digest(serde_json::to_vec(&(snapshot.mission.launch, base, tasks)).ok()?).ok()
+    digest(serde_json::to_vec(&(snapshot.mission.launch, commit, tasks)).ok()?).ok()
 }
 
 impl Queue<'_> {
@@ -83,15 +99,18 @@ impl Queue<'_> {
 
     /// Does the landing that `launch --merge` asked for, if it is due.
     pub async fn land_unasked(&mut self) -> Result<()> {
-        let Some((request, tasks)) = landing_request(&Snapshot::read(self.project)?) else {
+        let Some(request) = landing_request(&Snapshot::read(self.project)?) else {
             return Ok(());
         };
         let result = match self.mend() {
-            Ok(()) => self.land(&tasks, None).await.map(drop),
+            Ok(()) => self
+                .land(&request.tasks, request.tested.as_ref())
+                .await
+                .map(drop),
             failed => failed,
         };
-        self.ledger.landed = Some(request.clone());
-        self.record_trouble(request, result)
+        self.ledger.landed = Some(request.name.clone());
+        self.record_trouble(request.name, result)
     }
 
     fn record_trouble(&mut self, request: String, result: Result<()>) -> Result<()> {

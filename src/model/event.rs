@@ -54,6 +54,10 @@ pub enum EventKind {
     Claim,
     Message,
     Repair,
+    /// A fresh attempt, or a new plan.
+    Rescue,
+    /// Among competing attempts.
+    Chosen,
     Staged,
     Merged,
 

@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 /// The merge queue's name wherever a task has its slug. No slug starts with `_`.
 pub const QUEUE: &str = "_queue";
 
+/// The same for the process that runs the mission's follow-ups.
+pub const FOLLOW_UP: &str = "_follow-up";
+
 /// Ends each commit that the queue makes, with the task's slug.
 pub const TASK_TRAILER: &str = "Swarm-Task";
 

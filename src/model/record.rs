@@ -63,6 +63,26 @@ pub struct Record {
     pub fence_hint: Option<String>,
     /// The size of the worktree when the task last ended.
     pub disk_bytes: u64,
+    /// Each attempt that ended where another attempt, or another plan, might get further.
+    pub dead_ends: Vec<DeadEnd>,
+    /// The task's present ending is the last of `dead_ends`.
+    pub is_at_a_dead_end: bool,
+    /// This attempt follows a dead end, and has not replied yet.
+    pub is_fresh: bool,
+}
+
+/// What one attempt tried, and why it failed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct DeadEnd {
+    pub round: u32,
+    /// The agent, with its model if one was named.
+    pub worker: String,
+    pub turns: u32,
+    /// The worker gave up on its spec. Otherwise it ran into a limit.
+    pub is_blocked: bool,
+    pub reason: String,
+    /// The worker's last account of its work.
+    pub said: String,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -108,7 +128,10 @@ pub struct Budget {
     pub worked: Duration,
     /// Reviews that ended with findings.
     pub objections: u32,
-    // These three count in a row.
+    /// The gate's last refusal, without what differs from run to run.
+    pub refusal: String,
+    // These count in a row.
+    pub same_refusals: u32,
     pub stuck_turns: u32,
     pub crashes: u32,
     pub check_timeouts: u32,
@@ -209,7 +232,24 @@ impl Record {
     pub fn take_message(&mut self, text: String) {
         self.messages.push(text);
         self.budget.turns = self.budget.turns.saturating_sub(1);
-        self.budget.stuck_turns = 0;
+        (self.budget.stuck_turns, self.budget.same_refusals) = (0, 0);
+    }
+
+    /// The dead ends since a launch last gave the task fresh limits.
+    pub fn dead_ends_of(&self, round: u32) -> impl Iterator<Item = &DeadEnd> {
+        self.dead_ends.iter().filter(move |it| it.round == round)
+    }
+
+    /// Begins another attempt, with new turns and no conversation. The task's clock runs on.
+    pub fn start_afresh(&mut self) {
+        self.budget = Budget {
+            worked: self.budget.worked,
+            ..Budget::default()
+        };
+        self.conversations.clear();
+        self.rate_limits.clear();
+        (self.has_had_a_conversation, self.promised) = (false, false);
+        (self.feedback, self.is_fresh) = (None, true);
     }
 
     pub fn take_back_a_turn(&mut self) {

@@ -56,6 +56,14 @@ impl Revision {
         self.model_for(task, agent).map_or("", String::as_str)
     }
 
+    /// Such as "claude (opus)".
+    pub fn describe_worker(&self, task: &Task, agent: &str) -> String {
+        match self.model_for(task, agent) {
+            Some(model) => format!("{agent} ({model})"),
+            None => agent.into(),
+        }
+    }
+
     /// The limit on one check command, given how long the check took on the base.
     pub fn check_time(&self, measured: Duration) -> Duration {
         let generous = USUAL_CHECK_TIME.max(measured.saturating_mul(3));

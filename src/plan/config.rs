@@ -184,6 +184,15 @@ impl Config {
         distinct_checks([&self.check, &self.merge_check])
     }
 
+    /// The agent under `escalate`, if it names one and can be called upon.
+    pub fn escalation_agent(&self) -> Option<&String> {
+        self.escalate
+            .as_ref()
+            .filter(|_| self.rescue)?
+            .agent
+            .as_ref()
+    }
+
     pub fn is_shared(&self, path: &str) -> bool {
         self.shared.iter().any(|shared| shared.path.matches(path))
     }

@@ -10,6 +10,7 @@ mod config_file;
 mod document;
 pub mod draft;
 mod edit;
+mod edited;
 mod emit;
 mod form;
 mod keys;

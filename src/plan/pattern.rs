@@ -114,8 +114,15 @@ impl Pattern {
 
     /// Whether the pattern spells out this very file, without wildcards.
     pub fn names(&self, path: &str) -> bool {
-        let names = |form: &Form| matches!(form, Form::File(name) | Form::FileOrFolder(name) if name == path);
-        self.forms.iter().any(names)
+        self.named_files().any(|name| name == path)
+    }
+
+    /// Each path that it [names](Self::names).
+    pub fn named_files(&self) -> impl Iterator<Item = &str> {
+        self.forms.iter().filter_map(|form| match form {
+            Form::File(name) | Form::FileOrFolder(name) => Some(name.as_str()),
+            _ => None,
+        })
     }
 
     /// The file or folder, if the pattern has no wildcards.

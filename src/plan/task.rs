@@ -93,7 +93,7 @@ impl Task {
     }
 
     /// The task, and after it its competing attempts.
-    pub fn with_attempts(&self) -> impl Iterator<Item = &Task> {
+    pub fn with_attempts(&self) -> impl Iterator<Item = &Task> + Clone {
         std::iter::once(self).chain(&self.attempts)
     }
 }
@@ -134,7 +134,7 @@ impl Plan {
     }
 
     /// All that may have a worker: each task, and after it its competing attempts.
-    pub fn with_attempts(&self) -> impl Iterator<Item = &Task> {
+    pub fn with_attempts(&self) -> impl Iterator<Item = &Task> + Clone {
         self.tasks.iter().flat_map(Task::with_attempts)
     }
 

@@ -27,6 +27,7 @@ pub use declared::TestChanges;
 pub use experiment::Experiments;
 pub use new_tests::NewTests;
 pub use old_tests::OldTests;
+pub use role::Role;
 
 use crate::model::{Revision, Verdict};
 use crate::plan::{Slug, Task};

@@ -5,7 +5,11 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::QaResult;
+use super::{QaKind, QaResult};
+use crate::plan::strict_object;
+
+/// More would be noise, and each may become work.
+const MOST_BUGS: usize = 20;
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 pub struct TesterAnswer {
@@ -16,29 +20,49 @@ pub struct TesterAnswer {
     pub screenshots: Vec<String>,
 }
 
-/// The answers so far, by the criterion's number, from 1.
-#[derive(Debug, Default)]
-pub struct Answers(BTreeMap<usize, TesterAnswer>);
+/// What the agent found besides the criteria.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+pub struct Bug {
+    pub kind: QaKind,
+    /// The slug of the task that it is nearest to.
+    #[serde(default)]
+    pub task: Option<String>,
+    pub expected: String,
+    pub evidence: String,
+    #[serde(default)]
+    pub screenshots: Vec<String>,
+}
 
-/// The schema has the strict form that every agent's structured output accepts.
+#[derive(Debug, Default)]
+pub struct Answers {
+    /// By the criterion's number, from 1.
+    results: BTreeMap<usize, TesterAnswer>,
+    pub bugs: Vec<Bug>,
+}
+
 pub fn schema() -> Value {
-    let row = json!({
-        "type": "object",
-        "properties": {
-            "id": { "type": "integer", "description": "The number of the criterion." },
-            "result": { "type": "string", "enum": ["PASS", "FAIL", "BLOCKED"] },
-            "evidence": { "type": "string", "description": "What you did, and what you saw." },
-            "screenshots": { "type": "array", "items": { "type": "string" }, "description": "Their file names." },
-        },
-        "required": ["id", "result", "evidence", "screenshots"],
-        "additionalProperties": false,
-    });
-    json!({
-        "type": "object",
-        "properties": { "results": { "type": "array", "items": row } },
-        "required": ["results"],
-        "additionalProperties": false,
-    })
+    let text = |about: &str| json!({ "type": "string", "description": about });
+    let evidence = text("What you did, and what you saw.");
+    let screenshots = json!({ "type": "array", "items": { "type": "string" }, "description": "Their file names." });
+    let row = strict_object(json!({
+        "id": { "type": "integer", "description": "The number of the criterion." },
+        "result": { "type": "string", "enum": ["PASS", "FAIL", "BLOCKED"] },
+        "evidence": evidence,
+        "screenshots": screenshots,
+    }));
+    let bug = strict_object(json!({
+        "kind": { "type": "string", "enum": ["missing", "bug", "unrelated"] },
+        "task": text("The task whose work is nearest to it."),
+        "expected": text("What should hold, as one criterion that can be tried."),
+        "evidence": evidence,
+        "screenshots": screenshots,
+    }));
+    let mut schema = strict_object(json!({
+        "results": { "type": "array", "items": row },
+        "bugs": { "type": "array", "items": bug, "description": "What no criterion covers." },
+    }));
+    schema["required"] = json!(["results"]);
+    schema
 }
 
 impl Answers {
@@ -48,23 +72,32 @@ impl Answers {
         let rows = reply["results"].as_array().into_iter().flatten();
         for answer in rows.filter_map(|row| TesterAnswer::deserialize(row).ok()) {
             let is_bare = answer.result == QaResult::Pass && answer.evidence.trim().is_empty();
-            let is_worse = match self.0.get(&answer.id).map(|known| known.result) {
+            let is_worse = match self.results.get(&answer.id).map(|known| known.result) {
                 None | Some(QaResult::Pass) => true,
                 Some(QaResult::Blocked) => answer.result == QaResult::Fail,
                 Some(QaResult::Fail) => false,
             };
             if is_worse && !is_bare {
-                self.0.insert(answer.id, answer);
+                self.results.insert(answer.id, answer);
+            }
+        }
+        let bugs = reply["bugs"].as_array().into_iter().flatten();
+        for bug in bugs.filter_map(|bug| Bug::deserialize(bug).ok()) {
+            let is_bare = bug.expected.trim().is_empty() || bug.evidence.trim().is_empty();
+            let is_known = self.bugs.iter().any(|it| it.expected == bug.expected);
+            if !is_bare && !is_known && self.bugs.len() < MOST_BUGS {
+                self.bugs.push(bug);
             }
         }
     }
 
     pub fn withdraw_passes(&mut self) {
-        self.0.retain(|_, answer| answer.result != QaResult::Pass);
+        self.results
+            .retain(|_, answer| answer.result != QaResult::Pass);
     }
 
     pub fn get(&self, id: usize) -> Option<&TesterAnswer> {
-        self.0.get(&id)
+        self.results.get(&id)
     }
 
     pub fn missing(&self, criteria: usize) -> Vec<usize> {

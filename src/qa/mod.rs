@@ -9,14 +9,14 @@ mod fixes;
 mod report;
 mod round;
 mod target;
+mod test_scope;
 mod tester;
 mod worktree;
 
 pub use app::App;
 pub use browser::Browser;
-pub use fixes::add_fixes;
-pub use report::{QaReport, QaResult, QaRow, QaVerdict};
+pub use fixes::{add_fixes, fix_tasks};
+pub use report::{QaKind, QaReport, QaResult, QaRow, QaVerdict};
 pub use round::{NAME, interrupt, test};
 pub use target::TestTarget;
-pub use tester::ensure_allowance;
 pub use worktree::AppWorktree;

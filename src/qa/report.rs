@@ -8,10 +8,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::TestTarget;
+use super::target::{Criterion, criteria};
 use crate::git::Oid;
 use crate::plan::Slug;
 use crate::state::{Project, Snapshot};
-use crate::store::JsonFile;
+use crate::store::{JsonFile, digest};
 
 /// Its texts are the agent's own: bounded, but not made safe for a terminal or a page.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -20,19 +21,53 @@ pub struct QaReport {
     pub commit: Oid,
     pub time: Timestamp,
     pub verdict: QaVerdict,
-    /// One for each acceptance criterion of the plan.
+    /// One for each acceptance criterion of the plan, and one for each other fault of the work.
     pub rows: Vec<QaRow>,
+    /// The bugs that are not the mission's. They keep nothing from landing.
+    #[serde(default)]
+    pub unrelated: Vec<QaRow>,
+    /// Of the mission's text, to which the work was held too.
+    #[serde(default)]
+    pub mission_digest: String,
     pub cost_usd: Option<f64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct QaRow {
     pub task: Slug,
+    #[serde(default)]
+    pub kind: QaKind,
     pub criterion: String,
     pub result: QaResult,
     pub evidence: String,
     /// Absolute paths.
     pub screenshots: Vec<PathBuf>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum QaKind {
+    #[default]
+    Criterion,
+    /// The mission asks for it, and no criterion does.
+    Missing,
+    /// A fault of the work that no criterion covers.
+    Bug,
+    /// A fault that the work did not bring, and that the mission does not ask to mend.
+    Unrelated,
+}
+
+impl QaRow {
+    /// The criterion, with a word on where it comes from if that is not the plan.
+    pub fn title(&self) -> String {
+        let origin = match self.kind {
+            QaKind::Criterion => "",
+            QaKind::Missing => " (asked for by the mission)",
+            QaKind::Bug => " (found by QA)",
+            QaKind::Unrelated => " (not this mission's)",
+        };
+        format!("{}{origin}", self.criterion)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,7 +88,9 @@ pub enum QaVerdict {
 }
 
 impl QaReport {
-    pub fn new(commit: Oid, rows: Vec<QaRow>, cost_usd: Option<f64>) -> Self {
+    pub fn new(commit: Oid, mission: &str, rows: Vec<QaRow>, cost_usd: Option<f64>) -> Self {
+        let (unrelated, rows): (Vec<_>, Vec<_>) =
+            (rows.into_iter()).partition(|row| row.kind == QaKind::Unrelated);
         let all_pass = !rows.is_empty() && rows.iter().all(|row| row.result == QaResult::Pass);
         Self {
             commit,
@@ -63,6 +100,8 @@ impl QaReport {
                 false => QaVerdict::NeedsFixes,
             },
             rows,
+            unrelated,
+            mission_digest: digest(mission).unwrap_or_default(),
             cost_usd,
         }
     }
@@ -81,6 +120,33 @@ impl QaReport {
         let is_fine =
             |row: &QaRow| row.result == QaResult::Pass || !target.tasks.contains(&row.task);
         self.rows.iter().all(is_fine)
+    }
+
+    /// Whether these very files have passed all that `target` is held to.
+    pub fn has_passed_already(
+        &self,
+        project: &Project,
+        snapshot: &Snapshot,
+        target: &TestTarget,
+    ) -> Result<bool> {
+        let plan = &snapshot.mission.plan;
+        let has_row = |it: &Criterion| {
+            let is_its = |row: &QaRow| row.task == it.task && row.criterion == it.text;
+            !target.tasks.contains(&it.task) || self.rows.iter().any(is_its)
+        };
+        Ok(self.passes(target)
+            && self.mission_digest == digest(&plan.mission)?
+            && criteria(plan).iter().all(has_row)
+            && self.speaks_for(project, &target.commit)?)
+    }
+
+    /// Whether what failed in an earlier round now passes. A bug has become a criterion of its fix.
+    pub fn has_mended(&self, task: &Slug, criterion: &str) -> bool {
+        let mut rows = Vec::from_iter(self.rows.iter().filter(|row| row.criterion == criterion));
+        if rows.iter().any(|row| row.task == *task) {
+            rows.retain(|row| row.task == *task);
+        }
+        !rows.is_empty() && rows.iter().all(|row| row.result == QaResult::Pass)
     }
 
     /// Whether `commit` has the very files that were tested.

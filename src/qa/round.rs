@@ -11,8 +11,8 @@ use serde_json::json;
 use super::answers::Answers;
 use super::app::ANSWER_TIME;
 use super::target::{Criterion, criteria};
-use super::tester::Tester;
-use super::{App, AppWorktree, Browser, QaReport, QaResult, QaRow, TestTarget};
+use super::tester::{Tester, ensure_allowance};
+use super::{App, AppWorktree, Browser, QaKind, QaReport, QaResult, QaRow, TestTarget};
 use crate::agent::Agent;
 use crate::error::describe;
 use crate::git::{Oid, StatusKind};
@@ -53,26 +53,49 @@ pub async fn test(
     let (tested, untested): (Vec<_>, Vec<_>) = criteria(&snapshot.mission.plan)
         .into_iter()
         .partition(|criterion| target.tasks.contains(&criterion.task));
-    super::ensure_allowance(place.project, &worktree.revision.config)?;
+    ensure_allowance(place.project, &worktree.revision.config)?;
     let findings = find_out(place, target, &tested).await?;
 
     let folder = place.project.files.mission_dir().join("qa/screenshots");
     optional(fs_err::remove_dir_all(&folder))?;
-    let mut rows = Vec::new();
+    let shown =
+        |text: &str| text::head(&worktree.recorder.clean(text.trim()), EVIDENCE_BYTES).into_owned();
+    let (mut rows, last) = (Vec::new(), tested.last().map(|it| it.task.clone()));
     for (id, criterion) in (1..).zip(tested) {
         let Some(answer) = findings.answers.get(id) else {
             rows.push(blocked(criterion, findings.unanswered.clone()));
             continue;
         };
-        let evidence = worktree.recorder.clean(answer.evidence.trim());
         rows.push(QaRow {
             task: criterion.task,
+            kind: QaKind::Criterion,
             criterion: criterion.text,
             result: answer.result,
-            evidence: text::head(&evidence, EVIDENCE_BYTES).into(),
+            evidence: shown(&answer.evidence),
             screenshots: keep_screenshots(worktree.path(), &answer.screenshots, &folder, id)?,
         });
     }
+    for bug in &findings.answers.bugs {
+        let named = (target.tasks.iter()).find(|it| Some(it.as_str()) == bug.task.as_deref());
+        let Some(task) = named.or(last.as_ref()).cloned() else {
+            continue;
+        };
+        rows.push(QaRow {
+            task,
+            kind: bug.kind,
+            criterion: text::one_line(&shown(&bug.expected), 500),
+            result: QaResult::Fail,
+            evidence: shown(&bug.evidence),
+            screenshots: keep_screenshots(
+                worktree.path(),
+                &bug.screenshots,
+                &folder,
+                rows.len() + 1,
+            )?,
+        });
+    }
+    let plan = &snapshot.mission.plan;
+    rows.sort_by_cached_key(|row| plan.tasks.iter().position(|it| it.slug == row.task));
     rows.extend(untested.into_iter().map(|criterion| {
         let slug = &criterion.task;
         let why = match snapshot.task(slug).is_some_and(|task| task.staged) {
@@ -81,7 +104,12 @@ pub async fn test(
         };
         blocked(criterion, why)
     }));
-    let report = QaReport::new(target.commit.clone(), rows, findings.cost_usd);
+    let report = QaReport::new(
+        target.commit.clone(),
+        &plan.mission,
+        rows,
+        findings.cost_usd,
+    );
     QaReport::file(place.project).write(&report)?;
     Ok((report, findings.warnings))
 }
@@ -100,7 +128,10 @@ async fn find_out(
     let templates = Templates::load(root)?;
     let takes_browser = config.serve.is_some() && agent.takes_mcp();
     let browser = takes_browser.then(|| Browser::find(&project.env, root, config.fence));
-    let browser = browser.transpose()?;
+    // The launch has warned of a missing browser, and the shell may do for most criteria.
+    let browser = browser
+        .filter(|it| it.is_ok() || place.is_attended)
+        .transpose()?;
 
     place.prepare(&target.commit).await?;
     let scratch = worktree.path().join(SCRATCH);
@@ -131,8 +162,16 @@ async fn find_out(
     let numbered = (1..).zip(criteria).map(|(id, criterion): (usize, _)| {
         json!({ "id": id, "task": criterion.task, "text": criterion.text })
     });
+    let plan = &worktree.revision.plan;
+    let absent = plan
+        .tasks
+        .iter()
+        .filter(|it| !target.tasks.contains(&it.slug));
+    let absent = absent.map(|it| json!({ "slug": it.slug, "goal": text::one_line(&it.goal, 500) }));
     let values = json!({
-        "mission": worktree.revision.plan.mission,
+        "mission": plan.mission,
+        "base": worktree.revision.base,
+        "absent": absent.collect::<Vec<_>>(),
         "criteria": numbered.collect::<Vec<_>>(),
         "url": url,
         "browser": browser.is_some(),
@@ -218,6 +257,7 @@ fn added_files(worktree: &Worktree, edited: &BTreeSet<String>) -> Result<Vec<Str
 fn blocked(criterion: Criterion, evidence: String) -> QaRow {
     QaRow {
         task: criterion.task,
+        kind: QaKind::Criterion,
         criterion: criterion.text,
         result: QaResult::Blocked,
         evidence,

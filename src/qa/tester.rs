@@ -142,7 +142,7 @@ impl Observer for Tester<'_> {
 }
 
 /// Refuses once the mission has spent all that `config` allows.
-pub fn ensure_allowance(project: &Project, config: &Config) -> Result<()> {
+pub(super) fn ensure_allowance(project: &Project, config: &Config) -> Result<()> {
     match Meter::with_config(project, config).allowance()? {
         Allowance::UsedUp(reason) => Err(used_up(reason).into()),
         _ => Ok(()),

@@ -16,6 +16,8 @@ use crate::worktree::{Resources, Worktree};
 pub struct AppWorktree<'a> {
     pub project: &'a Project,
     pub worktree: Worktree<'a>,
+    /// Whether a person waits, who can mend what is missing.
+    pub(super) is_attended: bool,
     _lock: Lock,
 }
 
@@ -23,7 +25,24 @@ impl<'a> AppWorktree<'a> {
     /// The worktree uses the config as it is now, since `serve` is often added after the launch.
     /// `command` is named in the error if it is running already.
     pub fn open(project: &'a Project, resources: &'a Resources, command: &str) -> Result<Self> {
-        let mut worktree = Worktree::new(project, resources)?;
+        let mut place = Self::take(project, resources, command)?;
+        let revision = &place.worktree.revision;
+        let tree = base_tree(project, project.repo.tip(&revision.base)?);
+        place.worktree.revision = Rc::new(Revision {
+            config: load_config(project.checkout()?, &project.env, &tree)?,
+            ..Revision::clone(revision)
+        });
+        place.is_attended = true;
+        Ok(place)
+    }
+
+    /// For the swarm's own rounds of QA, which keep to the config as it was launched.
+    pub fn unattended(project: &'a Project, resources: &'a Resources) -> Result<Self> {
+        Self::take(project, resources, "swarm test")
+    }
+
+    fn take(project: &'a Project, resources: &'a Resources, command: &str) -> Result<Self> {
+        let worktree = Worktree::new(project, resources)?;
         let file = project.files.task_lock(worktree.name);
         let Some(lock) = file.try_take()? else {
             let problem = Problem::refused(format!("`{command}` is running already"));
@@ -33,14 +52,10 @@ impl<'a> AppWorktree<'a> {
             }
             .into());
         };
-        let tree = base_tree(project, project.repo.tip(&worktree.revision.base)?);
-        worktree.revision = Rc::new(Revision {
-            config: load_config(project.checkout()?, &project.env, &tree)?,
-            ..Revision::clone(&worktree.revision)
-        });
         Ok(Self {
             project,
             worktree,
+            is_attended: false,
             _lock: lock,
         })
     }

@@ -184,6 +184,18 @@ impl Subject {
         self.files == 0 && self.left_out.is_empty()
     }
 
+    /// The diff, with a word on all that is left out of it.
+    pub fn diff_within(&self, bytes: usize) -> String {
+        let mut shown = text::head(&self.diff, bytes).into_owned();
+        if self.diff.len() > bytes {
+            shown += "\n[The rest of the diff is left out.]";
+        }
+        if !self.left_out.is_empty() {
+            shown += &format!("\n[Left out: {}]", text::list(&self.left_out, MOST_NAMED));
+        }
+        shown
+    }
+
     /// What the user should hear along with the verdict.
     pub fn warnings(&self) -> Vec<String> {
         let left_out = text::list(&self.left_out, MOST_NAMED);

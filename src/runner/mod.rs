@@ -17,6 +17,7 @@ use crate::state::Project;
 
 /// The hidden subcommands of the background processes.
 pub const COORDINATE: &str = "__coordinate";
+pub const FOLLOW_UP: &str = "__follow-up";
 pub const SUPERVISE: &str = "__supervise";
 
 const START_TIME: Duration = Duration::from_secs(60);

@@ -12,3 +12,4 @@ mod words;
 pub use files::{CopiedFile, is_dotenv};
 pub use known::Secrets;
 pub use scan::{FoundSecret, Scanner, SecretKind};
+pub use words::is_secret_variable;

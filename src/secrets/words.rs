@@ -48,6 +48,12 @@ pub(super) fn names_a_secret(name: &str) -> bool {
         || (words_of(name).iter()).any(|word| ends(word) || is_among(word, SECRET_WORDS))
 }
 
+/// Whether a word in a text, such as `STRIPE_KEY`, is the name of a variable that holds a secret.
+pub fn is_secret_variable(word: &str) -> bool {
+    let is_variable = word.contains('_') && !word.contains(|c: char| c.is_ascii_lowercase());
+    is_variable && names_a_secret(word) && !names_a_setting(word)
+}
+
 /// Whether the name is that of something public, or of a fact about a secret.
 pub(super) fn names_a_setting(name: &str) -> bool {
     let words = words_of(name);

@@ -30,6 +30,18 @@ impl Inputs {
         Self::with_plan(project, &plan_source(project)?)
     }
 
+    /// Refuses if the plan file has changed since it was read.
+    pub fn require_unchanged(&self, project: &Project) -> Result<()> {
+        let source = Source::read(&project.checkout()?.join(PLAN_FILE), PLAN_FILE)?;
+        let now = source.map(|source| digest(source.text)).transpose()?;
+        let problem = Problem::refused(format!("{PLAN_FILE} has just changed"));
+        anyhow::ensure!(
+            now.as_ref() == Some(&self.digest),
+            problem.hint("run the same command again")
+        );
+        Ok(())
+    }
+
     /// Appends `tasks` to the plan file, unless that would make the plan invalid.
     pub fn add_tasks(project: &Project, tasks: &[TaskDraft]) -> Result<Self> {
         let edit = PlanEdit {

@@ -82,20 +82,20 @@ pub fn render(project: &Project, inputs: &Inputs, only: Option<&Slug>) -> Result
         }
         values["spec"] = spec.trim_end().into();
         values["context"] = context.trim().into();
-        let prompt = templates.render("prompt.md", &values)?;
-        rendered.briefs.insert(
-            slug.clone(),
-            Brief {
+        for worker in task.with_attempts() {
+            values["branch"] = worker.slug.branch().into();
+            let brief = Brief {
                 edits: Some(digest_of_edits(&fresh, &spec)?),
-                spec,
-                prompt,
+                spec: spec.clone(),
+                prompt: templates.render("prompt.md", &values)?,
                 context: context.clone(),
-            },
-        );
+            };
+            rendered.briefs.insert(worker.slug.clone(), brief);
+        }
         fresh_specs.push((slug, fresh));
     }
     write_if_changed(&root.join(".swarm/prompts/.gitignore"), "*\n")?;
-    for (slug, brief) in &rendered.briefs {
+    for (slug, brief) in rendered.briefs.iter().filter(|it| !it.0.is_attempt()) {
         write_if_changed(&root.join(format!(".swarm/specs/{slug}.md")), &brief.spec)?;
         write_if_changed(
             &root.join(format!(".swarm/prompts/{slug}.md")),

@@ -8,7 +8,7 @@ use crate::plan::Slug;
 
 impl Snapshot {
     pub fn others_work(&self, slug: &Slug) -> OthersWork {
-        let others = self.tasks.iter().filter(|it| it.slug != *slug);
+        let others = self.tasks.iter().filter(|it| it.slug != slug.task());
         let landed = self.ledger.landed_as.get(slug);
         OthersWork {
             passed: others.flat_map(|it| it.record.passed.clone()).collect(),
@@ -17,7 +17,7 @@ impl Snapshot {
     }
 
     pub fn branch<'a>(&'a self, project: &'a Project, slug: &Slug) -> Result<TaskBranch<'a>> {
-        let planned = self.mission.plan.task(slug).zip(self.task(slug));
+        let planned = self.worker(slug);
         let (task, status) = planned.context("the task is no longer in the plan")?;
         Ok(TaskBranch {
             repository: project,

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
-use super::{Claims, Inbox, Journal, Ledger, Logins, Mission, Quotas};
+use super::{Claims, FollowUps, Inbox, Journal, Ledger, Logins, Mission, Quotas};
 use crate::agent::Usage;
 use crate::gate::Evidence;
-use crate::model::{Brief, Event, QUEUE, Record};
+use crate::model::{Brief, Event, FOLLOW_UP, QUEUE, Record};
 use crate::plan::Slug;
 use crate::process::Env;
 use crate::store::{JsonFile, LockFile, Log, Mailbox, WakePipe};
@@ -119,6 +119,16 @@ impl Files {
 
     pub fn ledger(&self) -> JsonFile<Ledger> {
         JsonFile::new(self.mission_dir().join("ledger.json"))
+    }
+
+    // Written under the follow-up lock.
+
+    pub fn follow_up_lock(&self) -> LockFile {
+        self.task_lock(FOLLOW_UP)
+    }
+
+    pub fn follow_ups(&self) -> JsonFile<FollowUps> {
+        JsonFile::new(self.mission_dir().join("follow-ups.json"))
     }
 
     // Written under its own lock, through `change_journal`.

@@ -1,4 +1,4 @@
-//! What a mission may still spend. Its workers, reviewers and QA all draw on one `limits.spend`.
+//! What a mission may still spend. Its workers, reviewers, planner and QA all draw on one `limits.spend`.
 
 use anyhow::Result;
 
@@ -41,7 +41,7 @@ impl<'a> Meter<'a> {
             return Ok(Allowance::Unlimited);
         };
         let mut usage = self.project.other_usage(&mission)?;
-        for task in &mission.plan.tasks {
+        for task in mission.plan.with_attempts() {
             usage += files.record(&task.slug).read_or_default()?.usage;
         }
         Ok(match ceiling - usage.cost_usd.unwrap_or(0.0) {

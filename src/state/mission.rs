@@ -16,13 +16,22 @@ pub struct Mission {
     #[serde(flatten)]
     pub revision: Rc<Revision>,
     pub started: Timestamp,
-    /// For each task, the latest launch that gave it fresh limits. Absent until one does.
+    /// The latest launch that renewed the limits, as opposed to one that only changed the plan.
+    #[serde(default)]
+    pub run: u32,
+    /// For each task and competing attempt, the latest launch that gave it fresh limits. Absent until one does.
     pub rounds: BTreeMap<Slug, u32>,
     /// Set by `swarm stop`, and cleared by the next launch.
     pub stopped: bool,
     /// Tasks that were taken out of the plan. Their work stays until `swarm clean --all`.
     pub dropped: Vec<Slug>,
     pub merge_at_end: bool,
+    /// `swarm run` waits, and lands the work itself.
+    #[serde(default)]
+    pub is_awaited: bool,
+    /// By `--test`, whatever the config says.
+    #[serde(default)]
+    pub asks_for_qa: bool,
     /// Tasks that the user has stopped, or left out of a launch, since last asking to land.
     #[serde(default)]
     pub left_out: BTreeSet<Slug>,
@@ -36,6 +45,10 @@ pub struct Mission {
 
 impl Mission {
     pub const STOP_REASON: &str = "stopped by the user";
+
+    pub fn is_to_land(&self) -> bool {
+        self.merge_at_end || self.is_awaited
+    }
 }
 
 impl Deref for Mission {

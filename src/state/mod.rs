@@ -4,7 +4,9 @@
 
 mod branch;
 mod chain;
+mod competition;
 mod files;
+mod follow_ups;
 mod inbox;
 mod journal;
 mod ledger;
@@ -12,13 +14,19 @@ mod meter;
 mod mission;
 mod project;
 mod providers;
+mod qa;
 mod quota;
 mod request;
+mod rescue;
 mod snapshot;
 mod status;
 
 pub use chain::{Chain, DoneTask, TaskCommit};
+pub use competition::is_undecided;
 pub use files::Files;
+pub use follow_ups::{
+    Choice, FollowUp, FollowUps, QaOutcome, QaRound, Replan, ReplanOutcome, Started,
+};
 pub use inbox::Inbox;
 pub use journal::{BaseMove, Cleaned, Cleaning, JobEdit, Journal, MoveKind, Operation, job_ref};
 pub use ledger::{BaseCheck, Clash, Ledger, PendingMove, QueueFailure};
@@ -26,6 +34,7 @@ pub use meter::Meter;
 pub use mission::{Claims, Mission};
 pub use project::Project;
 pub use providers::{Logins, Providers};
+pub use qa::QaStanding;
 pub use quota::{Quotas, ReportedQuota};
 pub use snapshot::{Snapshot, TaskFacts};
-pub use status::{Stale, State, TaskStatus};
+pub use status::{Awaits, Stale, State, TaskStatus};

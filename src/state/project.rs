@@ -87,9 +87,11 @@ impl Project {
         Ok(self.mission_if_any()?.ok_or_else(problem)?)
     }
 
-    /// What the mission has used besides the tasks of its plan: QA, and tasks that were dropped.
+    /// What the mission has used besides the tasks of its plan: QA, the other follow-ups, and tasks
+    /// that were dropped.
     pub fn other_usage(&self, mission: &Mission) -> Result<Usage> {
         let mut usage = self.files.qa_usage().read_or_default()?;
+        usage += self.files.follow_ups().read_or_default()?.usage;
         for slug in &mission.dropped {
             usage += self.files.record(slug).read_or_default()?.usage;
         }

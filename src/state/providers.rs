@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{Mission, Project, Quotas};
 use crate::agent::{Answered, LastAnswer, Obstacle};
 use crate::model::{RateLimit, Record};
+use crate::plan::Task;
 
 /// The logins and models that have worked in this mission: for a worker, a reviewer or a launch.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -58,10 +59,12 @@ pub struct Providers {
 }
 
 impl Providers {
-    /// `records` are in the plan's order.
-    pub(super) fn of<'a>(mission: &Mission, records: impl Iterator<Item = &'a Record>) -> Self {
+    pub(super) fn of<'a>(
+        mission: &Mission,
+        workers: impl Iterator<Item = (&'a Task, &'a Record)>,
+    ) -> Self {
         let mut limits = BTreeMap::<String, Vec<_>>::new();
-        for (task, record) in mission.plan.tasks.iter().zip(records) {
+        for (task, record) in workers {
             // A new launch may come with a new account, so it tries again.
             if mission.rounds.get(&task.slug) != Some(&record.round) {
                 continue;
@@ -75,9 +78,15 @@ impl Providers {
     }
 
     /// Adds the limits that swarm sets itself, from the windows that this launch has heard of.
-    pub(super) fn add_quotas(&mut self, mission: &Mission, quotas: &Quotas, now: Timestamp) {
+    pub(super) fn add_quotas<'a>(
+        &mut self,
+        mission: &Mission,
+        tasks: impl Iterator<Item = &'a Task> + Clone,
+        quotas: &Quotas,
+        now: Timestamp,
+    ) {
         for (agent, reported) in quotas.iter().filter(|(_, it)| it.is_current(mission)) {
-            let tasks = mission.plan.tasks.iter();
+            let tasks = tasks.clone();
             let models = BTreeSet::from_iter(tasks.map(|task| mission.model_name(task, agent)));
             let met = |model: &str| Some((model.into(), reported.limit(mission, model, now)?));
             let limits = self.limits.entry(agent.clone()).or_default();

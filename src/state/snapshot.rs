@@ -7,7 +7,8 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::{
-    BaseCheck, DoneTask, Ledger, Mission, Project, Providers, Quotas, State, TaskStatus, status,
+    Awaits, BaseCheck, DoneTask, FollowUp, FollowUps, Ledger, Mission, Project, Providers, Quotas,
+    State, TaskStatus, status,
 };
 use crate::agent::{Answered, Obstacle, Usage};
 use crate::attempt::Order;
@@ -30,6 +31,9 @@ pub struct Snapshot {
     pub providers: Providers,
     pub quotas: Quotas,
     pub answered: Answered,
+    pub follow_ups: FollowUps,
+    /// The id of the process that runs a follow-up, while that is alive.
+    pub follow_up_pid: Option<u32>,
     /// In the plan's order.
     pub tasks: Vec<TaskStatus>,
 }
@@ -43,6 +47,8 @@ pub struct TaskFacts {
     pub orders: Vec<Order>,
     /// The tip of the task's branch. It is read only for a task that is done.
     pub tip: Option<Oid>,
+    /// See [`Mission::reassign`]. It is filled in from the rest.
+    pub reassigned: Option<Task>,
 }
 
 impl Snapshot {
@@ -56,12 +62,15 @@ impl Snapshot {
         let (files, repo) = (&project.files, &project.repo);
         // Locks are read before files, so a process that is seen to have exited has written all.
         let coordinator = files.coordinator_lock().holder()?;
+        let follow_up_pid = files.follow_up_lock().holder()?;
+        // An edit leaves this file only after the mission has it.
+        let follow_ups = files.follow_ups().read_or_default()?;
         let mission = project.mission()?;
         let mut ledger = files.ledger().read_or_default()?;
         ledger.settle(repo)?;
         let base_tip = repo.tip(&mission.base)?;
         let mut facts = Vec::new();
-        for Task { slug, .. } in &mission.plan.tasks {
+        for Task { slug, .. } in mission.plan.with_attempts() {
             facts.push(TaskFacts {
                 pid: files.task_lock(slug.as_str()).holder()?,
                 orders: files
@@ -84,8 +93,8 @@ impl Snapshot {
             commits.extend(ledger.steps().map(|step| &step.made));
             let on_base = repo.held_among(base, commits.into_iter())?;
             ledger.note_landed(&on_base);
-            for (Task { slug, .. }, task) in mission.plan.tasks.iter().zip(&mut facts) {
-                let Some(verdict) = task.record.verdict() else {
+            for (Task { slug, .. }, task) in mission.plan.with_attempts().zip(&mut facts) {
+                let Some(verdict) = task.record.verdict().filter(|_| !slug.is_attempt()) else {
                     continue;
                 };
                 ledger.follow_base(repo, &mission.config, (base, &on_base), slug, verdict)?;
@@ -105,33 +114,89 @@ impl Snapshot {
             ledger,
             base_tip,
             coordinator,
+            follow_ups,
+            follow_up_pid,
             providers: Providers::default(),
             tasks: Vec::new(),
         };
         Ok(snapshot.with_tasks(facts))
     }
 
-    /// Works out where each task stands. `facts` are in the plan's order.
+    /// Works out where each task stands. `facts` are in the order of [`Plan::with_attempts`].
+    ///
+    /// [`Plan::with_attempts`]: crate::plan::Plan::with_attempts
     #[must_use]
-    pub fn with_tasks(mut self, facts: Vec<TaskFacts>) -> Self {
-        self.providers = Providers::of(&self.mission, facts.iter().map(|task| &task.record));
-        self.providers
-            .add_quotas(&self.mission, &self.quotas, self.at);
-        self.tasks = status::of_all(&self, facts);
+    pub fn with_tasks(mut self, mut facts: Vec<TaskFacts>) -> Self {
+        let (mission, mut usage) = (&self.mission, self.other_usage);
+        for (task, facts) in mission.plan.with_attempts().zip(&mut facts) {
+            facts.reassigned = mission.reassign(task, &facts.record, &self.follow_ups);
+            usage += facts.record.usage;
+        }
+        let workers = (mission.plan.with_attempts().zip(&facts))
+            .map(|(task, facts)| (facts.reassigned.as_ref().unwrap_or(task), &facts.record));
+        self.providers = Providers::of(mission, workers.clone());
+        let tasks = workers.map(|(task, _)| task);
+        (self.providers).add_quotas(mission, tasks, &self.quotas, self.at);
+        let is_over = self.overrun_at(usage).is_some();
+        self.tasks = status::of_all(&self, facts, is_over);
         self
     }
 
+    /// A task, or a competing attempt.
     pub fn task(&self, slug: &Slug) -> Option<&TaskStatus> {
-        self.tasks.iter().find(|task| task.slug == *slug)
+        self.worker(slug).map(|(_, status)| status)
     }
 
-    /// Each task of the plan with its status.
+    pub fn worker(&self, slug: &Slug) -> Option<(&Task, &TaskStatus)> {
+        self.workers().find(|(task, _)| task.slug == *slug)
+    }
+
+    /// Each task of the plan, with the agent and model that work on it, and its status.
     pub fn planned(&self) -> impl Iterator<Item = (&Task, &TaskStatus)> {
-        self.mission.plan.tasks.iter().zip(&self.tasks)
+        let planned = self.mission.plan.tasks.iter().zip(&self.tasks);
+        planned.map(|(task, status)| (status.reassigned.as_ref().unwrap_or(task), status))
+    }
+
+    /// The same, each followed by its competing attempts.
+    pub fn workers(&self) -> impl Iterator<Item = (&Task, &TaskStatus)> {
+        self.planned().flat_map(|(task, status)| {
+            let attempts = task.attempts.iter().zip(&status.attempts);
+            std::iter::once((task, status)).chain(attempts)
+        })
+    }
+
+    /// The status of each of [`Self::workers`].
+    pub fn statuses(&self) -> impl Iterator<Item = &TaskStatus> {
+        self.workers().map(|(_, status)| status)
     }
 
     pub fn is_running(&self) -> bool {
-        self.coordinator.is_some() || self.tasks.iter().any(|task| task.pid.is_some())
+        self.coordinator.or(self.follow_up_pid).is_some()
+            || self.statuses().any(|task| task.pid.is_some())
+    }
+
+    /// The follow-up that is running.
+    pub fn follow_up(&self) -> Option<&FollowUp> {
+        let current = self.follow_up_pid.and(self.follow_ups.current.as_ref());
+        current.map(|it| &it.follow_up)
+    }
+
+    /// Why the plan file lacks tasks that swarm has added since the latest launch.
+    pub fn unwritten_edit(&self) -> Option<&String> {
+        self.follow_ups.unwritten_edits.get(&self.mission.launch)
+    }
+
+    /// The follow-up that some task waits for. QA comes only once nothing else is left.
+    pub fn due_follow_up(&self) -> Option<FollowUp> {
+        if self.follow_ups.edit.is_some() {
+            return Some(FollowUp::EditPlan);
+        }
+        let awaiting = |what| {
+            let task = self.tasks.iter().find(|task| task.awaits == Some(what));
+            task.map(|task| task.slug.clone())
+        };
+        (awaiting(Awaits::Choice).map(FollowUp::Choose))
+            .or_else(|| awaiting(Awaits::NewPlan).map(FollowUp::Replan))
     }
 
     /// Whether every task is staged or merged.
@@ -145,9 +210,7 @@ impl Snapshot {
 
     pub fn usage(&self) -> Usage {
         let mut total = self.other_usage;
-        self.tasks
-            .iter()
-            .for_each(|task| total += task.record.usage);
+        self.statuses().for_each(|task| total += task.record.usage);
         total
     }
 
@@ -158,6 +221,10 @@ impl Snapshot {
 
     /// Why no task may go on, if the mission's time or money is used up.
     pub fn overrun(&self) -> Option<String> {
+        self.overrun_at(self.usage())
+    }
+
+    fn overrun_at(&self, usage: Usage) -> Option<String> {
         let mission = &self.mission;
         if let Some(deadline) = mission.deadline.filter(|&deadline| deadline <= self.at) {
             let deadline = text::clock(deadline);
@@ -165,7 +232,7 @@ impl Snapshot {
                 "the deadline of {deadline} has passed (limits.until)"
             ));
         }
-        let is_spent = self.spent() >= mission.spend_ceiling?;
+        let is_spent = usage.cost_usd.unwrap_or(0.0) >= mission.spend_ceiling?;
         is_spent.then(|| spend_reason(mission.config.limits.spend))
     }
 
@@ -217,7 +284,7 @@ impl Snapshot {
 
     /// The agents for a task, less those that have just been found to be out of credit.
     pub fn agents_with_credit(&self, slug: &Slug) -> Vec<String> {
-        let Some(task) = self.mission.plan.task(slug) else {
+        let Some((task, _)) = self.worker(slug) else {
             return Vec::new();
         };
         let lacks_credit = |it: &RateLimit| it.obstacle == Obstacle::NoCredit && it.until > self.at;

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Clash, DoneTask, Snapshot, TaskFacts};
+use super::{Clash, DoneTask, Snapshot, TaskFacts, competition, rescue};
 use crate::attempt::Order;
 use crate::git::Oid;
 use crate::model::{Phase, Record, Verdict};
@@ -56,6 +56,17 @@ impl fmt::Display for Stale {
     }
 }
 
+/// What a task waits for in place of a worker that carries on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Awaits {
+    /// The end of its competing attempts.
+    Attempts,
+    /// The choice among them.
+    Choice,
+    FreshAttempt,
+    NewPlan,
+}
+
 #[derive(Debug, Clone)]
 pub struct TaskStatus {
     pub slug: Slug,
@@ -73,6 +84,11 @@ pub struct TaskStatus {
     pub needs_met: bool,
     pub stale: Option<Stale>,
     pub clash: Option<Clash>,
+    pub awaits: Option<Awaits>,
+    /// Its competing attempts, in the plan's order.
+    pub attempts: Vec<TaskStatus>,
+    /// See [`super::Mission::reassign`].
+    pub(super) reassigned: Option<Task>,
 }
 
 impl TaskStatus {
@@ -93,7 +109,9 @@ impl TaskStatus {
     /// Whether a task that is done has to pass the gate again, now that its round is `round`.
     pub fn is_due_at_the_gate(&self, round: u32) -> bool {
         let lacks_its_review = self.record.verdict().is_some_and(Verdict::lacks_its_review);
-        self.stale.is_some() || lacks_its_review && self.record.round < round
+        // The task whose work it becomes is the one to pass again.
+        let is_due = self.stale.is_some() || lacks_its_review && self.record.round < round;
+        is_due && !self.slug.is_attempt()
     }
 
     /// Whether it has a branch that is not on the base.
@@ -113,13 +131,15 @@ impl TaskStatus {
     }
 }
 
-/// `facts` and the result are in the plan's order.
-pub(super) fn of_all(snapshot: &Snapshot, facts: Vec<TaskFacts>) -> Vec<TaskStatus> {
-    let tasks = &snapshot.mission.plan.tasks;
-    let slugs = || tasks.iter().map(|task| &task.slug);
+/// With `is_over`, the mission's time or money is used up.
+pub(super) fn of_all(snapshot: &Snapshot, facts: Vec<TaskFacts>, is_over: bool) -> Vec<TaskStatus> {
+    let plan = &snapshot.mission.plan;
+    let slugs = || plan.tasks.iter().map(|task| &task.slug);
+    let facts = plan.with_attempts().zip(facts);
     let mut resolver = Resolver {
         snapshot,
-        waiting: slugs().zip(tasks.iter().zip(facts)).collect(),
+        is_over,
+        waiting: facts.map(|it| (&it.0.slug, it)).collect(),
         resolved: BTreeMap::new(),
     };
     slugs().for_each(|slug| resolver.visit(slug));
@@ -130,6 +150,7 @@ pub(super) fn of_all(snapshot: &Snapshot, facts: Vec<TaskFacts>) -> Vec<TaskStat
 
 struct Resolver<'a> {
     snapshot: &'a Snapshot,
+    is_over: bool,
     waiting: BTreeMap<&'a Slug, (&'a Task, TaskFacts)>,
     resolved: BTreeMap<Slug, TaskStatus>,
 }
@@ -144,16 +165,34 @@ impl Resolver<'_> {
         let needs = task.needs.iter().filter(|need| !merged.contains_key(need));
         let needs: BTreeSet<Slug> = needs.cloned().collect();
         needs.iter().for_each(|need| self.visit(need));
-        let status = self.status(task, facts, needs);
+        let is_undecided = competition::is_undecided(task, &facts.record);
+        let mut attempts = Vec::new();
+        for Task { slug, .. } in &task.attempts {
+            if let Some((attempt, facts)) = self.waiting.remove(slug) {
+                attempts.push(self.status(attempt, facts, needs.clone(), Vec::new()));
+            }
+        }
+        let choice = self.snapshot.follow_ups.choices.get(slug);
+        let winner = choice.filter(|_| !is_undecided).map(|it| &it.winner);
+        for attempt in attempts.iter_mut().filter(|it| it.state == State::Done) {
+            attempt.reason = Some(competition::standing(&attempt.slug, winner));
+        }
+        let status = self.status(task, facts, needs, attempts);
         self.resolved.insert(slug.clone(), status);
     }
 
-    fn status(&self, task: &Task, facts: TaskFacts, needs: BTreeSet<Slug>) -> TaskStatus {
+    fn status(
+        &self,
+        task: &Task,
+        facts: TaskFacts,
+        needs: BTreeSet<Slug>,
+        attempts: Vec<TaskStatus>,
+    ) -> TaskStatus {
         let (ledger, slug) = (&self.snapshot.ledger, &task.slug);
         let verdict = facts
             .record
             .verdict()
-            .filter(|_| !ledger.merged.contains_key(slug));
+            .filter(|_| !ledger.merged.contains_key(slug) && !slug.is_attempt());
         let clash = ledger
             .clashes
             .get(slug)
@@ -170,6 +209,9 @@ impl Resolver<'_> {
             record: facts.record,
             pid: facts.pid,
             orders: facts.orders,
+            reassigned: facts.reassigned,
+            awaits: None,
+            attempts,
         };
         if let (Phase::Done(verdict), Some(flake)) =
             (&mut status.record.phase, ledger.flakes.get(slug))
@@ -177,12 +219,44 @@ impl Resolver<'_> {
             // The queue cannot write the task's record.
             verdict.warnings.push(flake.warning());
         }
-        (status.state, status.reason) = self.state(task, &status);
+        let task = status.reassigned.as_ref().unwrap_or(task);
+        (status.awaits, status.state, status.reason) = match self.awaited(task, &status) {
+            Some((awaits, state, reason)) => (Some(awaits), state, reason),
+            None => {
+                let (state, reason) = self.state(task, &status);
+                (None, state, reason)
+            }
+        };
         status.staged = match status.state {
-            State::Done => status.reason.is_none(),
+            State::Done => status.reason.is_none() && !slug.is_attempt(),
             state => state == State::Merged,
         };
         status
+    }
+
+    /// What the task waits for, if its state does not follow from its own worker's.
+    fn awaited(&self, task: &Task, status: &TaskStatus) -> Option<(Awaits, State, Option<String>)> {
+        let (snapshot, record) = (self.snapshot, &status.record);
+        let is_of_this_round = record.round >= *snapshot.mission.rounds.get(&task.slug)?;
+        if !is_of_this_round {
+            let competes = competition::is_undecided(task, record) && status.pid.is_none();
+            return competition::state_of(&status.attempts).filter(|_| competes);
+        }
+        if self.is_over || is_woken(status) {
+            return None;
+        }
+        let awaits = rescue::next_step(snapshot, &task.slug, record)?;
+        let (state, reason) = match awaits {
+            _ if let Some(blocked) = self.dead_need(status) => {
+                return Some((Awaits::FreshAttempt, blocked.0, Some(blocked.1)));
+            }
+            Awaits::FreshAttempt => {
+                let (state, reason) = self.waiting(task, status);
+                (state, format!("gets a fresh attempt; {reason}"))
+            }
+            _ => (State::Pending, "is stuck, and waits for a new plan".into()),
+        };
+        Some((awaits, state, Some(reason)))
     }
 
     fn unstaged<'n>(&self, needs: &'n BTreeSet<Slug>) -> impl Iterator<Item = &'n Slug> {
@@ -219,17 +293,16 @@ impl Resolver<'_> {
             return (State::Pending, Some("not launched".into()));
         };
         let (record, alive) = (&status.record, status.pid.is_some());
-        let woken = status
-            .orders
-            .iter()
-            .any(|order| matches!(order, Order::Message(_)));
+        let woken = is_woken(status);
         let stands = record.round >= round && !woken;
+        let last_word = |why| rescue::with_last_word(self.snapshot, status, why);
         let (state, reason) = match &record.phase {
-            Phase::Blocked(why) if stands => (State::Blocked, why.clone()),
-            Phase::Failed(why) if stands => (State::Failed, why.clone()),
+            Phase::Blocked(why) if stands => (State::Blocked, last_word(why)),
+            Phase::Failed(why) if stands => (State::Failed, last_word(why)),
             Phase::Stopped(why) if stands => (State::Stopped, why.clone()),
             Phase::Paused(why) if alive => (State::Paused, why.clone()),
             Phase::TakenOver if alive => (State::Paused, "you have taken over".into()),
+            Phase::Done(_) if !woken && task.slug.is_attempt() => return (State::Done, None),
             Phase::Done(verdict) if !woken => return self.done(verdict, status),
             _ if alive => return (State::Working, record.repair.as_deref().map(repairing)),
             phase if phase.is_under_way() => (State::Stalled, "its supervisor died".into()),
@@ -299,6 +372,11 @@ impl Resolver<'_> {
         };
         (state, Some(reason))
     }
+}
+
+/// Whether a message waits, which puts a task that has ended back to work.
+fn is_woken(status: &TaskStatus) -> bool {
+    (status.orders.iter()).any(|order| matches!(order, Order::Message(_)))
 }
 
 fn repairing(clash: &str) -> String {

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::Supervisor;
 use crate::gate::{Breach, Rules};
 use crate::plan::{PathKind, Pattern};
-use crate::state::{Claims, Snapshot, State};
+use crate::state::{Claims, Snapshot, State, is_undecided};
 use crate::worktree::is_at_or_in;
 
 impl Supervisor {
@@ -44,10 +44,8 @@ impl Supervisor {
             .ends_with('/')
             .then(|| Pattern::parse(path, &|_: &str| Some(PathKind::Folder)))
             .transpose()?;
-        for (task, status) in snapshot
-            .planned()
-            .filter(|(task, _)| task.slug != self.slug)
-        {
+        // The attempts at one task are no rivals, since only one of them lands.
+        for (task, status) in (snapshot.planned()).filter(|(it, _)| it.slug != self.slug.task()) {
             let slug = &task.slug;
             let is_finished = matches!(status.state, State::Done | State::Merged);
             let reaches_in = |folder: &Pattern| {
@@ -64,7 +62,9 @@ impl Supervisor {
             }
             // A claim lasts until this task's worktree is sure to hold what came of it.
             let has_lapsed = status.state == State::Merged || is_finished && needs.contains(slug);
-            let mut theirs = claims.get(slug).into_iter().flatten();
+            let competing = (task.attempts.iter()).filter(|_| is_undecided(task, &status.record));
+            let holders = competing.map(|it| &it.slug).chain([slug]);
+            let mut theirs = holders.filter_map(|it| claims.get(it)).flatten();
             if !has_lapsed
                 && theirs.any(|claimed| is_at_or_in(path, claimed) || is_at_or_in(claimed, path))
             {

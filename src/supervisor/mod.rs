@@ -20,7 +20,7 @@ use crate::attempt::{self, Assignment, Order, Start};
 use crate::model::{Budget, Event, EventKind, Phase, Record};
 use crate::plan::Slug;
 use crate::runner;
-use crate::state::{Project, Snapshot, State};
+use crate::state::{Awaits, Project, Snapshot, State};
 use crate::store::{Listener, Lock};
 use crate::worktree::Host;
 
@@ -100,8 +100,10 @@ impl Supervisor {
             return Ok(None);
         };
         let has = |is_it: fn(&Order) -> bool| status.orders.iter().any(is_it);
+        let is_fresh_attempt = status.awaits == Some(Awaits::FreshAttempt);
         let has_work = !mission.stopped
             && match status.state {
+                _ if status.awaits.is_some() && !is_fresh_attempt => false,
                 State::Done => status.is_due_at_the_gate(round),
                 State::Conflict => has(|order| matches!(order, Order::Repair { .. })),
                 state => !state.is_dead_end() && state != State::Merged,
@@ -118,8 +120,15 @@ impl Supervisor {
         if !record.phase.is_under_way() && has(|order| matches!(order, Order::Message(_))) {
             record.budget = Budget::default();
         }
+        record.is_at_a_dead_end = false;
         let assignment = self.assign()?;
         record.agent = mission.agents_for(&assignment.task).next().map(Into::into);
+        if is_fresh_attempt {
+            record.start_afresh();
+            let worker = mission.describe_worker(&assignment.task, record.agent_name());
+            let news = format!("a fresh attempt, by {worker}");
+            (self.log)(&Event::now(EventKind::Rescue, &news));
+        }
         (record.phase, record.pause, record.review_waits_until) = (Phase::Preparing, None, None);
         self.store(record.clone())?;
         Ok(Some(Start {
@@ -133,7 +142,10 @@ impl Supervisor {
     fn assign(&self) -> Result<Assignment> {
         let (files, mission) = (&self.project.files, self.project.mission()?);
         let task = mission.plan.task(&self.slug);
-        let task = task.context("the task is no longer in the plan")?.clone();
+        let task = task.context("the task is no longer in the plan")?;
+        let follow_ups = files.follow_ups().read_or_default()?;
+        let reassigned = mission.reassign(task, &self.record.borrow(), &follow_ups);
+        let task = reassigned.unwrap_or_else(|| task.clone());
         let brief = |slug| files.brief(slug).read()?.context("a task has no brief");
         let slugs = mission.plan.tasks.iter().map(|task| &task.slug);
         let specs = slugs.map(|slug| Ok((slug.clone(), brief(slug)?.spec)));

@@ -65,7 +65,31 @@ pub fn needs(snapshot: &Snapshot, qa: Option<&qa::QaReport>) -> Vec<Todo> {
             command: format!("swarm diff {0} && swarm merge {0}", task.slug),
         });
     }
-    needs.extend(qa.and_then(failed_qa));
+    let qa_failure = snapshot.qa_failure();
+    match &qa_failure {
+        // The swarm is still at it.
+        Some(_) if snapshot.is_running() => {}
+        Some(reason) => needs.push(Todo {
+            urgency: Urgency::Stuck,
+            tasks: Vec::new(),
+            headline: "QA has not passed".into(),
+            reason: text::plain(reason),
+            command: "swarm launch --test".into(),
+        }),
+        None if snapshot
+            .follow_ups
+            .qa_rounds
+            .last()
+            .is_some_and(|round| Some(round.at) >= qa.map(|it| it.time)) => {}
+        None => needs.extend(qa.and_then(failed_qa)),
+    }
+    needs.extend(snapshot.unwritten_edit().map(|reason| Todo {
+        urgency: Urgency::Look,
+        tasks: Vec::new(),
+        headline: "The next launch would drop tasks that swarm has added".into(),
+        reason: text::plain(reason),
+        command: "swarm merge".into(),
+    }));
     let trusted = snapshot.trusted();
     let (staged, waiting): (Vec<_>, Vec<_>) = (unmerged.filter(|task| task.staged))
         .partition(|task| trusted.iter().any(|it| it.slug == task.slug));
@@ -89,7 +113,7 @@ pub fn needs(snapshot: &Snapshot, qa: Option<&qa::QaReport>) -> Vec<Todo> {
         .filter(|_| !waiting.is_empty() || snapshot.is_landing_armed()))
     .map(|slug| format!(" {slug}"))
     .collect();
-    if !staged.is_empty() {
+    if !staged.is_empty() && qa_failure.is_none() {
         needs.push(Todo {
             urgency: Urgency::Ready,
             headline: format!("{} ready to merge", subject(&staged, "is", "are")),

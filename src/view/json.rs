@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use crate::model::Verdict;
-use crate::plan::{Pattern, Plan, Slug};
-use crate::state::Snapshot;
+use crate::plan::{Pattern, Plan, Slug, Task};
+use crate::state::{Snapshot, TaskStatus};
 use crate::workflow::merge::MergeResult;
 
 const VERSION: u32 = 1;
@@ -25,40 +25,50 @@ pub fn status(snapshot: Option<&Snapshot>, session: Option<&str>) -> Value {
         "cost_usd": snapshot.and_then(|snapshot| snapshot.usage().cost_usd),
         "quota": snapshot.map(super::quota::json).unwrap_or_default(),
         "trouble": snapshot.and_then(Snapshot::trouble),
+        "follow_up": snapshot.and_then(Snapshot::follow_up).map(ToString::to_string),
+        "qa_failure": snapshot.and_then(Snapshot::qa_failure),
         "tasks": snapshot.map(tasks).unwrap_or_default(),
     })
 }
 
 fn tasks(snapshot: &Snapshot) -> Vec<Value> {
+    let tasks = snapshot.planned();
+    tasks
+        .map(|(it, status)| task(snapshot, it, status))
+        .collect()
+}
+
+fn task(snapshot: &Snapshot, task: &Task, status: &TaskStatus) -> Value {
     let Snapshot {
         mission, ledger, ..
     } = snapshot;
-    let tasks = snapshot.planned().map(|(task, status)| {
-        let (slug, record) = (&task.slug, &status.record);
-        json!({
-            "slug": slug,
-            "state": status.state,
-            "reason": status.reason,
-            "staged": status.staged,
-            "branch": slug.branch(),
-            "worktree": mission.layout.worktree(slug.as_str()).to_string_lossy(),
-            "commit": ledger.merged.get(slug).or(record.verdict().map(|verdict| &verdict.commit)),
-            "pid": status.pid,
-            "turns": record.turns,
-            "cost_usd": record.usage.cost_usd,
-            "input_tokens": record.usage.input_tokens,
-            "output_tokens": record.usage.output_tokens,
-            "seconds": record.worked.as_secs(),
-            "agent": record.agent,
-            "needs": status.needs,
-            "warnings": status.warnings(),
-            "held": status.is_held(),
-            "unverified": !mission.verifies(task),
-            "flaky": snapshot.is_flaky(status),
-            "assumptions": record.assumptions,
-        })
-    });
-    tasks.collect()
+    let (slug, record) = (&task.slug, &status.record);
+    let attempts = task.attempts.iter().zip(&status.attempts);
+    let attempts = attempts.map(|(attempt, status)| self::task(snapshot, attempt, status));
+    json!({
+        "slug": slug,
+        "state": status.state,
+        "reason": status.reason,
+        "staged": status.staged,
+        "branch": slug.branch(),
+        "worktree": mission.layout.worktree(slug.as_str()).to_string_lossy(),
+        "commit": ledger.merged.get(slug).or(record.verdict().map(|verdict| &verdict.commit)),
+        "pid": status.pid,
+        "turns": record.turns,
+        "cost_usd": record.usage.cost_usd,
+        "input_tokens": record.usage.input_tokens,
+        "output_tokens": record.usage.output_tokens,
+        "seconds": record.worked.as_secs(),
+        "agent": record.agent,
+        "needs": status.needs,
+        "warnings": status.warnings(),
+        "held": status.is_held(),
+        "unverified": !mission.verifies(task),
+        "flaky": snapshot.is_flaky(status),
+        "assumptions": record.assumptions,
+        "model": record.agent.as_ref().and_then(|agent| mission.model_for(task, agent)),
+        "attempts": attempts.collect::<Value>(),
+    })
 }
 
 /// `edited` are the tasks whose specs hold edits of the user's.
@@ -80,6 +90,7 @@ pub fn plan(plan: &Plan, edited: &[Slug]) -> Value {
             "acceptance": task.acceptance,
             "check": task.check,
             "new_tests": task.new_tests,
+            "attempts": task.attempts.len().max(1),
             "spec": format!(".swarm/specs/{}.md", task.slug),
             "edited": edited.contains(&task.slug),
         })

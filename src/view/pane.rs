@@ -96,13 +96,14 @@ impl Pane {
     /// `None` if the mission has been cleaned away.
     fn ending(&self, project: &Project) -> Option<Update> {
         let (snapshot, slug) = (Snapshot::read(project).ok()?, &self.slug);
-        let (task, status) = snapshot.planned().find(|(task, _)| task.slug == *slug)?;
+        let (task, status) = snapshot.worker(slug)?;
         let standing = table::standing(&snapshot, task, status, " · ");
         let mut text = paint(
             style::of_state(status.state),
             format!("\n── {slug}: {standing}"),
         );
         let next = match status.state {
+            _ if slug.is_attempt() => Some(("to see it:", format!("swarm diff {slug}"))),
             State::Done => Some(("to ask for more:", format!("swarm send {slug} \"…\""))),
             State::Blocked => Some(("to answer:", format!("swarm send {slug} \"…\""))),
             State::Failed | State::Stopped => Some(("to resume:", format!("swarm launch {slug}"))),

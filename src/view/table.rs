@@ -13,7 +13,7 @@ use super::{indent, quota, terminal_width, transcript};
 use crate::agent::Usage;
 use crate::model::Event;
 use crate::plan::Task;
-use crate::state::{Project, Snapshot, State, TaskStatus};
+use crate::state::{FollowUp, Project, QaStanding, Snapshot, State, TaskStatus};
 use crate::text;
 
 /// From this size on, the worktrees are worth a mention.
@@ -34,18 +34,16 @@ pub fn status(project: &Project, snapshot: &Snapshot, session: Option<&str>) -> 
             .trouble()
             .map(|trouble| detail("swarm", style::BAD, trouble)),
     );
+    let qa_failure = snapshot.qa_failure().filter(|_| !snapshot.is_running());
+    parts.extend(qa_failure.map(|why| detail("QA has not passed", style::BAD, &why)));
+    let unwritten = snapshot.unwritten_edit();
+    parts.extend(unwritten.map(|why| detail("warning", WARN, why)));
     parts.extend(
         snapshot
             .planned()
             .filter_map(|(task, status)| details(snapshot, task, status, width)),
     );
-    let disk = ByteSize(
-        snapshot
-            .tasks
-            .iter()
-            .map(|task| task.record.disk_bytes)
-            .sum(),
-    );
+    let disk = ByteSize(snapshot.statuses().map(|task| task.record.disk_bytes).sum());
     if disk >= LARGE_DISK {
         parts.push(format!(
             "The worktrees hold {}. `swarm clean` removes the merged ones.",
@@ -77,6 +75,7 @@ pub fn summary(snapshot: &Snapshot) -> String {
         format!("base {}", snapshot.mission.base),
     ];
     parts.extend(spend(snapshot));
+    parts.extend(follow_up(snapshot));
     parts.push(liveness(snapshot).into());
     parts.join(" · ")
 }
@@ -98,6 +97,26 @@ pub fn spend(snapshot: &Snapshot) -> Option<String> {
     Some(match usage.cost_usd.and(snapshot.mission.spend_ceiling) {
         Some(ceiling) => format!("{cost} of ${ceiling:.2}"),
         None => cost,
+    })
+}
+
+/// The follow-up that is running, or else that QA has passed.
+pub fn follow_up(snapshot: &Snapshot) -> Option<String> {
+    match snapshot.follow_up() {
+        Some(FollowUp::Qa) => {
+            let round = snapshot.qa_rounds_of_this_run().count() + 1;
+            Some(format!("QA round {round}"))
+        }
+        Some(other) => Some(other.to_string()),
+        None => matches!(snapshot.qa_standing(), QaStanding::Passed(_)).then(|| "QA passed".into()),
+    }
+}
+
+/// The tasks, each followed by those of its competing attempts that are worth a row.
+pub fn listed(snapshot: &Snapshot) -> impl Iterator<Item = (&Task, &TaskStatus)> {
+    snapshot.workers().filter(|(task, status)| {
+        let is_of_merged = || snapshot.ledger.merged.contains_key(&task.slug.task());
+        !snapshot.is_past_attempt(&task.slug) || status.record.starts > 0 && !is_of_merged()
     })
 }
 
@@ -124,7 +143,7 @@ pub fn cost(usage: Usage) -> Option<String> {
 fn rows(project: &Project, snapshot: &Snapshot, width: usize) -> Result<String> {
     let titles = ["TASK", "STATE", "TURNS", "TIME", "COST", "NOW"];
     let mut rows = vec![titles.map(|title| (DIM, title.to_owned()))];
-    for (task, status) in snapshot.planned() {
+    for (task, status) in listed(snapshot) {
         let latest = latest_event(project, status)?;
         let record = &status.record;
         let once_begun = |text| match record.starts {
@@ -165,7 +184,9 @@ pub fn aligned<const COLUMNS: usize>(rows: &[[Styled; COLUMNS]], width: usize) -
 /// The last event of a task that is at work.
 pub fn latest_event(project: &Project, task: &TaskStatus) -> Result<Option<Event>> {
     match task.state {
-        State::Working => transcript::latest(&project.files.transcript(task.slug.as_str())),
+        State::Working if task.awaits.is_none() => {
+            transcript::latest(&project.files.transcript(task.slug.as_str()))
+        }
         _ => Ok(None),
     }
 }
@@ -295,6 +316,11 @@ fn next_steps(snapshot: &Snapshot, session: Option<&str>) -> Vec<(String, String
     } else if let left @ 1.. = if is_running { dead } else { unfinished } {
         let what = format!("resume {} with fresh limits", tasks(left));
         step("swarm launch", &what);
+    } else if !is_running && snapshot.qa_failure().is_some() {
+        step(
+            "swarm launch --test",
+            "test again, with new rounds of fixes",
+        );
     }
     if done > 0 {
         let what = format!("land {} on {}", tasks(done), snapshot.mission.base);
@@ -304,7 +330,9 @@ fn next_steps(snapshot: &Snapshot, session: Option<&str>) -> Vec<(String, String
         step("swarm report", "read what each task did");
     }
     if snapshot.is_merged() {
-        step("swarm test", "have an agent try every acceptance criterion");
+        if snapshot.follow_ups.qa_rounds.is_empty() {
+            step("swarm test", "have an agent try every acceptance criterion");
+        }
         step("swarm commit", "fold the tasks' commits into one");
         if count(|task| task.record.owns_branch) > 0 {
             step("swarm clean", "remove the worktrees and branches");

@@ -33,6 +33,8 @@ fn lead(kind: EventKind) -> (Style, &'static str, &'static str) {
         EventKind::Claim => (WARN, "+", ""),
         EventKind::Message => (WARN, "✉", "message: "),
         EventKind::Repair => (WARN, "↩", "back for repair: "),
+        EventKind::Rescue => (WARN, "↻", "rescue: "),
+        EventKind::Chosen => (GOOD, "✓", "chosen: "),
         EventKind::Staged => (GOOD, "✓", "staged: "),
         EventKind::Merged => (GOOD, "✓", "merged: "),
         EventKind::Done => (GOOD, "✓", "done "),

@@ -52,10 +52,11 @@ pub fn examine(dir: &Path, env: &Env, exe: &Path, report: Findings) {
     report("tmux", Importance::Optional, tmux(env));
 
     let (config, plan) = settings(report, env, project.as_ref(), root);
-    let tasks = plan.iter().flat_map(|plan| &plan.tasks);
+    let tasks = plan.iter().flat_map(|plan| plan.with_attempts());
     let mut used = BTreeSet::from([&config.agent]);
     used.extend(tasks.flat_map(|task| &task.agent).chain(&config.fallback));
     used.extend(config.reviewer.named_agent());
+    used.extend(config.escalation_agent());
     let own = config.agents.keys().map(String::as_str);
     let own = own.filter(|name| !BUILT_IN_AGENTS.contains(name));
     for name in BUILT_IN_AGENTS.into_iter().chain(own) {

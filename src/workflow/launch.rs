@@ -5,10 +5,12 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::Reporter;
+use crate::agent::Agent;
 use crate::coordinator::launch::{self, Landing, Options, Remarks};
-use crate::error::Problem;
+use crate::error::{Problem, describe};
 use crate::model::{Event, Phase, QUEUE};
-use crate::plan::{ScopeDraft, TaskDraft};
+use crate::plan::{Config, ScopeDraft, TaskDraft};
+use crate::qa::Browser;
 use crate::runner;
 use crate::spec::{self, Inputs, PLAN_FILE};
 use crate::state::{Project, Snapshot, State, TaskStatus};
@@ -28,6 +30,7 @@ pub struct Launch<'a> {
     pub only: &'a [String],
     pub fix_base: bool,
     pub landing: Landing,
+    pub with_qa: bool,
 }
 
 /// Returns once the first workers are running, or after `patience`.
@@ -43,13 +46,17 @@ pub async fn start(
     let options = Options {
         only: slugs.collect::<Result<_>>()?,
         landing: args.landing,
-        is_revision: args.landing == Landing::ByCallerStill,
+        with_qa: args.with_qa,
+        is_revision: false,
     };
     if args.fix_base && !inputs.plan.tasks.iter().any(|task| task.fixes_base) {
         inputs = Inputs::add_tasks(project, &[base_fixer(&inputs.base)])?;
         reporter.note(&format!(
             "added the task {FIX_BASE} to {PLAN_FILE}; every other task needs it"
         ));
+    }
+    if let Some(warning) = lack_of_a_browser(project, &inputs.config, args.with_qa) {
+        reporter.warn(&warning);
     }
     hand_over(project, inputs, options, patience, reporter).await
 }
@@ -87,6 +94,16 @@ pub(super) async fn hand_over(
 pub fn report_remarks(Remarks { notes, warnings }: &Remarks, reporter: &dyn Reporter) {
     notes.iter().for_each(|note| reporter.note(note));
     warnings.iter().for_each(|warning| reporter.warn(warning));
+}
+
+fn lack_of_a_browser(project: &Project, config: &Config, with_qa: bool) -> Option<String> {
+    let agent = Agent::named(&config.agent, &config.agents).ok()?;
+    ((config.qa || with_qa) && config.serve.is_some() && agent.takes_mcp()).then_some(())?;
+    let problem = Browser::find(&project.env, project.checkout().ok()?, config.fence).err()?;
+    Some(format!(
+        "QA will have no browser, and what it cannot try does not pass: {}",
+        describe(&problem.into())
+    ))
 }
 
 fn base_fixer(base: &str) -> TaskDraft {
@@ -163,7 +180,10 @@ async fn await_first_workers(
 
 /// The tasks that could start now, and how many of them there is room for.
 fn first_workers(before: &Snapshot) -> (Vec<&TaskStatus>, usize) {
-    let (mission, tasks) = (&before.mission, before.tasks.iter());
+    let mission = &before.mission;
+    let tasks = before.statuses().filter(|task| task.awaits.is_none());
+    let tasks =
+        Vec::from_iter(tasks.filter(|task| !before.is_past_attempt(&task.slug))).into_iter();
     let is_due = |task: &&TaskStatus| match task.state {
         State::Pending => task.needs_met && mission.rounds.contains_key(&task.slug),
         state => state == State::Stalled,

@@ -140,7 +140,8 @@ while read -r old new ref; do
   "aborted CHERRY_PICK_HEAD" | "aborted REVERT_HEAD")
     case $new in *[!0]*) ;; *) rm -f "$(git rev-parse --git-path "$ref")" ;; esac
     ;;
-  "prepared refs/heads/worker/$SWARM_TASK" | "prepared refs/heads/worker/_probe") ;;
+  "prepared refs/heads/worker/$SWARM_TASK${{SWARM_ATTEMPT:+.$SWARM_ATTEMPT}}") ;;
+  "prepared refs/heads/worker/_probe") ;;
   "prepared refs/bisect/"* | "prepared refs/rewritten/"* | "prepared refs/worktree/"*) ;;
   "prepared {guarded}/"*)
     echo "swarm: a worker changes only its own branch, not $ref" >&2

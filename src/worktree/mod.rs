@@ -224,9 +224,12 @@ impl<'a> Worktree<'a> {
         if let Some(folder) = repository.exe.parent() {
             env.prepend("PATH", folder);
         }
-        env.set("SWARM_TASK", self.name);
-        let id = repository.unique_id(self.name);
-        for (name, value) in revision.config.env_for(self.name, port, &id) {
+        let (task, attempt) = self.name.split_once('.').unwrap_or((self.name, ""));
+        env.set("SWARM_TASK", task);
+        env.set("SWARM_ATTEMPT", attempt);
+        // `{{ task }}` tells worktrees apart, and is often part of a database's name.
+        let (task, id) = (self.name.replace('.', "_"), repository.unique_id(self.name));
+        for (name, value) in revision.config.env_for(&task, port, &id) {
             env.set(name, value);
         }
         self.redirect_installs(&mut env)?;

@@ -6,13 +6,15 @@ NOTES=${0%/*}
 # shellcheck source=tests/support/verbs.sh
 . "$NOTES/verbs.sh"
 
+# A competing attempt has prompts and snippets of its own.
+WORKER=$SWARM_TASK${SWARM_ATTEMPT:+.$SWARM_ATTEMPT}
 RUN=1
-while [ -e "$NOTES/$SWARM_TASK.prompt.$RUN" ]; do RUN=$((RUN + 1)); done
-PROMPT=$NOTES/$SWARM_TASK.prompt.$RUN
+while [ -e "$NOTES/$WORKER.prompt.$RUN" ]; do RUN=$((RUN + 1)); done
+PROMPT=$NOTES/$WORKER.prompt.$RUN
 cat >"$PROMPT"
-note "$SWARM_TASK.turns" "$SWARM_TURN"
+note "$WORKER.turns" "$SWARM_TURN"
 
-for snippet in "$NOTES/$SWARM_TASK.script.$RUN" "$NOTES/$SWARM_TASK.script.last"; do
+for snippet in "$NOTES/$WORKER.script.$RUN" "$NOTES/$WORKER.script.last"; do
   if [ -e "$snippet" ]; then
     # shellcheck source=/dev/null
     . "$snippet"

@@ -23,6 +23,9 @@ use crate::text;
 /// A check that hangs gets one more turn, in case the agent's code is what hangs.
 const CHECK_TIMEOUTS: u32 = 2;
 
+/// Where a fresh attempt can follow, further turns on the very same refusal are wasted.
+const SAME_REFUSALS: u32 = 3;
+
 const MOST_ASSUMPTIONS: usize = 50;
 
 #[derive(Debug, Clone)]
@@ -107,7 +110,8 @@ impl Machine {
             return Some(Phase::Stopped(reason.clone()));
         }
         let record = &self.record;
-        let (limits, budget) = (&self.assignment.revision.config.limits, &record.budget);
+        let (config, budget) = (&self.assignment.revision.config, &record.budget);
+        let (limits, is_competing) = (&config.limits, self.assignment.task.slug.is_attempt());
         let turns = |count: u32| text::count(count as usize, "turn");
         let limit = if budget.turns >= limits.turns {
             format!("not done after {} (limits.turns)", turns(budget.turns))
@@ -116,6 +120,8 @@ impl Machine {
             format!("stuck: {turns} in a row changed no file (limits.stuck_turns)")
         } else if budget.check_timeouts >= CHECK_TIMEOUTS {
             "the check keeps running out of time (limits.check_time)".into()
+        } else if config.rescue && !is_competing && budget.same_refusals >= SAME_REFUSALS {
+            format!("refused {SAME_REFUSALS} times in a row for the same cause")
         } else {
             return None;
         };
@@ -337,7 +343,7 @@ impl Machine {
             true => record.budget.stuck_turns + 1,
             false => 0,
         };
-        (record.saved, record.feedback) = (Some(reply.saved), None);
+        (record.saved, record.feedback, record.is_fresh) = (Some(reply.saved), None, false);
         match reply.word {
             Word::Complete { subject } => {
                 record.promised = true;
@@ -362,6 +368,12 @@ impl Machine {
             Decision::MessageFirst => {}
             Decision::Refused(refusal) => {
                 record.refusals += 1;
+                let (budget, cause) = (&mut record.budget, cause_of(&refusal));
+                budget.same_refusals = match budget.refusal == cause {
+                    true => budget.same_refusals + 1,
+                    false => 1,
+                };
+                budget.refusal = cause;
                 self.refuse(refusal);
             }
         }
@@ -378,4 +390,11 @@ impl Machine {
             self.ending = Some(ending);
         }
     }
+}
+
+/// Times, counts and commits differ from run to run, so words with a digit are left out.
+fn cause_of(refusal: &str) -> String {
+    let words = refusal.split_whitespace();
+    let words = words.filter(|word| !word.contains(|c: char| c.is_ascii_digit()));
+    Vec::from_iter(words).join(" ")
 }

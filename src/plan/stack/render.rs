@@ -5,6 +5,11 @@ use textwrap::{Options, WordSplitter};
 use super::Stack;
 use crate::plan::emit::Lines;
 
+const FINISHING: &str = "\
+rescue: true        # a stuck task gets a fresh attempt, and then a new plan
+# escalate: { agent: claude, model: opus }   # who makes that attempt
+qa: true            # QA and rounds of fixes before the mission ends";
+
 const COMMON_LIMITS: &str = "\
 limits:
   reserve: 20%      # of a subscription's longest window, left for you
@@ -55,6 +60,7 @@ impl Stack {
             None => lines.comment("agent: claude       # or opencode, or codex"),
         }
         self.agent_setting.iter().for_each(|line| lines.line(line));
+        lines.line(FINISHING);
         lines.line(COMMON_LIMITS);
         lines.finish()
     }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::Result;
 use jiff::Timestamp;
 
-use crate::model::QUEUE;
+use crate::model::{FOLLOW_UP, QUEUE};
 use crate::qa;
 use crate::state::{Project, Snapshot, State, TaskStatus};
 use crate::text;
@@ -47,16 +47,23 @@ fn modified(path: PathBuf) -> Option<SystemTime> {
 
 impl Fingerprint {
     /// A file is replaced by renaming, which shows on its folder. Logs only grow under a lock.
-    fn take(project: &Project, tasks: &[TaskStatus]) -> Result<Self> {
+    fn take(project: &Project, snapshot: &Snapshot) -> Result<Self> {
         let files = &project.files;
         let mut holders = vec![files.coordinator_lock().holder()?];
         let mut paths = vec![
             files.mission_dir(),
             qa::QaReport::file(project).path().into(),
         ];
-        paths.extend(tasks.iter().map(|task| files.task_dir(task.slug.as_str())));
-        let alive = tasks.iter().filter(|task| task.pid.is_some());
-        for name in alive.map(|task| task.slug.as_str()).chain([QUEUE]) {
+        paths.extend(
+            snapshot
+                .statuses()
+                .map(|task| files.task_dir(task.slug.as_str())),
+        );
+        let alive = snapshot.statuses().filter(|task| task.pid.is_some());
+        for name in alive
+            .map(|task| task.slug.as_str())
+            .chain([QUEUE, FOLLOW_UP])
+        {
             holders.push(files.task_lock(name).holder()?);
             let entries = files.task_dir(name).read_dir().into_iter().flatten();
             paths.extend(entries.flatten().map(|entry| entry.path()));
@@ -70,10 +77,12 @@ impl Board {
     pub fn read(project: &Project) -> Result<Self> {
         let (files, snapshot) = (&project.files, Snapshot::read(project)?);
         let mut rows = Vec::new();
-        for (task, status) in snapshot.planned() {
+        for (task, status) in table::listed(&snapshot) {
             let latest = table::latest_event(project, status)?;
             let noted_at = || modified(files.record(&task.slug).path().into());
-            let clocked = (status.state == State::Working).then(noted_at).flatten();
+            let clocked = (status.state == State::Working && status.pid.is_some())
+                .then(noted_at)
+                .flatten();
             let activity = table::activity(&snapshot, task, status, latest.as_ref());
             rows.push(Row {
                 activity,
@@ -94,7 +103,7 @@ impl Board {
     /// Reads everything again if anything has changed, and says whether it has.
     pub fn refresh(&mut self, project: &Project) -> Result<bool> {
         // The fingerprint is taken before reading, so that a change in between shows next time.
-        let fingerprint = Fingerprint::take(project, &self.snapshot.tasks)?;
+        let fingerprint = Fingerprint::take(project, &self.snapshot)?;
         let has_changed = fingerprint != self.fingerprint;
         if has_changed || self.read_at.elapsed() > LONGEST_UNREAD {
             *self = Self {
@@ -111,7 +120,7 @@ impl Board {
     }
 
     pub fn tasks(&self) -> impl Iterator<Item = (&TaskStatus, &Row)> {
-        self.snapshot.tasks.iter().zip(&self.rows)
+        (table::listed(&self.snapshot).map(|(_, status)| status)).zip(&self.rows)
     }
 }
 
@@ -138,6 +147,7 @@ fn queue(project: &Project, snapshot: &Snapshot) -> Result<String> {
         Some(latest.map_or("idle".into(), |event| {
             text::one_line(&transcript::summary(&event), 40)
         })),
+        table::follow_up(snapshot),
         those("waiting", |task| task.state == State::Done && !task.staged),
         those("in conflict", |task| task.state == State::Conflict),
         those("in repair", |task| {

@@ -43,6 +43,7 @@ pub fn render(report: &MissionReport, git: &Git) -> Result<String> {
         "needs": needs.collect::<Vec<_>>(),
         "assumptions": assumptions.collect::<Vec<_>>(),
         "caveats": report.caveats,
+        "decisions": report.decisions,
         "chart": chart::layout(report),
         "graph": graph::layout(&report.tasks),
         "tasks": tasks.collect::<Result<Vec<_>>>()?,
@@ -94,7 +95,7 @@ fn task(task: &TaskReport, git: &Git, secrets: &Secrets, most_lines: usize) -> R
 }
 
 fn quality(qa: &qa::QaReport) -> Value {
-    let rows = qa.rows.iter().map(|row| {
+    let rows = qa.rows.iter().chain(&qa.unrelated).map(|row| {
         let screenshots = row.screenshots.iter().map(|path| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             json!({ "name": name, "address": embedded(path).ok() })
@@ -102,7 +103,7 @@ fn quality(qa: &qa::QaReport) -> Value {
         json!({
             "task": row.task,
             "result": row.result,
-            "criterion": text::plain(&row.criterion),
+            "criterion": text::plain(&row.title()),
             "evidence": text::plain(&row.evidence),
             "screenshots": screenshots.collect::<Vec<_>>(),
         })

@@ -37,6 +37,12 @@ pub fn render(report: &MissionReport) -> String {
         "## Caveats",
         report.caveats.iter().map(|text| inline(text)),
     ));
+    let decisions = report.decisions.iter().map(|it| {
+        let mut lines = vec![format!("{}: {}", it.clock, paragraph(&it.what))];
+        lines.extend(it.causes.iter().take(LISTED).map(|cause| inline(cause)));
+        lines.join("\n  - ")
+    });
+    blocks.extend(section("## What the swarm decided", decisions));
     blocks.extend(["## Tasks".into(), overview(report)]);
     blocks.extend(report.tasks.iter().flat_map(task));
     blocks.extend(report.qa.iter().flat_map(quality));
@@ -68,8 +74,40 @@ fn overview(report: &MissionReport) -> String {
             task.cost.clone().unwrap_or_default(),
         ]
     }));
-    let widths = rows.iter().fold([0; 6], |widths, row| {
-        std::array::from_fn(|column| widths[column].max(row[column].len()))
+    table(rows)
+}
+
+fn attempts(task: &TaskReport) -> Vec<String> {
+    if task.attempts.is_empty() {
+        return Vec::new();
+    }
+    let titles = [
+        "Attempt", "By", "Outcome", "Changes", "Turns", "Time", "Cost",
+    ];
+    let mut rows = vec![titles.map(String::from)];
+    // A bar ends a cell even inside a code span, so these cells have none.
+    rows.extend(task.attempts.iter().map(|it| {
+        [
+            it.slug.to_string(),
+            escape(&it.worker),
+            escape(&it.outcome),
+            it.stat.clone(),
+            it.turns.to_string(),
+            it.time.clone(),
+            it.cost.clone(),
+        ]
+    }));
+    let choice = task.choice.as_deref().map(paragraph).unwrap_or_default();
+    let slug = &task.slug;
+    let how =
+        format!("To see one: `swarm diff {slug}.N`. To land another: `swarm merge {slug}.N`.");
+    vec![table(rows), choice, how]
+}
+
+/// The first row holds the titles.
+fn table<const COLUMNS: usize>(mut rows: Vec<[String; COLUMNS]>) -> String {
+    let widths = rows.iter().fold([0; COLUMNS], |widths, row| {
+        std::array::from_fn(|column| widths[column].max(row[column].chars().count()))
     });
     rows.insert(1, widths.map(|width| "-".repeat(width)));
     let lines = rows.iter().map(|row| {
@@ -117,6 +155,7 @@ fn task(task: &TaskReport) -> Vec<String> {
         review,
         ..
     } = &task.evidence;
+    blocks.extend(attempts(task));
     blocks.extend(quotation("The worker said", said));
     let reason = kept_because.iter().filter(|reason| *reason != said);
     blocks.extend(reason.flat_map(|reason| quotation("Asked about the tests, it said", reason)));
@@ -184,8 +223,8 @@ fn reviewed(review: &ShownReview) -> [String; 2] {
 }
 
 fn quality(qa: &qa::QaReport) -> [String; 3] {
-    let rows = qa.rows.iter().map(|row| {
-        let (criterion, evidence) = (inline(&row.criterion), inline(&row.evidence));
+    let rows = qa.rows.iter().chain(&qa.unrelated).map(|row| {
+        let (criterion, evidence) = (inline(&row.title()), inline(&row.evidence));
         let mut lines = vec![format!("**{}** {}: {criterion}", row.result, row.task)];
         lines.extend((!evidence.is_empty()).then_some(evidence));
         let names = row.screenshots.iter().filter_map(|path| path.file_name());

@@ -1,6 +1,7 @@
 //! The morning report. The facts are gathered once, and shown as Markdown, as a page or as JSON.
 
 mod chart;
+mod course;
 mod graph;
 pub mod html;
 pub mod markdown;
@@ -23,6 +24,7 @@ use crate::plan::{Slug, Task};
 use crate::secrets::Secrets;
 use crate::state::{Project, Snapshot, State, TaskStatus};
 use crate::{error, qa, text};
+use course::{AttemptReport, Decision};
 use timeline::Stretch;
 
 /// `swarm report --json` prints this. Scripts depend on the names: add to them, and change none.
@@ -44,6 +46,7 @@ pub struct MissionReport {
     needs_you: Vec<Todo>,
     /// Unverified work, flaky checks and the like.
     caveats: Vec<String>,
+    decisions: Vec<Decision>,
     tasks: Vec<TaskReport>,
     queue: Vec<Stretch>,
     qa: Option<qa::QaReport>,
@@ -78,6 +81,11 @@ struct TaskReport {
     uncommitted: bool,
     /// Why `files` is empty although there may be changes.
     unreadable: Option<String>,
+    /// The competing attempts, and who chose which of them why.
+    attempts: Vec<AttemptReport>,
+    choice: Option<String>,
+    earlier_attempts: Vec<String>,
+    rescues: Vec<String>,
     claims: Vec<String>,
     refusals: Vec<String>,
     repairs: Vec<String>,
@@ -104,7 +112,9 @@ impl MissionReport {
         // A merge does not count towards the time, since the user may make it hours later.
         let staged = queue.iter().filter(|event| event.kind == EventKind::Staged);
         let events = tasks.iter().flat_map(|task| &task.milestones).chain(staged);
-        let last = events.map(|event| event.at).max();
+        let decisions = course::decisions(&snapshot);
+        let times = events.map(|event| event.at);
+        let last = times.chain(decisions.iter().map(|it| it.at)).max();
         let running = snapshot.is_running();
         let is_queue_busy = project.files.queue_lock().holder()?.is_some();
         Ok(Self {
@@ -121,6 +131,7 @@ impl MissionReport {
             needs_you: with_reasons(attention::needs(&snapshot, qa.as_ref()), &tasks),
             caveats: caveats(&snapshot, &tasks),
             queue: timeline::stretches(&queue, is_queue_busy.then_some(snapshot.at)),
+            decisions,
             tasks,
             qa,
             secrets,
@@ -158,8 +169,22 @@ impl TaskReport {
         secrets: &Secrets,
     ) -> Result<Self> {
         let record = &status.record;
-        let milestones = project.files.milestones(task.slug.as_str()).follow()?;
-        let milestones: Vec<_> = milestones.collect();
+        // Until the choice, the task's story is that of the attempt which won.
+        let winner = snapshot
+            .follow_ups
+            .choices
+            .get(&task.slug)
+            .map(|it| &it.winner);
+        let mut milestones = Vec::new();
+        for slug in winner.into_iter().chain([&task.slug]) {
+            milestones.extend(project.files.milestones(slug.as_str()).follow()?);
+        }
+        milestones.sort_by_key(|event| event.at);
+        let mut usage = record.usage;
+        status
+            .attempts
+            .iter()
+            .for_each(|it| usage += it.record.usage);
         let texts = |kind| {
             let events = milestones.iter().filter(|event| event.kind == kind);
             events.map(|event| event.text.clone()).collect()
@@ -189,12 +214,20 @@ impl TaskReport {
             agent: record.agent.clone(),
             turns: record.turns,
             seconds: record.worked.as_secs(),
-            cost_usd: record.usage.cost_usd,
-            cost: table::cost(record.usage),
+            cost_usd: usage.cost_usd,
+            cost: table::cost(usage),
             assumptions: record.assumptions.clone(),
             warnings: status.warnings().to_vec(),
             evidence: TaskEvidence::read(project, task, status, secrets)?,
             uncommitted: (range.as_ref()).is_some_and(|(changes, to)| changes.head != *to),
+            attempts: course::attempts(snapshot, task, status),
+            choice: snapshot
+                .follow_ups
+                .choices
+                .get(&task.slug)
+                .map(course::choice),
+            earlier_attempts: course::earlier_attempts(status),
+            rescues: texts(EventKind::Rescue),
             refusals: texts(EventKind::Refused),
             repairs: texts(EventKind::Repair),
             crashes: texts(EventKind::Crashed),
@@ -228,7 +261,9 @@ impl TaskReport {
     /// What happened on the way, under a title for each kind.
     fn history(&self) -> impl Iterator<Item = (&'static str, &[String])> {
         let kinds = [
-            ("Sent back by the gate", self.refusals.as_slice()),
+            ("An earlier attempt", self.earlier_attempts.as_slice()),
+            ("Rescue", &self.rescues),
+            ("Sent back by the gate", &self.refusals),
             ("Sent back for repair", &self.repairs),
             ("Claimed", &self.claims),
             ("Crashed", &self.crashes),
