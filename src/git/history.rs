@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::command::failure;
-use super::{Git, Oid, Repo};
+use super::{Entry, Git, Oid, Repo};
 use crate::error::Problem;
 
 /// A key that has not signed by now is waiting for a passphrase or a touch.
@@ -17,6 +17,19 @@ const SIGNING_TIME: Duration = Duration::from_secs(60);
 pub struct Merged {
     pub tree: Oid,
     pub conflicts: Vec<String>,
+    /// The versions of the conflicted files, each with git's number for its side.
+    stages: Vec<(String, Entry)>,
+}
+
+impl Merged {
+    /// A conflicted file where the sides parted, on the side that is merged into, and on the other.
+    pub fn versions(&self, path: &Path) -> [Option<&Entry>; 3] {
+        ["1", "2", "3"].map(|side| {
+            let mut stages = self.stages.iter();
+            let found = stages.find(|(stage, file)| stage == side && file.path == path);
+            found.map(|(_, file)| file)
+        })
+    }
 }
 
 /// A change to the ref with this full name.
@@ -67,8 +80,11 @@ impl Git {
         let repo = Repo::open(self.dir())?;
         let (ours, theirs) = (repo.tree_of(onto)?, repo.tree_of(to)?);
         if ours == repo.tree_of(from)? {
-            let (tree, conflicts) = (theirs, Vec::new());
-            return Ok(Merged { tree, conflicts });
+            return Ok(Merged {
+                tree: theirs,
+                conflicts: Vec::new(),
+                stages: Vec::new(),
+            });
         }
         if self.version()? >= (2, 40) {
             return self.merge_tree(Some(from), onto, to);
@@ -85,7 +101,7 @@ impl Git {
         } else {
             self
         };
-        let call = git.call("merge-tree --write-tree --name-only --no-messages -z");
+        let call = git.call("merge-tree --write-tree --no-messages -z");
         let call = call.args(from.map(|from| format!("--merge-base={from}")));
         let output = call.args([onto, commit]).output()?;
         let text = String::from_utf8_lossy(&output.stdout);
@@ -93,12 +109,26 @@ impl Git {
         // Exit 1 means a conflict, but also a bad argument.
         let tree = fields.next().and_then(|id| Oid::parse(id).ok());
         let tree = tree.ok_or_else(|| failure("merge-tree", &output))?;
-        let mut conflicts: Vec<String> = fields.map(Into::into).collect();
+        let (mut conflicts, mut stages) = (Vec::<String>::new(), Vec::new());
+        for field in fields {
+            let (header, path) = field.split_once('\t').unwrap_or_default();
+            let [mode, id, stage] = header.split(' ').collect::<Vec<_>>()[..] else {
+                anyhow::bail!("git printed {field:?} where a conflicted file belongs");
+            };
+            conflicts.push(path.into());
+            let (path, mode, id) = (path.into(), mode.into(), Oid::parse(id)?);
+            stages.push((stage.into(), Entry { path, mode, id }));
+        }
+        conflicts.dedup();
         if conflicts.is_empty() && !output.status.success() {
             // Some conflicts over renamed folders name no file.
             conflicts.push("a renamed folder".into());
         }
-        Ok(Merged { tree, conflicts })
+        Ok(Merged {
+            tree,
+            conflicts,
+            stages,
+        })
     }
 
     pub fn signs_commits(&self) -> Result<bool> {

@@ -110,7 +110,7 @@ impl Git {
         self.call("update-index -z --index-info").input(list).run()
     }
 
-    pub fn write_blob(&self, text: &str) -> Result<Oid> {
+    pub fn write_blob(&self, text: impl Into<Vec<u8>>) -> Result<Oid> {
         let call = self.call("hash-object -w --no-filters --stdin");
         call.input(text).oid()
     }

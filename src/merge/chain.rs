@@ -7,9 +7,9 @@ use anyhow::Result;
 use super::commit::Committer;
 use super::{Integration, Queue};
 use crate::git::Oid;
-use crate::plan::Slug;
+use crate::plan::{Config, Slug};
 use crate::state::{Chain, DoneTask, Project};
-use crate::worktree::conflict;
+use crate::worktree::{Combiner, conflict};
 
 /// Why a candidate has no commit.
 #[derive(Debug, Clone, PartialEq)]
@@ -26,6 +26,7 @@ pub enum LeftOut {
 /// since it may have been repaired to go on top of one of them.
 struct Builder<'a> {
     project: &'a Project,
+    combiner: Combiner<'a>,
     chain: Chain,
     /// The tasks that are on the chain.
     placed: BTreeSet<Slug>,
@@ -39,6 +40,7 @@ struct Builder<'a> {
 impl<'a> Builder<'a> {
     fn new(
         project: &'a Project,
+        config: &'a Config,
         base: &Oid,
         candidates: &'a [DoneTask],
         known: Option<&'a Chain>,
@@ -54,6 +56,7 @@ impl<'a> Builder<'a> {
             chain: Chain { base, steps },
             placed: BTreeSet::new(),
             conflicts: BTreeMap::new(),
+            combiner: Combiner::new(&project.git, &project.repo, config),
             project,
             known,
             left_out,
@@ -108,8 +111,7 @@ impl<'a> Builder<'a> {
         if *applied != repo.tree_of(self.chain.tip())? {
             return Ok(false);
         }
-        let git = &self.project.git;
-        Ok(git.apply_in_memory(&task.from, &task.commit, base)?.tree == repo.tree_of(base)?)
+        Ok(self.combiner.apply(&task.from, &task.commit, base)?.tree == repo.tree_of(base)?)
     }
 
     fn finish(mut self) -> Integration {
@@ -141,7 +143,14 @@ impl Queue<'_> {
         known: Option<&Chain>,
         left_out: BTreeMap<Slug, LeftOut>,
     ) -> Result<Integration> {
-        let mut builder = Builder::new(self.project, base, candidates, known, left_out)?;
+        let mut builder = Builder::new(
+            self.project,
+            &self.mission.config,
+            base,
+            candidates,
+            known,
+            left_out,
+        )?;
         let secrets = self.project.secrets()?;
         let mut committer = None;
         while let Some(task) = builder.next() {
@@ -176,14 +185,19 @@ pub fn preview(
     left_out: BTreeMap<Slug, LeftOut>,
     is_settled: impl Fn(&str) -> bool,
 ) -> Result<Integration> {
-    let (git, staging) = (
-        &project.git,
-        project.files.ledger().read_or_default()?.staging,
-    );
-    let mut builder = Builder::new(project, base, candidates, staging.as_ref(), left_out)?;
+    let (git, config) = (&project.git, &project.mission()?.config);
+    let staging = project.files.ledger().read_or_default()?.staging;
+    let mut builder = Builder::new(
+        project,
+        config,
+        base,
+        candidates,
+        staging.as_ref(),
+        left_out,
+    )?;
     while let Some(task) = builder.next() {
         let tip = builder.chain.tip();
-        let mut applied = git.apply_in_memory(&task.from, &task.commit, tip)?;
+        let mut applied = builder.combiner.apply(&task.from, &task.commit, tip)?;
         applied.conflicts.retain(|file| !is_settled(file));
         if !applied.conflicts.is_empty() {
             builder.conflict(task, conflict(&applied.conflicts));

@@ -8,7 +8,7 @@ use crate::gate::harm;
 use crate::git::{Git, Oid};
 use crate::secrets::{Scanner, Secrets};
 use crate::state::DoneTask;
-use crate::worktree::{Caches, CommitHooks, Worktree, conflict};
+use crate::worktree::{Caches, Combiner, CommitHooks, Worktree, conflict};
 
 /// What git's settings say about commits, asked once for a whole chain.
 pub(super) struct Committer<'a> {
@@ -41,7 +41,8 @@ impl<'a> Committer<'a> {
             worktree.reset_to(tip, Caches::Keep)?;
             git = git.at(worktree.path());
         }
-        let applied = git.apply_in_memory(&task.from, &task.commit, tip)?;
+        let combiner = Combiner::new(&git, &worktree.repository.repo, &worktree.revision.config);
+        let applied = combiner.apply(&task.from, &task.commit, tip)?;
         if applied.conflicts.is_empty() {
             return Ok(Ok(applied.tree));
         }

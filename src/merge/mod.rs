@@ -31,7 +31,8 @@ use crate::model::Layout;
 use crate::plan::Slug;
 use crate::state::{Chain, DoneTask, Ledger, Mission, Operation, Project, Snapshot};
 use crate::store::Lock;
-use crate::worktree::{Caches, Resources, Worktree};
+use crate::text;
+use crate::worktree::{Caches, Combiner, Resources, Worktree};
 
 /// No run of the queue takes this long.
 const LOCK_TIME: Duration = Duration::from_hours(24);
@@ -144,9 +145,25 @@ impl<'a> Queue<'a> {
                 Some(first) if first.slug == slug => "in a fresh checkout, merged with the base",
                 _ => "merged with the other work",
             };
-            let reason = format!("{place}, {}", failure.failure());
+            let kept = self.kept_lines(&chain, candidates.iter().find(|it| it.slug == slug))?;
+            let reason = format!("{place}{kept}, {}", failure.failure());
             red.insert(slug, LeftOut::Clashed(reason));
             known = Some(chain);
         }
+    }
+
+    /// Tells of the files in which the lines of `task` were put beside others'. They may be why the
+    /// check fails, and the worker's own `git merge` shows them as conflicts.
+    fn kept_lines(&self, chain: &Chain, task: Option<&DoneTask>) -> Result<String> {
+        let place = |task: &DoneTask| chain.steps.iter().position(|step| step.is_of(task));
+        let Some((task, place)) = task.zip(task.and_then(place)) else {
+            return Ok(String::new());
+        };
+        let combiner = Combiner::new(&self.project.git, &self.project.repo, &self.mission.config);
+        let kept = (combiner.apply(&task.from, &task.commit, chain.after(place))?).kept;
+        Ok(match text::list(kept, 5).as_str() {
+            "" => String::new(),
+            files => format!(" (the conflict in {files} was settled by keeping both sides' lines)"),
+        })
     }
 }

@@ -119,11 +119,14 @@ fn remedy(path: &str, earlier: &Slug, later: &Slug) -> String {
     let name = crate::text::file_name(path);
     if OFTEN_SHARED.contains(&name) || name.ends_with(".lock") {
         return format!(
-            "To let any task change it, list {} under `shared:` in .swarm/config.yaml.",
+            "To let any task change it, list {} under `shared:` in the plan, \
+             or in .swarm/config.yaml for every mission.",
             quoted(path)
         );
     }
     format!(
-        "Narrow one scope, list the common part under one task's `never`, or give `{later}` `needs: [{earlier}]`."
+        "Narrow one scope, list the common part under one task's `never`, or give `{later}` `needs: [{earlier}]`. \
+         If both only add lines to it, list {} under `shared:` in the plan.",
+        quoted(path)
     )
 }

@@ -282,7 +282,7 @@ impl<'a> Edits<'a> {
         for (entry, text) in self.added {
             let mut entry = entry.clone();
             if let Some(text) = text {
-                entry.id = git.write_blob(&text)?;
+                entry.id = git.write_blob(text)?;
             }
             added.push(entry);
         }

@@ -6,14 +6,12 @@ use crate::text::file_name;
 const MANIFESTS: &[&str] = &[
     "Cargo.toml",
     "package.json",
-    "npm-shrinkwrap.json",
     "pnpm-workspace.yaml",
     "pyproject.toml",
     "setup.py",
     "setup.cfg",
     "Pipfile",
     "go.mod",
-    "go.sum",
     "Gemfile",
     "composer.json",
     "pom.xml",
@@ -27,12 +25,17 @@ const MANIFESTS: &[&str] = &[
 ];
 
 pub(super) fn is_manifest(path: &str) -> bool {
-    let name = file_name(path);
-    MANIFESTS.contains(&name)
-        || [".lock", ".lockb", "-lock.json", "-lock.yaml"]
-            .iter()
-            .any(|end| name.ends_with(end))
-        || path.contains("requirements") && name.ends_with(".txt")
+    MANIFESTS.contains(&file_name(path)) || is_lockfile(path) || is_requirements(path)
+}
+
+pub(super) fn is_lockfile(path: &str) -> bool {
+    let ends = [".lock", ".lockb", ".lockfile", "-lock.json", "-lock.yaml"];
+    ends.iter().any(|end| path.ends_with(end))
+        || ["go.sum", "npm-shrinkwrap.json"].contains(&file_name(path))
+}
+
+pub(super) fn is_requirements(path: &str) -> bool {
+    path.contains("requirements") && path.ends_with(".txt")
 }
 
 /// `setup` may fill a database from these.

@@ -43,7 +43,7 @@ use serde::{Deserialize, Serialize};
 pub use byproducts::{SetAside, is_at_or_in};
 pub use caches::{Caches, is_cache};
 pub use checks::{CheckKind, Checked};
-pub use combine::conflict;
+pub use combine::{Combined, Combiner, conflict};
 pub use commit_hooks::CommitHooks;
 pub use copied::Copied;
 pub use copy::{Copies, INCLUDE_FILE};

@@ -5,6 +5,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod added_lines;
 mod changes;
 mod checks;
 mod cleaning;

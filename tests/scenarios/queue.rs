@@ -256,9 +256,10 @@ fn dependants_are_checked_again_when_a_need_changes() {
 fn tasks_that_all_conflict_in_one_file_are_repaired_once_each() {
     let slugs = ["a", "b", "c", "d", "e"];
     let sb = Sandbox::with_tasks(&slugs);
-    sb.commit(&[("list", "")]);
+    sb.commit(&[("list", "end\n")]);
     sb.checked_config("shared: [list]");
-    let add = "echo $SWARM_TASK >>list; finish";
+    // Each rewrites the last line, since lines that are only added would not conflict.
+    let add = r#"put list "$(sed '$d' list; echo $SWARM_TASK; echo end $SWARM_TASK)"; finish"#;
     let repair = "hold repair; git merge swarm/staging || git checkout --theirs list";
     slugs
         .iter()
@@ -277,6 +278,6 @@ fn tasks_that_all_conflict_in_one_file_are_repaired_once_each() {
     sb.release("repair");
     sb.wait().ok();
     sb.merge();
-    assert_eq!(sb.read("list").lines().count(), 5);
+    assert_eq!(sb.read("list").lines().count(), 5 + 1);
     assert_eq!(slugs.map(|slug| sb.runs(slug)).iter().sum::<usize>(), 5 + 4);
 }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::git::{Merged, Oid};
 use crate::model::{Layout, Record, Revision};
 use crate::plan::{Slug, Task};
-use crate::worktree::Repository;
+use crate::worktree::{Combined, Combiner, Repository};
 use history::History;
 
 /// Where a task's own changes begin.
@@ -77,7 +77,7 @@ impl TaskBranch<'_> {
                 from = tip;
             } else if repo.merge_base(&from, &tip)?.is_some_and(|it| it != tip) {
                 let merged = git.merge_in_memory(&from, &tip)?;
-                let tree = self.settled(merged, &from, Vec::new())?;
+                let tree = self.settled(&merged, &from, Some(commit), &[])?;
                 from = git.private_commit(&tree, &[&from, &tip], "What the task builds on")?;
             }
         }
@@ -87,11 +87,11 @@ impl TaskBranch<'_> {
             let again = git.apply_in_memory(parent, lost, commit)?;
             let mut dropped = git.changed_paths(commit, &again.tree)?;
             dropped.retain(|path| !again.conflicts.iter().any(|it| Path::new(it) == path));
-            from = self.with_changes(from, [parent, lost], dropped)?;
+            from = self.with_changes(from, [parent, lost], Some(commit), &dropped)?;
         }
         // `swarm/staging` may have held an earlier state of this very task.
         for (parent, staged) in branch.own_staged() {
-            from = self.with_changes(from, [staged, parent], Vec::new())?;
+            from = self.with_changes(from, [staged, parent], None, &[])?;
         }
         let needs = match &record.built_on {
             Some(built_on) if repo.holds(commit, &built_on.commit).unwrap_or(false) => {
@@ -107,13 +107,14 @@ impl TaskBranch<'_> {
         &self,
         origin: Oid,
         [before, after]: [&Oid; 2],
-        except: Vec<PathBuf>,
+        like: Option<&Oid>,
+        except: &[PathBuf],
     ) -> Result<Oid> {
         let applied = self
             .repository
             .git
             .apply_in_memory(before, after, &origin)?;
-        let tree = self.settled(applied, &origin, except)?;
+        let tree = self.settled(&applied, &origin, like, except)?;
         match tree == self.repository.repo.tree_of(&origin)? {
             true => Ok(origin),
             false => {
@@ -122,16 +123,46 @@ impl TaskBranch<'_> {
         }
     }
 
-    /// The tree of `merged`, with its conflicted files and those in `kept` as `side` has them.
-    fn settled(&self, merged: Merged, side: &Oid, mut kept: Vec<PathBuf>) -> Result<Oid> {
-        kept.extend(merged.conflicts.iter().map(PathBuf::from));
-        if kept.is_empty() {
-            return Ok(merged.tree);
+    /// The tree of `merged`, with its conflicted files and those in `except` as `side` has them.
+    /// Lines that both sides added at one place are kept as the commit `like` has them.
+    fn settled(
+        &self,
+        merged: &Merged,
+        side: &Oid,
+        like: Option<&Oid>,
+        except: &[PathBuf],
+    ) -> Result<Oid> {
+        let (repo, git) = (&self.repository.repo, &self.repository.git);
+        let with_side = |tree: &Oid, conflicts: &[String]| {
+            let paths = conflicts.iter().map(Path::new);
+            let paths: Vec<_> = paths.chain(except.iter().map(PathBuf::as_path)).collect();
+            if paths.is_empty() {
+                return Ok(tree.clone());
+            }
+            let entries = paths.iter().filter_map(|path| repo.entry(side, path));
+            git.edit_tree(tree, &paths, &Vec::from_iter(entries))
+        };
+        let mut best = with_side(&merged.tree, &merged.conflicts)?;
+        // In another order than the worker chose, others' lines would seem moved by the task.
+        let distance = |tree: &Oid| {
+            let stat = like.map(|like| git.diff_stat(tree, like)).transpose()?;
+            anyhow::Ok(stat.map(|it| (it.removed, it.added)))
+        };
+        let combiner = Combiner::new(git, repo, &self.revision.config).taking_out();
+        // The later wins a tie.
+        for combiner in [combiner.swapped(), combiner] {
+            let Combined {
+                tree,
+                conflicts,
+                kept,
+            } = combiner.complete(merged)?;
+            if !kept.is_empty() {
+                let tree = with_side(&tree, &conflicts)?;
+                if distance(&tree)? <= distance(&best)? {
+                    best = tree;
+                }
+            }
         }
-        let paths: Vec<_> = kept.iter().map(PathBuf::as_path).collect();
-        let entries = paths
-            .iter()
-            .filter_map(|path| self.repository.repo.entry(side, path));
-        (self.repository.git).edit_tree(&merged.tree, &paths, &Vec::from_iter(entries))
+        Ok(best)
     }
 }

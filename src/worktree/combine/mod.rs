@@ -1,11 +1,20 @@
-//! The part of combining work that needs a worktree: a task's files, and `regenerate`.
+//! Combines work where git alone stops: lines that both sides added, and `regenerate`.
+
+mod additions;
+mod lines;
+mod markdown;
+mod settings;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
 
+pub use additions::{Combined, Combiner};
+
 use super::Worktree;
-use crate::git::{Merged, Oid};
+use crate::git::Oid;
 use crate::model::EventKind;
 use crate::text;
 
@@ -26,10 +35,13 @@ impl Worktree<'_> {
     /// the worker, it is left half done, and the reason is returned.
     pub async fn merge(&self, commit: &Oid, message: &str) -> Result<Option<String>> {
         let (git, head) = (self.git.with_limit(self.check_time()?), self.git.head()?);
-        let Merged {
+        // The task's lines come after the others', as they will in the queue.
+        let combiner = Combiner::new(&git, &self.repository.repo, &self.revision.config).swapped();
+        let Combined {
             mut tree,
             conflicts,
-        } = git.merge_in_memory(&head, commit)?;
+            kept,
+        } = combiner.complete(&git.merge_in_memory(&head, commit)?)?;
         if !conflicts.is_empty() {
             self.save_byproducts()?;
             let can_regenerate = self.can_regenerate(&conflicts);
@@ -38,6 +50,8 @@ impl Worktree<'_> {
             }
             git.discard_changes()?;
             git.begin_merge(commit)?;
+            let kept: Vec<_> = kept.into_iter().map(Into::into).collect();
+            git.restore_paths(tree.as_str(), &["--staged", "--worktree"], &kept)?;
             if !can_regenerate {
                 return Ok(Some(conflict(&conflicts)));
             }
