@@ -65,7 +65,7 @@ impl StuckTask<'_> {
             questions,
             ..
         } = Proposal::from_answer(answer)?;
-        let reason = [vec![reason], questions]
+        let reason = [vec![reason], questions.unwrap_or_default()]
             .concat()
             .join(" ")
             .trim()

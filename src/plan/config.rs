@@ -10,7 +10,6 @@ use super::agents::{BUILT_IN_AGENTS, OwnAgent};
 use super::keys::TIER_NAMES;
 use super::pattern::Pattern;
 use super::source::{quoted, suggest};
-use super::task::Worker;
 use crate::error::Problem;
 
 /// `docs/configuration.md` says what each key does.
@@ -74,6 +73,13 @@ impl Reviewer {
             Self::Off | Self::SameAgent => None,
         }
     }
+}
+
+/// Who works on a task. What it leaves open stays as the task has it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Worker {
+    pub agent: Option<String>,
+    pub model: Option<String>,
 }
 
 /// Only what the user set, since flags, variables and the plugin's options also have a say.

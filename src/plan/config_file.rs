@@ -1,11 +1,10 @@
 //! Reads config.yaml, personal and project, into one checked [`Config`].
 
 use super::agents::{BUILT_IN_AGENTS, OwnAgent};
-use super::config::{self, Config, Delegate, Limits, Reviewer, Shared};
+use super::config::{self, Config, Delegate, Limits, Reviewer, Shared, Worker};
 use super::pattern::Tree;
 use super::reader::{Fields, Reader, unplaced};
 use super::source::{Mistake, Source, quoted};
-use super::task::Worker;
 use super::yaml::{self, Node, Value};
 use super::{keys, units};
 use crate::error::Problem;

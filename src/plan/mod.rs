@@ -33,7 +33,9 @@ mod written;
 mod yaml;
 
 pub use agents::{BUILT_IN_AGENTS, COMMON_ACP_AGENTS, OwnAgent};
-pub use config::{Config, Delegate, Limits, Reviewer, Shared, Tier, Tiers, distinct_checks};
+pub use config::{
+    Config, Delegate, Limits, Reviewer, Shared, Tier, Tiers, Worker, distinct_checks,
+};
 pub use draft::{
     Proposal, ScopeDraft, SharedDraft, TaskDraft, proposal_schema, skeleton, task_schema,
 };
@@ -44,5 +46,5 @@ pub use schema::{config_schema, plan_schema, strict_object};
 pub use slug::Slug;
 pub use source::Source;
 pub use stack::{Stack, detect};
-pub use task::{Plan, Requirement, Scope, Task, Worker};
+pub use task::{Plan, Requirement, Scope, Task};
 pub use units::{parse_duration, parse_time_of_day};

@@ -1,13 +1,13 @@
 //! Reads plan.yaml into a checked [`Plan`].
 
-use super::config::Config;
+use super::config::{Config, Worker};
 use super::config_file::{read_shared, read_worker};
 use super::needs::{Graph, PlacedTask};
 use super::pattern::{Pattern, Tree};
 use super::reader::{Reader, unplaced};
 use super::requirement::read_requirement;
 use super::source::{Mistake, Source, Span, bad_value, quoted};
-use super::task::{Plan, Scope, Task, Worker};
+use super::task::{Plan, Scope, Task};
 use super::yaml::{self, Node, Value};
 use super::{keys, overlap, units};
 use crate::error::Problem;

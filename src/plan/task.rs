@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::config::{Config, Shared};
+use super::config::{Config, Shared, Worker};
 use super::pattern::Pattern;
 use super::slug::Slug;
 use super::source::{quoted, suggest};
@@ -59,13 +59,6 @@ pub struct Task {
     /// Its competing attempts, each as a task with a slug of its own. Empty, or at least two.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attempts: Vec<Task>,
-}
-
-/// Who works on a task. What it leaves open stays as the task has it.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Worker {
-    pub agent: Option<String>,
-    pub model: Option<String>,
 }
 
 fn by_default() -> bool {

@@ -1,5 +1,7 @@
 //! Finds room for a test in the scope of a fix, where the scope that it inherits has none.
 
+use std::collections::BTreeMap;
+
 use crate::git::Oid;
 use crate::plan::{Config, Pattern, Scope};
 use crate::proof::Role;
@@ -20,7 +22,8 @@ impl<'a> TestFiles<'a> {
     }
 
     fn among(mut paths: Vec<String>, config: &'a Config) -> Self {
-        paths.retain(|path| is_test(path, config));
+        // A script such as `test.sh` runs the tests, and is none.
+        paths.retain(|path| is_test(path, config) && text::file_name(path) != "test.sh");
         Self { paths, config }
     }
 
@@ -30,33 +33,41 @@ impl<'a> TestFiles<'a> {
             return None;
         }
         let own = Vec::from_iter(scope.writable().map(Pattern::to_string));
-        let nearness = |path: &&String| {
+        let nearness = |path: &str| {
             let in_common = |other: &String| {
                 let folders = path.split('/').zip(other.split('/'));
                 folders.take_while(|(one, other)| one == other).count()
             };
-            (
-                own.iter().map(in_common).max(),
-                std::cmp::Reverse(path.matches('/').count()),
-            )
+            own.iter().map(in_common).max()
         };
-        let Some(nearest) = self.paths.iter().max_by_key(nearness) else {
-            return Some("tests/".into());
-        };
-        let mut folders = nearest
-            .match_indices('/')
-            .filter_map(|(at, _)| nearest.get(..=at));
-        if let Some(folder) = folders.find(|it| is_test(&format!("{it}file"), self.config)) {
-            return Some(folder.into());
+        // Of those that are equally near, the one with the most tests.
+        let mut rooms = BTreeMap::new();
+        for path in &self.paths {
+            let (near, count) = rooms.entry(self.room_of(path)).or_insert((None, 0));
+            (*near, *count) = (nearness(path).max(*near), *count + 1);
         }
-        // The tests lie beside the code, and are known by their names.
-        let name = text::file_name(nearest);
+        let best = rooms.into_iter().max_by_key(|(_, rank)| *rank);
+        Some(best.map_or("tests/".into(), |(room, _)| room))
+    }
+
+    /// The folder of tests that holds `path`, or else a pattern for names like its own.
+    fn room_of(&self, path: &str) -> String {
+        let mut folders = path
+            .match_indices('/')
+            .filter_map(|(at, _)| path.get(..=at));
+        if let Some(folder) = folders.find(|it| is_test(&format!("{it}file"), self.config)) {
+            return folder.into();
+        }
+        let name = text::file_name(path);
         let lower = name.to_ascii_lowercase();
-        Some(match lower.rfind("test").max(lower.rfind("spec")) {
-            Some(0) => format!("**/{}*.{}", name.get(..4)?, name.rsplit('.').next()?),
-            Some(at) => format!("**/*{}", name.get(at..)?),
-            None => nearest.clone(),
-        })
+        let mark = lower.rfind("test").max(lower.rfind("spec"));
+        match (mark.map(|at| name.split_at(at)), name.rsplit_once('.')) {
+            (Some(("", _)), Some((_, extension))) => {
+                format!("**/{}*.{extension}", name.split_at(4).0)
+            }
+            (Some((_, end)), _) => format!("**/*{end}"),
+            (None, _) => path.into(),
+        }
     }
 }
 
@@ -76,7 +87,7 @@ mod tests {
             ..Scope::default()
         };
         for (files, expected) in [
-            (&["api/src/a.py"][..], Some("tests/")),
+            (&["api/src/a.py", "test.sh"][..], Some("tests/")),
             (&["api/src/a.test.ts"], None),
             (
                 &["web/tests/a.py", "api/tests/unit/b.py"],

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use crate::error::Problem;
 use crate::git::Oid;
+use crate::plan::Task;
 use crate::spec::Inputs;
 use crate::state::{DoneTask, Project, QaStanding, Snapshot};
 
@@ -31,7 +32,10 @@ pub fn ready_to_land(snapshot: &Snapshot, again: &str) -> Result<Option<ReadyToL
 /// Whether the plan file holds an unfinished plan for `mission`, so that no new one is needed.
 pub fn has_plan_for(project: &Project, mission: &str) -> bool {
     Inputs::load(project).is_ok_and(|Inputs { plan, .. }| {
-        let is_finished = |last: Snapshot| last.is_merged() && last.mission.plan == plan;
+        let is_finished = |last: Snapshot| {
+            let is_known = |it: &Task| last.mission.plan.task(&it.slug) == Some(it);
+            last.is_merged() && plan.tasks.iter().all(is_known)
+        };
         plan.mission.trim() == mission.replace("\r\n", "\n")
             && !Snapshot::read(project).is_ok_and(is_finished)
     })

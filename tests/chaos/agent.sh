@@ -1,12 +1,12 @@
 # shellcheck shell=sh
 # A worker that misbehaves once, in the way that $VICE names, and can be killed at any line.
 
-for earlier in $(tail -n 3 "$NOTES/$SWARM_TASK.pid.note" 2>/dev/null); do
+for earlier in $(tail -n 3 "$NOTES/$WORKER.pid.note" 2>/dev/null); do
   if ps -o args= -p "$earlier" | grep -q "$NOTES/agent.sh"; then
     note intruders "$SWARM_TASK: $earlier and $$"
   fi
 done
-note "$SWARM_TASK.pid" $$
+note "$WORKER.pid" $$
 
 save() {
   commit
@@ -21,15 +21,25 @@ settle() {
   git commit -q --no-edit
 }
 
-draft=$SWARM_TASK/draft-$RUN
+draft=${FOLDER-$SWARM_TASK}/draft-$RUN-$WORKER
 put "$draft"
-note drafts "$draft"
+# The work of an attempt that loses, or of a task that is split, is kept and does not land.
+if [ -n "$SWARM_ATTEMPT" ] || [ "$VICE" = large ]; then
+  note unlanded "$draft"
+else
+  note drafts "$draft"
+fi
 sleep 0.2
+
+case $VICE in
+large) give_up "It is too large." && exit ;;
+weak) [ "${SWARM_MODEL-}" = strong ] || { promise && exit; } ;;
+esac
 
 if git rev-parse -q --verify MERGE_HEAD >/dev/null; then
   settle
 fi
-if first_time "$SWARM_TASK"; then
+if first_time "$WORKER"; then
   case $VICE in
   early) promise && exit ;;
   crash) exit 3 ;;

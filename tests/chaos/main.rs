@@ -15,9 +15,21 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use support::*;
 
-const VICES: [&str; 10] = [
-    "none", "early", "crash", "limited", "server", "stray", "conflict", "breaker", "leaky",
+const VICES: [&str; 14] = [
+    "none",
+    "early",
+    "crash",
+    "limited",
+    "server",
+    "stray",
+    "conflict",
+    "breaker",
+    "leaky",
     "leaked",
+    "weak",
+    "large",
+    "competing",
+    "competing",
 ];
 
 const SECRET: &str = "planted-3141592653";
@@ -28,6 +40,19 @@ const CHECK: &str = "sleep 0.1\n[ \"$(ls */exclusive 2>/dev/null | wc -l)\" -le 
 /// A filter that names the git which lands work, and makes it slow enough to be hit.
 const SLOW_LANDING: &str = r#"if [ "$GIT_REFLOG_ACTION" = "swarm: merge" ]; then
     echo $PPID >>"$NOTES/landing.note"; sleep 0.05; fi; cat"#;
+
+/// Splits the stuck task in two.
+const PLANNER: &str = r#"sleep 0.2
+    stuck=$(sed -n 's/^  "slug": "\(.*\)",$/\1/p' "$PROMPT")
+    part() { echo "{\"slug\": \"$1\", \"goal\": \"A part.\", \"scope\": {\"create\": [\"$1/\"]}}"; }
+    echo "{\"tasks\": [$(part "$stuck-x"), $(part "$stuck-y")]}""#;
+
+/// Finds one bug, until `fix-bugged` has been at work.
+const TESTER: &str = r#"sleep 0.2
+    bug='{"kind": "bug", "task": "bugged", "expected": "It is mended", "evidence": "Seen"}'
+    if [ ! -e bugged ] || ls bugged/*-fix-bugged >/dev/null 2>&1; then bug=; fi
+    passes=$(seq -s , -f '{"id": %g, "result": "PASS", "evidence": "Seen"}' 500)
+    echo "{\"results\": [$passes], \"bugs\": [$bug]}""#;
 
 const BLOWS_A_MISSION: usize = 25;
 
@@ -46,42 +71,58 @@ fn setting<T: std::str::FromStr>(name: &str) -> Option<T> {
 fn mission(sb: &Sandbox, dice: &mut Rng, tasks: usize, parallel: usize) {
     sb.commit(&[
         ("list", "list\n"),
-        (".gitattributes", "draft-1 filter=slow\n"),
+        (".gitattributes", "draft-1-* filter=slow\n"),
     ]);
     sb.git(&["config", "filter.slow.smudge", SLOW_LANDING]);
     sb.commit_check(CHECK);
     sb.set_env("PLANTED_TOKEN", SECRET);
     sb.config(&format!(
-        "check: sh test.sh\nshared: [list]\nlimits: {{ parallel: {parallel}, turns: 100 }}"
+        "check: sh test.sh\nshared: [list]\nrescue: true\nescalate: {{ model: strong }}\nqa: true\n\
+         limits: {{ parallel: {parallel}, turns: 100 }}"
     ));
-    sb.plan((0..tasks).map(|number| {
-        let slug = format!("t{number}");
+    let play = |worker: &str, settings: &str| {
         sb.agent(
-            &slug,
-            &[&format!(
-                "VICE={}\n{}",
-                VICES[dice.usize(..VICES.len())],
-                include_str!("agent.sh")
-            )],
+            worker,
+            &[&format!("{settings}\n{}", include_str!("agent.sh"))],
         );
-        match dice.usize(..number * 4 + 1) {
-            need if need < number => task(&slug).needs(&format!("t{need}")),
-            _ => task(&slug),
+    };
+    sb.agent("_planner", &[PLANNER]);
+    sb.agent("_qa", &[TESTER]);
+    play("fix-bugged", "VICE=none FOLDER=bugged");
+    let others = (1..tasks).map(|number| {
+        let (slug, vice) = (format!("t{number}"), VICES[dice.usize(..VICES.len())]);
+        play(&slug, &format!("VICE={vice}"));
+        let mut task = task(&slug);
+        match vice {
+            "large" => ["x", "y"]
+                .iter()
+                .for_each(|part| play(&format!("{slug}-{part}"), "VICE=none")),
+            "competing" => {
+                play(&format!("{slug}.1"), "VICE=conflict");
+                play(&format!("{slug}.2"), "VICE=crash");
+                task = task.with("attempts", 2);
+            }
+            _ => {}
         }
-    }));
+        match dice.usize(1..number * 4 + 1) {
+            need if need < number => task.needs(&format!("t{need}")),
+            _ => task,
+        }
+    });
+    play("bugged", "VICE=none");
+    sb.plan([task("bugged")].into_iter().chain(others));
 }
 
 /// Returns whether the blow hit anything.
 fn strike(sb: &Sandbox, dice: &mut Rng, small_disk: Option<&PathBuf>) -> bool {
     let status = sb.status();
-    let victims = match dice.usize(..10) {
+    let attempts = status.tasks.iter().flat_map(|task| &task.attempts);
+    let workers = status.tasks.iter().chain(attempts);
+    let victims = match dice.usize(..12) {
         0 => Vec::from_iter(status.coordinator_pid),
-        1 | 2 => pick(dice, status.tasks.iter().filter_map(|task| task.pid)),
+        1 | 2 => pick(dice, workers.filter_map(|task| task.pid)),
         3 => {
-            let latest = status
-                .tasks
-                .iter()
-                .filter_map(|task| sb.noted(&format!("{}.pid", task.slug)).pop());
+            let latest = workers.filter_map(|task| sb.noted(&format!("{}.pid", task.slug)).pop());
             let ours = sb.processes();
             let agents = latest.flat_map(|pid| pid.parse());
             pick(dice, agents.filter(|pid| ours.contains(pid)))
@@ -106,10 +147,30 @@ fn strike(sb: &Sandbox, dice: &mut Rng, small_disk: Option<&PathBuf>) -> bool {
             pause(dice, 200);
             return running.is_running();
         }
+        9 | 10 => return strike_follow_up(sb, dice),
         _ => return strike_landing(sb, dice, small_disk),
     };
     kill(&victims);
     !victims.is_empty()
+}
+
+/// Waits a while for a choice, a new plan or a round of QA, and hits it a moment later.
+fn strike_follow_up(sb: &Sandbox, dice: &mut Rng) -> bool {
+    let lock = sb.state_dir().join("locks/task-_follow-up");
+    let running = poll_for(Duration::from_secs(2), || {
+        let pid: u32 = std::fs::read_to_string(&lock).ok()?.trim().parse().ok()?;
+        let ours = || sb.processes().contains(&pid) && Some(pid) != sb.status().coordinator_pid;
+        (alive(pid) && ours()).then_some(pid)
+    });
+    let Some(pid) = running else { return false };
+    pause(dice, 200);
+    let ours = sb.processes();
+    let was_running = ours.contains(&pid);
+    kill(&Vec::from_iter(
+        ours.into_iter()
+            .filter(|it| *it == pid || dice.usize(..4) == 0),
+    ));
+    was_running
 }
 
 /// Waits for the git that moves the base in the user's checkout, and hits it a moment later.
@@ -167,6 +228,12 @@ fn finish_and_verify(sb: &Sandbox, patience: Duration) {
     let files = BTreeSet::from_iter(sb.files("main"));
     for draft in sb.noted("drafts") {
         assert!(files.contains(&draft), "the file {draft} is lost");
+    }
+    // Only `clean --all` would save the worktree of a task that was split.
+    let saved =
+        sb.sh("git log --all --format= --name-only; cd ../*.worktrees && ls */*/draft-* || true");
+    for draft in sb.noted("unlanded") {
+        assert!(saved.contains(&draft), "the file {draft} is lost");
     }
     assert!(!files.contains("stray"));
     assert_eq!(sb.git(&["log", "--oneline", "-S", SECRET, "main"]), "");

@@ -124,6 +124,8 @@ impl Night {
             other_usage: Default::default(),
             quotas: Default::default(),
             answered: self.answered.clone(),
+            follow_ups: Default::default(),
+            follow_up_pid: None,
             tasks: Vec::new(),
         };
         snapshot.with_tasks(
@@ -152,6 +154,7 @@ impl Night {
         let snapshot = self.snapshot();
         let outlook = Outlook {
             queue_busy: self.queue.is_some(),
+            follow_up_busy: false,
             free_disk: self.free_disk,
         };
         let place = |slug| {
@@ -183,6 +186,7 @@ impl Night {
                     })
                 }
                 Action::Queue(_) => self.queue = Some((self.now + QUEUE_RUN, snapshot.stageable())),
+                Action::FollowUp(due) => panic!("{due} has no place here"),
                 Action::Finish => return true,
             }
         }

@@ -1,7 +1,6 @@
 //! `swarm commit`.
 
-use crate::answer;
-use crate::support::{Sandbox, State, assert_has, task};
+use crate::support::{Sandbox, State, assert_has, qa_results, task};
 
 fn merged() -> Sandbox {
     let admin = task("admin").needs("auth").check("test -d admin");
@@ -23,7 +22,7 @@ fn pushed(sb: &Sandbox, branch: &str) -> String {
 fn the_merges_become_one_commit_with_the_same_tree_and_undo_brings_them_back() {
     let sb = merged();
     let (start, tip) = (sb.rev("main~2"), sb.rev("main"));
-    sb.agent("_qa", &[&answer(&["PASS", "FAIL"])]);
+    sb.agent("_qa", &[&qa_results(&["PASS", "FAIL"])]);
     sb.swarm(&["test"]).exits(1);
     let message = "\
 Build the test project
@@ -73,7 +72,7 @@ Swarm-Task: admin
 fn work_that_is_added_later_gets_a_commit_of_its_own() {
     let sb = Sandbox::staged([task("auth")]);
     sb.merge();
-    sb.agent("_qa", &[&answer(&["FAIL"])]);
+    sb.agent("_qa", &[&qa_results(&["FAIL"])]);
     sb.swarm(&["test", "--fix"]).exits(1);
     sb.swarm(&["commit", "--yes"]).ok();
     let first = sb.rev("main");

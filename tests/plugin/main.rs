@@ -13,7 +13,6 @@ mod support;
 
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
 use support::{Cli, Model, Running, SWARM, Sandbox, Task};
 
 const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
@@ -26,13 +25,6 @@ require("http")
   .createServer((_, response) => response.end(fs.readFileSync("auth/work.txt")))
   .listen(process.env.SWARM_PORT, "127.0.0.1");
 "#;
-
-/// A snippet for the scripted QA agent, with a result for each criterion from the first on.
-fn answer(results: &[&str]) -> String {
-    let row = |(id, result)| json!({ "id": id, "result": result, "evidence": format!("saw {id}") });
-    let rows: Vec<_> = (1..).zip(results).map(row).collect();
-    format!("echo '{}'", json!({ "results": rows }))
-}
 
 impl Sandbox {
     fn staged(tasks: impl IntoIterator<Item = Task>) -> Self {

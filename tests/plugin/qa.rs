@@ -2,9 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::answer;
 use crate::support::{
-    Request, Running, Sandbox, Step, Task, alive, assert_has, kill, poll, task, until,
+    Request, Running, Sandbox, Step, Task, alive, assert_has, kill, poll, qa_results, task, until,
 };
 
 fn auth() -> Task {
@@ -32,7 +31,10 @@ fn served(command: &Running) -> String {
 #[test]
 fn a_criterion_that_is_left_out_is_asked_for_again_and_is_no_pass() {
     let sb = Sandbox::staged([auth()]);
-    sb.agent("_qa", &[&format!("echo SHIP IT; {}", answer(&["PASS"]))]);
+    sb.agent(
+        "_qa",
+        &[&format!("echo SHIP IT; {}", qa_results(&["PASS"]))],
+    );
     let report = sb.swarm(&["test", "--json"]).exits(1).json();
     assert_eq!(results(&report), ["PASS", "BLOCKED"]);
     assert_eq!(report["commit"], sb.rev("swarm/staging"));
@@ -47,7 +49,7 @@ fn an_unfinished_task_is_blocked_and_one_without_criteria_is_held_to_its_goal() 
     sb.agent("admin", &["give_up 'no design'"]);
     sb.swarm(&["test"]).exits(1).says("swarm launch");
     sb.run_to_failure();
-    sb.agent("_qa", &[&answer(&["PASS", "PASS"])]);
+    sb.agent("_qa", &[&qa_results(&["PASS", "PASS"])]);
     let output = sb.swarm(&["test", "--fix"]).exits(1);
     let output = output.says("PASS     Build the auth part.");
     output.says("admin is not finished").never_says("Added");
@@ -57,7 +59,7 @@ fn an_unfinished_task_is_blocked_and_one_without_criteria_is_held_to_its_goal() 
 fn failures_become_tasks_once_even_where_tasks_share_files() {
     let admin = task("admin").needs("auth").modify("auth/**");
     let sb = Sandbox::staged([auth(), admin]);
-    sb.agent("_qa", &[&answer(&["PASS", "FAIL", "FAIL"])]);
+    sb.agent("_qa", &[&qa_results(&["PASS", "FAIL", "FAIL"])]);
     sb.swarm(&["test"]).exits(1).says("1 passed, 2 failed");
     let fix = || sb.swarm(&["test", "--last", "--fix"]).exits(1);
     fix().says("Added fix-auth, fix-admin");
@@ -71,7 +73,7 @@ fn failures_become_tasks_once_even_where_tasks_share_files() {
         &sb.prompt("fix-auth", 1),
         "Expected: It refuses\nQA saw: saw 2",
     );
-    sb.agent("_qa", &[&answer(&["PASS"; 3])]);
+    sb.agent("_qa", &[&qa_results(&["PASS"; 3])]);
     sb.swarm(&["test"]).ok().says("SHIP IT: 3 passed");
 }
 
@@ -157,7 +159,7 @@ fn the_app_is_stopped_however_qa_ends() {
     until("QA runs again", || sb.noted("qa.held").len() == 2);
     kill(&[qa.pid()]);
     until("the app is gone", || app_is_gone(2));
-    sb.agent("_qa", &[&answer(&["PASS"; 2])]);
+    sb.agent("_qa", &[&qa_results(&["PASS"; 2])]);
     sb.swarm(&["test"]).ok();
     assert!(app_is_gone(3) && !sb.has_previews());
     assert_eq!(sb.noted("teardown"), ["_qa"; 4]);
@@ -226,7 +228,7 @@ fn what_a_person_does_in_the_worktree_of_try_outlasts_it() {
 fn a_fallback_takes_over_from_an_agent_that_is_out_of_quota() {
     let sb = Sandbox::staged([task("auth")]);
     sb.config("agent: spent\nfallback: [scripted]\nagents: { spent: [sh, -c, exit 75] }");
-    sb.agent("_qa", &[&answer(&["PASS"])]);
+    sb.agent("_qa", &[&qa_results(&["PASS"])]);
     sb.swarm(&["test"]).ok().says("scripted takes over");
 }
 
@@ -234,7 +236,7 @@ fn a_fallback_takes_over_from_an_agent_that_is_out_of_quota() {
 fn staged_work_that_the_base_has_left_behind_is_said_to_be_so() {
     let sb = Sandbox::staged([task("auth")]);
     sb.commit(&[("mine.txt", "mine")]);
-    sb.agent("_qa", &[&answer(&["PASS"])]);
+    sb.agent("_qa", &[&qa_results(&["PASS"])]);
     sb.swarm(&["test"]).ok().says("main has moved since");
     sb.run_to_end();
     sb.swarm(&["test"]).ok().never_says("has moved");
@@ -244,7 +246,7 @@ fn staged_work_that_the_base_has_left_behind_is_said_to_be_so() {
 fn the_same_words_in_another_task_are_a_criterion_of_their_own() {
     let guarded = |slug| task(slug).with("acceptance", json!(["A stranger gets 401"]));
     let sb = Sandbox::staged([guarded("auth"), guarded("admin").needs("auth")]);
-    sb.agent("_qa", &[&answer(&["PASS", "FAIL"])]);
+    sb.agent("_qa", &[&qa_results(&["PASS", "FAIL"])]);
     let report = sb.swarm(&["test", "--fix", "--json"]).exits(1).json();
     assert_eq!(results(&report), ["PASS", "FAIL"]);
     assert_eq!(report["fixes"], json!(["fix-admin"]));
@@ -254,7 +256,7 @@ fn the_same_words_in_another_task_are_a_criterion_of_their_own() {
 fn a_fix_keeps_the_agent_and_the_model_of_its_task() {
     let auth = task("auth").with("agent", json!("scripted"));
     let sb = Sandbox::staged([auth.with("model", json!("large"))]);
-    sb.agent("_qa", &[&answer(&["FAIL"])]);
+    sb.agent("_qa", &[&qa_results(&["FAIL"])]);
     sb.swarm(&["test", "--fix"]).exits(1).says("Added fix-auth");
     let plan = sb.read(".swarm/plan.yaml");
     let (_, fix) = plan.split_once("fix-auth").unwrap();
@@ -265,7 +267,7 @@ fn a_fix_keeps_the_agent_and_the_model_of_its_task() {
 #[test]
 fn the_last_results_do_not_speak_for_work_that_has_changed() {
     let sb = Sandbox::staged([task("auth")]);
-    sb.agent("_qa", &[&answer(&["PASS"])]);
+    sb.agent("_qa", &[&qa_results(&["PASS"])]);
     sb.swarm(&["test"]).ok();
     sb.merge();
     sb.swarm(&["test", "--last"]).ok();
@@ -313,7 +315,10 @@ fn no_pass_counts_once_the_app_has_gone_down() {
     let sb = Sandbox::staged([auth()]);
     sb.serve_app();
     let crash = r#"kill -9 "$(tail -n 1 $NOTES/app.note)""#;
-    sb.agent("_qa", &[&format!("{crash}; {}", answer(&["PASS", "FAIL"]))]);
+    sb.agent(
+        "_qa",
+        &[&format!("{crash}; {}", qa_results(&["PASS", "FAIL"]))],
+    );
     let went_down = |how| {
         let report = sb.swarm(&["test", "--json"]).exits(1).json();
         assert_eq!(results(&report), ["BLOCKED", "FAIL"]);
@@ -330,6 +335,6 @@ fn an_app_that_prints_without_a_break_is_tested_like_any_other() {
     let sb = Sandbox::staged([task("auth")]);
     sb.serve_app();
     sb.config("serve: yes & node $NOTES/server.cjs");
-    sb.agent("_qa", &[&answer(&["PASS"])]);
+    sb.agent("_qa", &[&qa_results(&["PASS"])]);
     sb.swarm(&["test"]).ok();
 }

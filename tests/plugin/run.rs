@@ -2,8 +2,7 @@
 
 use serde_json::json;
 
-use crate::answer;
-use crate::support::{SWARM, Sandbox, State, task, until};
+use crate::support::{SWARM, Sandbox, State, qa_results, task, until};
 
 fn with_planner() -> Sandbox {
     let sb = Sandbox::new();
@@ -54,10 +53,10 @@ fn a_failed_task_and_one_with_warnings_stay_and_the_rest_lands() {
 }
 
 #[test]
-fn with_test_it_fixes_once_and_merges_only_what_then_passes() {
+fn with_test_it_fixes_and_merges_only_what_then_passes() {
     for (second, code) in [("PASS", 0), ("FAIL", 1)] {
         let sb = with_planner();
-        sb.agent("_qa", &[&answer(&["FAIL"]), &answer(&[second])]);
+        sb.agent("_qa", &[&qa_results(&["FAIL"]), &qa_results(&[second])]);
         sb.agent("fix-auth", &["put auth/fix; commit; promise"]);
         sb.swarm(&["run", "Add accounts", "--test", "--yes"])
             .exits(code);
@@ -72,7 +71,7 @@ fn after_a_stop_nothing_is_tested_or_merged() {
     let sb = Sandbox::new();
     sb.plan([task("auth"), task("admin")]);
     sb.agent("admin", &["hold admin; finish"]);
-    sb.agent("_qa", &[&answer(&["PASS"])]);
+    sb.agent("_qa", &[&qa_results(&["PASS"])]);
     let run = sb.spawn_swarm(&["run", "--test", "--yes"]);
     sb.until_held("admin");
     until("auth is staged", || sb.task("auth").staged);
@@ -87,7 +86,7 @@ fn the_round_of_fixes_grants_no_new_spend_cap() {
     let sb = Sandbox::new();
     sb.plan([task("auth")]);
     sb.config("check: sh test.sh\nlimits: { spend: 1 }");
-    sb.agent("_qa", &[&format!("hold qa; {}", answer(&["FAIL"]))]);
+    sb.agent("_qa", &[&format!("hold qa; {}", qa_results(&["FAIL"]))]);
     let run = sb.spawn_swarm(&["run", "--test", "--yes"]);
     sb.until_held("qa");
     // A scripted agent reports no cost of its own.
@@ -109,9 +108,9 @@ fn qa_and_its_fixes_leave_out_the_work_that_is_not_to_land() {
     sb.agent("fix-auth", &["put auth/fix; commit; promise"]);
     let passing = format!(
         r#"note tree "$(git rev-parse HEAD^{{tree}})"; {}"#,
-        answer(&["PASS"])
+        qa_results(&["PASS"])
     );
-    sb.agent("_qa", &[&answer(&["FAIL"]), &passing]);
+    sb.agent("_qa", &[&qa_results(&["FAIL"]), &passing]);
     let output = sb.swarm(&["run", "--test", "--yes"]).exits(1);
     output.says("loose is left for your own `swarm merge`");
     assert_eq!(sb.note("tree"), sb.rev("main^{tree}"));
@@ -120,27 +119,12 @@ fn qa_and_its_fixes_leave_out_the_work_that_is_not_to_land() {
 }
 
 #[test]
-fn nothing_lands_on_a_base_that_changed_during_qa() {
-    let sb = Sandbox::new();
-    sb.plan([task("auth")]);
-    sb.agent("_qa", &[&format!("hold qa; {}", answer(&["PASS"]))]);
-    let run = sb.spawn_swarm(&["run", "--test", "--yes"]);
-    sb.until_held("qa");
-    let mine = sb.commit(&[("mine.txt", "mine")]);
-    sb.release("qa");
-    run.wait().exits(1).says("changed since QA began");
-    assert_eq!(sb.rev("main"), mine);
-    sb.swarm(&["run", "--test", "--yes"]).ok();
-    assert_eq!(sb.runs("_qa"), 2);
-}
-
-#[test]
 fn nothing_lands_if_the_app_goes_down_during_qa() {
     let sb = Sandbox::new();
     sb.plan([task("auth")]);
     sb.serve_app();
     let crash = r#"kill -9 "$(tail -n 1 $NOTES/app.note)""#;
-    sb.agent("_qa", &[&format!("{crash}; {}", answer(&["PASS"]))]);
+    sb.agent("_qa", &[&format!("{crash}; {}", qa_results(&["PASS"]))]);
     let start = sb.rev("main");
     let run = sb.swarm(&["run", "--test", "--yes"]).exits(1);
     run.says("no pass counts").says("nothing was merged");
@@ -154,7 +138,7 @@ fn the_round_of_fixes_renews_no_deadline_and_no_task_that_has_ended() {
     sb.config("check: sh test.sh\nlimits: { until: '06:00' }");
     sb.agent("admin", &["give_up 'No key'"]);
     sb.agent("fix-auth", &["put auth/fix; commit; promise"]);
-    sb.agent("_qa", &[&format!("hold qa; {}", answer(&["FAIL"]))]);
+    sb.agent("_qa", &[&format!("hold qa; {}", qa_results(&["FAIL"]))]);
     let run = sb.spawn_swarm(&["run", "--test", "--yes"]);
     sb.until_held("qa");
     let file = ".git/swarm/mission/mission.json";
@@ -173,8 +157,9 @@ fn a_fix_does_not_wait_for_other_files_and_qa_is_not_repeated_without_one() {
     sb.plan([task("auth"), task("admin").needs("auth")]);
     sb.agent("admin", &["give_up 'No key'"]);
     sb.agent("fix-auth", &["give_up 'It cannot be done'"]);
-    sb.agent("_qa", &[&answer(&["FAIL"])]);
+    sb.agent("_qa", &[&qa_results(&["FAIL"])]);
     let run = sb.swarm(&["run", "--test", "--yes"]).exits(1);
-    run.says("fix-auth is blocked: It cannot be done");
+    run.says("It cannot be done")
+        .says("added fix-auth, which cannot land");
     assert_eq!(sb.runs("_qa"), 1);
 }

@@ -5,8 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use crate::answer;
-use crate::support::{Model, Sandbox, State, Step, assert_has, assert_lacks, task};
+use crate::support::{Model, Sandbox, State, Step, assert_has, assert_lacks, qa_results, task};
 
 const AWKWARD: &str =
     "it's \"quoted\" $(touch expanded) `touch expanded`; touch expanded\ntouch expanded";
@@ -118,7 +117,7 @@ fn merge_test_and_commit_finish_a_mission() {
     claude.approving("Bash(swarm *)", "/swarm-merge", vec![land]);
     sb.task("auth").is(State::Merged);
 
-    sb.agent("_qa", &[&answer(&["PASS"])]);
+    sb.agent("_qa", &[&qa_results(&["PASS"])]);
     assert_has(&claude.send("/swarm-test", vec![]), "SHIP IT: 1 passed");
 
     let commit = Step::shell("swarm __slash --for 9m commit --yes -m 'It'\\''s $(all) done'");
@@ -152,7 +151,7 @@ fn commit_loads_the_skill_and_may_commit() {
 #[test]
 fn a_long_command_outlasts_the_wait_and_is_not_started_twice() {
     let sb = Sandbox::staged([task("auth")]);
-    sb.agent("_qa", &[&format!("hold qa; {}", answer(&["FAIL"]))]);
+    sb.agent("_qa", &[&format!("hold qa; {}", qa_results(&["FAIL"]))]);
     let start = || sb.swarm(&["__slash", "--for", "1s", "test"]).ok();
     start().says("To wait on: swarm __slash --for 9m --resume test");
     sb.until_held("qa");

@@ -27,10 +27,11 @@ mod swarm;
 
 pub use clis::{Acp, Cli, old_claude, tool};
 pub use command::{Cmd, Output, Running};
-pub use expect::{DEADLINE, assert_has, assert_lacks, poll, stays, until};
+pub use expect::{DEADLINE, assert_has, assert_lacks, poll, poll_for, stays, until};
 pub use model::{Api, Model, Request, Step};
 pub use plan::{Task, task};
 pub use processes::{alive, kill, memory};
 pub use sandbox::Sandbox;
+pub use scripted::{qa_results, reply};
 pub use status::{State, Status, TaskStatus};
 pub use swarm::{MISSION, SWARM};

@@ -1,6 +1,8 @@
 //! The scripted `command` agent: a shell snippet per task and run, written with the verbs of
 //! verbs.sh. A task with no script runs `finish`.
 
+use serde_json::{Value, json};
+
 use super::command::read_lossy;
 use super::{Sandbox, poll};
 
@@ -88,4 +90,17 @@ impl Sandbox {
     pub fn release(&self, name: &str) {
         self.write(self.notes().join(format!("{name}.released")), "");
     }
+}
+
+/// A snippet that replies with `value`.
+pub fn reply(value: Value) -> String {
+    let text = value.to_string();
+    format!("printf '%s\\n' {}", shlex::try_quote(&text).unwrap())
+}
+
+/// A snippet in which QA gives these results, for the criteria from 1 on.
+pub fn qa_results(results: &[&str]) -> String {
+    let row = |(id, result)| json!({ "id": id, "result": result, "evidence": format!("saw {id}") });
+    let rows: Vec<_> = (1..).zip(results).map(row).collect();
+    reply(json!({ "results": rows }))
 }

@@ -35,6 +35,8 @@ pub struct TaskStatus {
     pub unverified: bool,
     #[serde(default)]
     pub flaky: bool,
+    #[serde(default)]
+    pub attempts: Vec<TaskStatus>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq)]

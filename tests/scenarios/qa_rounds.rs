@@ -1,0 +1,109 @@
+//! Rounds of QA and fixes, with no terminal.
+
+use serde_json::json;
+
+use crate::support::*;
+
+const FIX: &str = "put a/$SWARM_TASK; commit; promise";
+
+fn with_qa(more: &str, criteria: &[&str]) -> Sandbox {
+    let sb = Sandbox::new();
+    sb.config(&format!("check: sh test.sh\nqa: true\n{more}"));
+    sb.plan([task("a").with("acceptance", criteria)]);
+    for fix in ["fix-a", "fix-a-2", "fix-a-3"] {
+        sb.agent(fix, &[FIX]);
+    }
+    sb
+}
+
+#[test]
+fn what_the_plan_left_out_becomes_a_task_with_room_for_a_test_and_only_the_tested_tree_lands() {
+    let sb = with_qa("", &["One"]);
+    sb.commit(&[("tests/old.txt", "old")]);
+    let bug = |kind, expected| json!({ "kind": kind, "task": "a", "expected": expected, "evidence": "I saw it" });
+    let first = reply(json!({
+        "results": [{ "id": 1, "result": "PASS", "evidence": "I tried it" }],
+        "bugs": [bug("missing", "It exports"), bug("unrelated", "The logo is sharp")],
+    }));
+    let passing = qa_results(&["PASS", "PASS"]);
+    let tree = r#"note tree "$(git rev-parse HEAD^{tree})""#;
+    sb.agent("_qa", &[&first, &format!("hold qa; {tree}\n{passing}")]);
+    sb.agent("fix-a", &[&format!("put tests/new.txt; {FIX}")]);
+    sb.swarm(&["launch", "--merge"]).ok();
+    sb.until_held("qa");
+    sb.swarm(&["status"]).says("QA round 2");
+    // The base moves under QA, so that round speaks for nothing.
+    sb.commit(&[("mine.txt", "mine")]);
+    sb.release("qa");
+    sb.wait().ok();
+
+    assert_has(&sb.prompt("_qa", 1), MISSION);
+    assert_has(&sb.prompt("_qa", 2), "2. (fix-a) It exports");
+    assert_lacks(&sb.prompt("fix-a", 1), "logo");
+    assert_eq!(sb.runs("_qa"), 3);
+    assert_eq!(sb.noted("tree")[1], sb.rev("main^{tree}"));
+    assert!(sb.has_file("main", "tests/new.txt"));
+    let report = sb.swarm(&["report"]).ok();
+    report.says("QA round 1 did not pass: 1 passed, 1 failed; added fix-a");
+}
+
+#[test]
+fn the_rounds_end_at_their_limit_or_without_progress_and_nothing_lands() {
+    let [none, one, two] = [
+        ["FAIL"; 3],
+        ["PASS", "FAIL", "FAIL"],
+        ["PASS", "PASS", "FAIL"],
+    ];
+    for (rounds, why) in [
+        (
+            vec![none, one, two],
+            "after 2 rounds of fixes (limits.qa_rounds)",
+        ),
+        (vec![none, none], "the last fixes mended nothing"),
+    ] {
+        let sb = with_qa("limits: { qa_rounds: 2 }", &["One", "Two", "Three"]);
+        let answers = Vec::from_iter(rounds.iter().map(|it| qa_results(it)));
+        sb.agent("_qa", &Vec::from_iter(answers.iter().map(String::as_str)));
+        let start = sb.rev("main");
+        sb.swarm(&["launch", "--merge"]).ok();
+        sb.wait().exits(1).says("QA has not passed").says(why);
+        assert_eq!((sb.runs("_qa"), sb.rev("main")), (rounds.len(), start));
+        assert_eq!(sb.status().tasks.len(), rounds.len());
+        sb.merge().says("QA has not passed");
+    }
+}
+
+#[test]
+fn a_tree_that_has_passed_is_not_tested_again_and_a_failing_tester_lands_nothing() {
+    let sb = with_qa("", &["One"]);
+    sb.config("check: sh test.sh");
+    sb.agent("_qa", &["echo No idea"]);
+    sb.swarm(&["launch", "--test", "--merge"]).ok();
+    sb.wait().exits(1).says("not all could be tried");
+    sb.task("a").is(State::Done);
+
+    sb.agent("_qa", &[&qa_results(&["PASS"])]);
+    sb.swarm(&["launch", "--test"]).ok();
+    sb.wait().ok().says("QA passed");
+    let runs = sb.runs("_qa");
+    sb.swarm(&["launch", "--test", "--merge"]).ok();
+    sb.wait().ok();
+    sb.task("a").is(State::Merged);
+    assert_eq!(sb.runs("_qa"), runs);
+}
+
+#[test]
+fn the_deadline_ends_a_round_and_nothing_lands() {
+    let sb = with_qa("", &["One"]);
+    sb.agent("_qa", &["hold qa"]);
+    sb.swarm(&["launch", "--merge"]).ok();
+    let tester = sb.until_held("qa");
+    let file = ".git/swarm/mission/mission.json";
+    let mut mission: serde_json::Value = serde_json::from_str(&sb.read(file)).unwrap();
+    mission["data"]["deadline"] = "2001-01-01T00:00:00Z".into();
+    sb.write("../mission.json", mission.to_string());
+    sb.sh(&format!("mv ../mission.json {file}"));
+    sb.wait().exits(1).says("limits.until");
+    assert!(!alive(tester));
+    sb.task("a").is(State::Done);
+}
