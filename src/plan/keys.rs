@@ -157,7 +157,7 @@ pub(super) const TIERS: &[Key] = &[
 #[rustfmt::skip]
 pub(super) const LIMITS: &[Key] = &[
     key("parallel", Count, "Workers at once. Default: 8."),
-    key("turns", Count, "Turns for each task. Default: 30."),
+    key("turns", Count, "Turns for each attempt at a task. Default: 30."),
     key("stuck_turns", Count, "Turns in a row that change no file before a task fails. Default: 3."),
     key("qa_rounds", Count, "Rounds of fixes for what QA finds. Default: 3."),
     key("idle", Duration, "Silence before an agent is restarted. Default: 15m."),
