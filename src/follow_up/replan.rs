@@ -161,6 +161,7 @@ impl Run<'_> {
             "base": mission.base,
             "check": mission.config.check,
             "shared": Vec::from_iter(shared),
+            "protect": Vec::from_iter(mission.config.protect.iter().map(Pattern::to_string)),
             "attempts": Vec::from_iter(dead_ends.map(account_of)),
             "messages": record.messages,
             "earlier_plans": Vec::from_iter(earlier.map(|it| format!("{}: {}", it.slug, it.account))),

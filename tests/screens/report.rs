@@ -28,6 +28,7 @@ fn add_qa_round(sb: &Sandbox) {
     sb.write(&picture, BASE64_STANDARD.decode(ONE_PIXEL).unwrap());
     sb.write(&secret, "not a picture");
     let row = |criterion: &str, result, evidence: &str, screenshot| swarm::qa::QaRow {
+        kind: Default::default(),
         task: "auth".parse().unwrap(),
         criterion: criterion.into(),
         evidence: evidence.into(),
@@ -51,7 +52,7 @@ fn add_qa_round(sb: &Sandbox) {
     let commit = serde_json::from_value(json!(sb.rev("swarm/staging"))).unwrap();
     let project = swarm::state::Project::find(&sb.dir, Default::default(), Default::default());
     let file = swarm::qa::QaReport::file(&project.unwrap());
-    file.write(&swarm::qa::QaReport::new(commit, rows, None))
+    file.write(&swarm::qa::QaReport::new(commit, "", rows, None))
         .unwrap();
 }
 
