@@ -3,6 +3,7 @@
 //!
 //! The [`Machine`] decides. The code here carries out its steps, and tells it what came of them.
 
+mod background;
 mod catch_up;
 mod ending;
 mod hooks;

@@ -8,6 +8,7 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 use tokio::time::Instant;
 
+use super::background::{self, Watch};
 use super::socket::Listener;
 use super::{Attempt, Input, Report, Setback, instructions};
 use crate::agent::{
@@ -32,6 +33,7 @@ pub(super) struct WorkerRun<'a> {
     /// Whether the Stop hook has judged the last turn, and has let the agent go.
     pub is_let_go: Cell<bool>,
     fence: Option<Fence>,
+    background: Watch,
     /// When the agent's last hook was answered. `None` while it waits for an answer.
     answered: Cell<Option<Instant>>,
 }
@@ -40,6 +42,7 @@ impl Observer for WorkerRun<'_> {
     fn take(&self, event: &Event) -> Result<()> {
         let attempt = self.attempt;
         attempt.recorder().note_agent(event);
+        self.background.take(event);
         match event {
             Event::Session(id) => attempt.apply(Input::ConversationStarted(id.clone())),
             Event::Used(usage) => attempt.apply(Input::Used(*usage, Timestamp::now())),
@@ -85,6 +88,7 @@ impl Attempt<'_> {
             brief: self.assignment().brief.clone(),
             is_let_go: Cell::new(false),
             fence: launcher.fence.clone(),
+            background: Watch::new(&worktree, &mut launcher),
             answered: Cell::new(Some(Instant::now())),
         };
         let mut listener = Listener::open(&self.folder())?;
@@ -156,6 +160,7 @@ impl Attempt<'_> {
         {
             prompt = self.handover().await?;
         }
+        prompt += &background::notice(worktree);
         prompt += &self.start_turn(worktree)?;
         let (assignment, revision) = (self.assignment(), &worktree.revision);
         Ok(RunRequest {

@@ -15,7 +15,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::attempt::Order;
 use crate::plan::Slug;
 use crate::process::platform::LONGEST_TYPED_LINE;
-use crate::process::{Fence, block_on, keeper};
+use crate::process::{Env, Fence, block_on, jobserver, keeper};
 use crate::runner::{COORDINATE, FOLLOW_UP, SUPERVISE};
 use crate::state::{Files, Project};
 use crate::view::pane::Pane;
@@ -46,6 +46,13 @@ pub enum Command {
         #[arg(last = true)]
         argv: Vec<OsString>,
     },
+    #[command(name = jobserver::SUBCOMMAND)]
+    Cargo {
+        script: PathBuf,
+        pool: PathBuf,
+        #[arg(last = true)]
+        arguments: Vec<OsString>,
+    },
 }
 
 impl Command {
@@ -55,7 +62,16 @@ impl Command {
     }
 
     pub fn run(self) -> Result<ExitCode> {
+        let env = || Env::from(std::env::vars_os().collect::<Vec<_>>());
         match self {
+            Self::Cargo {
+                script,
+                pool,
+                arguments,
+            } => {
+                jobserver::become_cargo(&env(), [&script, &pool], &arguments)?;
+                Ok(ExitCode::FAILURE)
+            }
             Self::Coordinate { common_dir } => {
                 block_on(coordinator::coordinate(&common_dir, view::complain))?;
                 Ok(ExitCode::SUCCESS)
@@ -74,7 +90,7 @@ impl Command {
             } => {
                 let fence = fence.map(|writable| Fence { writable, closed });
                 let code = match parent.zip(mark) {
-                    Some((parent, mark)) => keeper::keep(parent, &mark, fence, argv),
+                    Some((parent, mark)) => keeper::keep(parent, &mark, &env(), fence, argv),
                     None => keeper::pass_on(fence, argv),
                 };
                 let code = code.inspect_err(|error| anstream::eprintln!("swarm: {error:#}"));

@@ -3,7 +3,7 @@ use anyhow::Result;
 use super::Context;
 use crate::runner;
 use crate::state::{Project, Snapshot};
-use crate::view::{json, say, say_json, table};
+use crate::view::{json, machine, say, say_json, table};
 
 /// Show what each worker is doing, and what to run next
 #[derive(clap::Args)]
@@ -30,7 +30,12 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
 }
 
 pub fn show_json(project: &Project, snapshot: Option<&Snapshot>) {
-    say_json(json::status(snapshot, session(project).as_deref()));
+    let mut status = json::status(snapshot, session(project).as_deref());
+    if let Some(fields) = status.as_object_mut() {
+        let disk = snapshot.map(|snapshot| machine::disk_bytes(project, snapshot));
+        fields.insert("disk_bytes".into(), disk.into());
+    }
+    say_json(status);
 }
 
 pub fn show(project: &Project, snapshot: &Snapshot) -> Result<()> {

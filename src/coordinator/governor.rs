@@ -25,6 +25,9 @@ const START_TIME: Duration = Duration::from_secs(30);
 /// The start in a row without any progress that fails a task.
 const FRUITLESS_STARTS: u32 = 8;
 
+/// How long a new worker takes to show in the machine's free memory.
+const GROWING_TIME: Duration = Duration::from_secs(10);
+
 const LONGEST_STAGGER: Duration = Duration::from_secs(15);
 const LONGEST_LOW_DISK: Duration = Duration::from_mins(30);
 
@@ -34,6 +37,8 @@ pub struct Outlook {
     /// A follow-up has been started, and may not have taken its lock yet.
     pub follow_up_busy: bool,
     pub free_disk: u64,
+    /// How many more workers the machine has room for.
+    pub room: usize,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -110,8 +115,14 @@ impl Governor {
         let busy = snapshot.statuses();
         let busy = busy.filter(|task| self.takes_a_place(snapshot.at, task));
         let is_following_up = outlook.follow_up_busy || snapshot.follow_up_pid.is_some();
+        let busy = busy.count() + usize::from(is_following_up);
+        let starts = self.starts.values();
+        let growing = starts.filter(|start| between(start.at, snapshot.at) < GROWING_TIME);
+        let room = outlook.room.saturating_sub(growing.count().min(busy));
+        // One worker always runs, so that the night is not lost to a full machine.
+        let room = room.max(usize::from(busy == 0));
         let mut decision = Decision {
-            places: (limits.parallel).saturating_sub(busy.count() + usize::from(is_following_up)),
+            places: limits.parallel.saturating_sub(busy).min(room),
             halt: self.halt(snapshot, hold.as_ref()),
             actions: Vec::from_iter((hold != snapshot.hold).then(|| Action::Hold(hold.clone()))),
             wait: TICK,

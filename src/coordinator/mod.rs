@@ -28,6 +28,7 @@ use crate::runner::SUPERVISE;
 use crate::state::{Project, Snapshot};
 use crate::store::Lock;
 use crate::supervisor;
+use crate::worktree::room_for_workers;
 use failure_counts::FailureCounts;
 use notify::Notifier;
 
@@ -126,6 +127,7 @@ impl Coordinator {
             follow_up_busy: self.follow_up.as_ref().map(Receiver::try_recv)
                 == Some(Err(TryRecvError::Empty)),
             free_disk: self.project.free_disk(&mission.layout)?,
+            room: room_for_workers(&self.project.folders),
         };
         let snapshot = Snapshot::read(&self.project)?;
         let (actions, wait) = self.governor.decide(&snapshot, &outlook);
@@ -215,6 +217,7 @@ impl Coordinator {
             queue_busy: false,
             follow_up_busy: false,
             free_disk: project.free_disk(&snapshot.mission.layout)?,
+            room: room_for_workers(&project.folders),
         };
         let (actions, _) = self
             .governor

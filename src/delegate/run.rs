@@ -326,7 +326,10 @@ impl JobRun<'_> {
 
         let Some(check) = check else { return Ok(()) };
         let limit = self.wanted.choice.timeout;
-        let checked = worktree.check(&[check], limit, CheckKind::First).await?;
+        let mut checked = worktree.check(&[check], limit, CheckKind::First).await?;
+        if checked.was_killed || checked.had_company {
+            checked = worktree.check(&[check], limit, CheckKind::Retry).await?;
+        }
         if let Some(ran) = checked.failure {
             let reason = format!("the check {}", ran.failure());
             let reason = into_checkout(&reason, checkout, path);

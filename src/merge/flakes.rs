@@ -148,11 +148,11 @@ impl Queue<'_> {
             return Ok(None);
         }
         // An earlier step may have passed by luck, so all are suspects.
-        let (mut good, mut bad, end) = (0, count, worktree.end_of_search()?);
+        let (mut good, mut bad, mut end) = (0, count, worktree.end_of_search()?);
         while good + 1 < bad {
             let middle = good.midpoint(bad);
             match worktree
-                .has_flake(seen, end, async || run(middle).await)
+                .has_flake(seen, &mut end, async || run(middle).await)
                 .await?
             {
                 Some(true) => bad = middle,

@@ -202,9 +202,17 @@ impl Ran {
         self.code == Some(0)
     }
 
+    /// Whether something else ended it, as the system does when memory runs out.
+    pub fn was_killed(&self) -> bool {
+        [libc::SIGKILL, libc::SIGTERM]
+            .map(|signal| Some(128 + signal))
+            .contains(&self.code)
+    }
+
     /// How it failed on the first line, and its output below.
     pub fn failure(&self) -> String {
         let how = match self.code {
+            Some(code) if self.was_killed() => format!("was killed, with exit code {code}"),
             Some(code) => format!("failed with exit code {code}"),
             None => format!("timed out after {}", text::duration(self.took)),
         };

@@ -1,10 +1,13 @@
 //! Other programs: short commands ([`run`]), and long jobs that leave no process ([`RunningJob`]).
 
+mod capacity;
 mod detached;
 mod env;
 mod interrupts;
 mod job;
+pub mod jobserver;
 pub mod keeper;
+pub mod leftovers;
 mod lineage;
 mod lines;
 pub mod platform;
@@ -12,6 +15,7 @@ mod short;
 mod spool;
 mod tree;
 
+pub use capacity::{Capacity, memory_kills};
 pub use detached::start_detached;
 pub use env::Env;
 pub use interrupts::Interrupts;

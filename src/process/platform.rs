@@ -32,6 +32,13 @@ pub(super) fn ignore_termination() {
     unsafe { libc::signal(libc::SIGTERM, libc::SIG_IGN) };
 }
 
+/// All of the machine's, also those that this process may not use.
+pub(super) fn online_cores() -> Option<usize> {
+    // SAFETY: it only reads a number.
+    let count = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) };
+    count.try_into().ok()
+}
+
 /// glibc keeps freed memory for later, unless it is asked.
 pub fn release_free_memory() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]

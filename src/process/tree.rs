@@ -4,7 +4,7 @@
 //! from one that does, as far as [`Lineage`] can tell.
 //! A process id on disk proves nothing, since ids are used again.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -36,6 +36,13 @@ impl Owner {
     /// Ends every job of this owner.
     pub fn end_all(&self) -> Result<()> {
         end(&format!("{}=", self.0), None)
+    }
+
+    /// The name of each process of this owner's jobs, by its id.
+    pub fn programs(&self) -> BTreeMap<u32, String> {
+        let tree = Tree::below(None);
+        tree.map(|mut tree| tree.programs(&format!("{}=", self.0)))
+            .unwrap_or_default()
     }
 
     /// Marks whatever runs with `env` as this owner's.
@@ -105,10 +112,8 @@ impl Tree {
         self.lineage.look(&processes, Instant::now())
     }
 
-    /// Ends these processes, and all that carry `mark`. The caller itself is spared.
-    pub fn end(mut self, mark: &str) -> Result<()> {
-        let started = Instant::now();
-        let mut warned: HashSet<(Pid, u64)> = HashSet::new();
+    /// These processes and all that carry `mark`, but for the caller and the dead.
+    fn living(&mut self, mark: &str) -> Vec<&Process> {
         // A mark without a value stands for every job of its owner.
         let (brand, unheeded) = (brand(mark), if mark.ends_with('=') { JOB_BITS } else { 0 });
         let is_marked = |process: &Process| {
@@ -117,20 +122,28 @@ impl Tree {
                 || platform::brand_of(process.pid().as_u32())
                     .is_some_and(|theirs| theirs >> unheeded == brand >> unheeded)
         };
+        let mut ours = self.look(UpdateKind::Always, is_marked);
+        ours.retain(|&pid| pid != std::process::id());
+        // Mostly parents first, so that no shell goes on to its next command.
+        ours.sort_unstable();
+        let ours = (ours.iter()).filter_map(|&pid| self.system.process(Pid::from_u32(pid)));
+        ours.filter(|it| !matches!(it.status(), ProcessStatus::Zombie | ProcessStatus::Dead))
+            .collect()
+    }
+
+    /// The name of each process that [`Self::end`] would end, by its id.
+    pub fn programs(&mut self, mark: &str) -> BTreeMap<u32, String> {
+        let named = |it: &Process| (it.pid().as_u32(), it.name().to_string_lossy().into());
+        self.living(mark).into_iter().map(named).collect()
+    }
+
+    /// Ends these processes, and all that carry `mark`. The caller itself is spared.
+    pub fn end(mut self, mark: &str) -> Result<()> {
+        let started = Instant::now();
+        let mut warned: HashSet<(Pid, u64)> = HashSet::new();
         loop {
             let mut left = Vec::new();
-            let mut ours = self.look(UpdateKind::Always, is_marked);
-            ours.retain(|&pid| pid != std::process::id());
-            // Mostly parents first, so that no shell goes on to its next command.
-            ours.sort_unstable();
-            for process in (ours.iter()).filter_map(|&pid| self.system.process(Pid::from_u32(pid)))
-            {
-                if matches!(
-                    process.status(),
-                    ProcessStatus::Zombie | ProcessStatus::Dead
-                ) {
-                    continue;
-                }
+            for process in self.living(mark) {
                 left.push(process.pid());
                 if warned.insert((process.pid(), process.start_time())) {
                     process.kill_with(Signal::Term);

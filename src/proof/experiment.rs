@@ -43,12 +43,23 @@ impl<'a> Experiments<'a> {
     ) -> Result<Result<CheckRun, Ran>> {
         match self.known(commit, command)? {
             Some(run) => Ok(Ok(run)),
-            None => self.run_afresh(what, commit, command).await,
+            None => self.run_as(CheckKind::First, what, commit, command).await,
         }
     }
 
+    /// Runs `command` alone, whatever is known of it.
     pub async fn run_afresh(
         &mut self,
+        what: &str,
+        commit: &Oid,
+        command: &str,
+    ) -> Result<Result<CheckRun, Ran>> {
+        self.run_as(CheckKind::Retry, what, commit, command).await
+    }
+
+    async fn run_as(
+        &mut self,
+        kind: CheckKind,
         what: &str,
         commit: &Oid,
         command: &str,
@@ -58,7 +69,11 @@ impl<'a> Experiments<'a> {
             Err(failure) => return Ok(Err(failure)),
         };
         let limit = worktree.check_time()?;
-        let checked = worktree.check(&[command], limit, CheckKind::First).await?;
+        let checked = worktree.check(&[command], limit, kind).await?;
+        // A run that was killed speaks neither for the task nor against it.
+        if checked.was_killed && kind == CheckKind::First {
+            return Box::pin(self.run_afresh(what, commit, command)).await;
+        }
         let run = worktree.remember(commit, &checked)?.pop();
         Ok(Ok(run.unwrap_or_default()))
     }

@@ -22,7 +22,7 @@ use crate::plan::Slug;
 use crate::runner;
 use crate::state::{Awaits, Project, Snapshot, State};
 use crate::store::{Listener, Lock};
-use crate::worktree::Host;
+use crate::worktree::{Host, NOTABLE_SIZE, Worktree, disk_usage};
 
 /// How often a supervisor looks at its inbox and the coordinator, unless it is woken.
 const TICK: Duration = Duration::from_secs(1);
@@ -183,6 +183,18 @@ impl Supervisor {
         }
     }
 
+    /// A task that is staged is unlikely to build again.
+    fn give_back_caches(&self) -> Result<()> {
+        let resources = self.project.resources(self.slug.as_str(), |_| {})?;
+        let worktree = Worktree::new(&*self.project, &resources)?;
+        if self.record.borrow().disk_bytes >= NOTABLE_SIZE && worktree.give_back_caches()? {
+            let mut record = self.record.borrow().clone();
+            record.disk_bytes = disk_usage(worktree.path());
+            self.store(record)?;
+        }
+        Ok(())
+    }
+
     /// A done task's supervisor stays until the queue has seen its work. Otherwise nobody might be
     /// left to restart a coordinator that dies during the check.
     async fn await_the_queue(&self) -> Result<()> {
@@ -196,7 +208,13 @@ impl Supervisor {
                 // The mission's own texts hold no secret.
                 match &order {
                     Order::Dismiss(Some(why)) => (self.log)(&Event::now(EventKind::Notice, why)),
-                    Order::Dismiss(None) => (self.log)(&Event::now(EventKind::Staged, STAGED)),
+                    Order::Dismiss(None) => {
+                        if let Err(error) = self.give_back_caches() {
+                            let text = format!("cannot free the worktree's caches: {error:#}");
+                            (self.log)(&Event::now(EventKind::Notice, &text));
+                        }
+                        (self.log)(&Event::now(EventKind::Staged, STAGED));
+                    }
                     _ => {}
                 }
                 inbox.remove(&id)?;

@@ -5,6 +5,7 @@ pub mod changes;
 pub mod dashboard;
 pub mod evidence;
 pub mod json;
+pub mod machine;
 pub mod pane;
 pub mod polling;
 pub mod progress;

@@ -4,20 +4,16 @@ use std::collections::BTreeMap;
 
 use anstyle::Style;
 use anyhow::Result;
-use bytesize::ByteSize;
 use unicode_width::UnicodeWidthStr;
 
 use super::attention::is_asking;
 use super::style::{self, BOLD, DIM, HINT, PLAIN, Styled, WARN, paint};
-use super::{indent, quota, terminal_width, transcript};
+use super::{indent, machine, quota, terminal_width, transcript};
 use crate::agent::Usage;
 use crate::model::Event;
 use crate::plan::Task;
 use crate::state::{FollowUp, Project, QaStanding, Snapshot, State, TaskStatus};
 use crate::text;
-
-/// From this size on, the worktrees are worth a mention.
-const LARGE_DISK: ByteSize = ByteSize::gb(1);
 
 /// The most lines of one reason, besides its first.
 const REASON_LINES: usize = 8;
@@ -43,13 +39,7 @@ pub fn status(project: &Project, snapshot: &Snapshot, session: Option<&str>) -> 
             .planned()
             .filter_map(|(task, status)| details(snapshot, task, status, width)),
     );
-    let disk = ByteSize(snapshot.statuses().map(|task| task.record.disk_bytes).sum());
-    if disk >= LARGE_DISK {
-        parts.push(format!(
-            "The worktrees hold {}. `swarm clean` removes the merged ones.",
-            disk.display().si()
-        ));
-    }
+    parts.extend(machine::lines(project, snapshot));
     let next = next_steps(snapshot, session);
     let width = next
         .iter()

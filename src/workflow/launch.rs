@@ -10,6 +10,7 @@ use crate::coordinator::launch::{self, Landing, Options, Remarks};
 use crate::error::{Problem, describe};
 use crate::model::{Event, Phase, QUEUE};
 use crate::plan::{Config, ScopeDraft, TaskDraft};
+use crate::process::Capacity;
 use crate::qa::Browser;
 use crate::runner;
 use crate::spec::{self, Inputs, PLAN_FILE};
@@ -191,7 +192,7 @@ fn first_workers(before: &Snapshot) -> (Vec<&TaskStatus>, usize) {
     let due: Vec<_> = tasks.clone().filter(is_due).collect();
     let running = tasks.filter(|task| task.state == State::Working).count();
     let room = mission.config.limits.parallel.saturating_sub(running);
-    let wanted = due.len().min(room);
+    let wanted = due.len().min(room).min(Capacity::now().workers().max(1));
     (due, wanted)
 }
 

@@ -161,7 +161,7 @@ impl Worktree<'_> {
     }
 
     /// Whether a file among the packages has been written since a run `began`.
-    fn has_written_packages(&self, caches: &[String], began: SystemTime) -> bool {
+    pub(super) fn has_written_packages(&self, caches: &[String], began: SystemTime) -> bool {
         let is_own = |entry: &DirEntry| !is_in(&entry.file_name().to_string_lossy(), RUNNERS_OWN);
         let walk = |folder| {
             WalkDir::new(self.path().join(folder))

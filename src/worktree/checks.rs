@@ -1,17 +1,24 @@
-//! Runs checks, and keeps to the limit on how many run at once.
+//! Runs checks, each in its turn, and says when the machine may be why one failed.
 
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
 
+use super::places::Place;
 use super::{Worktree, fence};
-use crate::model::{EventKind, Symptom};
-use crate::process::{Launcher, Ran};
+use crate::model::{EventKind, QUEUE, Symptom};
+use crate::process::{Launcher, Ran, keeper, memory_kills};
 use crate::results::{Results, failing_tests};
 use crate::shell::failed_entry;
 use crate::store::{Lock, LockFile};
+use crate::text;
 
 const PLACE_POLL: Duration = Duration::from_millis(100);
+
+/// A shorter wait is not worth a line in the log.
+const NOTABLE_WAIT: Duration = Duration::from_millis(500);
+
+const OUT_OF_MEMORY: &str = "the system ran out of memory and killed a process";
 
 /// The clock that stamps files may be behind by this much.
 const FILE_CLOCK_LAG: Duration = Duration::from_millis(20);
@@ -24,6 +31,12 @@ pub struct Checked {
     pub setup_failed: bool,
     /// The checks ran with a cache, a package or a `setup` of an earlier run.
     pub is_warm: bool,
+    /// The failed command was killed, or the system killed some process while it ran.
+    pub was_killed: bool,
+    /// Other checks ran beside the failed one.
+    pub had_company: bool,
+    /// How long the run waited for its place.
+    pub waited: Duration,
     /// The longest that one command took.
     pub longest: Duration,
     /// Each command that ran, with the tests that its last run printed.
@@ -54,7 +67,8 @@ impl Checked {
     }
 }
 
-/// Whether a run repeats one that failed. That only changes its line in the log.
+/// Whether a run repeats one that failed. Such a run has the machine to itself, and does
+/// not give way to other programs, so that nobody is blamed for the load.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum CheckKind {
     First,
@@ -72,10 +86,19 @@ impl Worktree<'_> {
         Ok(self.revision.check_time(self.check_took()?))
     }
 
-    /// Runs a command from the config. Its output comes back fit to be stored and shown.
+    /// Runs a command from the config. If it is killed, it runs once more, alone. Its output comes
+    /// back fit to be stored and shown.
     pub async fn shell(&self, command: &str, limit: Duration) -> Result<Ran> {
-        let launcher = self.command_launcher()?;
-        let ran = launcher.shell(command, "", limit).await?;
+        let (launcher, kills) = (self.command_launcher()?, memory_kills());
+        let mut ran = launcher.shell(command, "", limit).await?;
+        if !ran.passed() && self.name_the_cause(&mut ran, kills, 0) {
+            let (_place, kills) = (self.take_place(CheckKind::Retry).await?, memory_kills());
+            ran = launcher.shell(command, "", limit).await?;
+            if !ran.passed() {
+                self.name_the_cause(&mut ran, kills, 0);
+            }
+        }
+        self.store_size();
         Ok(self.fit_to_show(ran, &launcher))
     }
 
@@ -99,12 +122,10 @@ impl Worktree<'_> {
         if commands.is_empty() {
             return Ok(checked);
         }
-        // Each of these locks is only held for checks, which have a time limit.
-        let lock = |place| self.repository.folders.lock(&format!("check-{place}"));
-        let _place = match self.revision.config.limits.checks {
-            Some(places) => Some(self.wait_for_one_of(places, lock).await?),
-            None => None,
-        };
+        let arrived = Instant::now();
+        let place = self.take_place(run).await?;
+        checked.waited = arrived.elapsed();
+        let (started, kills) = (Instant::now(), memory_kills());
         // Set beforehand, since a run that is killed leaves as much behind as one that fails.
         self.set_has_failed(true)?;
         for command in commands {
@@ -114,16 +135,70 @@ impl Worktree<'_> {
             };
             self.recorder
                 .note(EventKind::Checking, format!("{command}{why}"));
-            let (ran, results) = self.run_tests(command, limit).await?;
+            let mut launcher = self.command_launcher()?;
+            if run == CheckKind::Retry {
+                launcher.env.set(keeper::PRIORITY, keeper::USUAL_PRIORITY);
+            }
+            let (ran, results) = self.run_tests(launcher, command, limit).await?;
             checked.results.push((command.to_string(), results));
             checked.longest = checked.longest.max(ran.took);
             if !ran.passed() {
                 checked.failure = Some(ran);
-                return Ok(checked);
+                break;
             }
         }
-        self.set_has_failed(false)?;
+        let has_hung = matches!(checked.failure, Some(Ran { code: None, .. }));
+        let company = place.leave((!has_hung).then(|| started.elapsed()))?;
+        match &mut checked.failure {
+            Some(ran) => {
+                checked.was_killed = self.name_the_cause(ran, kills, company);
+                checked.had_company = company > 0;
+            }
+            None => self.set_has_failed(false)?,
+        }
+        self.store_size();
         Ok(checked)
+    }
+
+    /// Logs what may have made `ran` fail besides its own work, and returns whether it was killed.
+    /// `kills` is the system's count from before it began.
+    fn name_the_cause(&self, ran: &mut Ran, kills: Option<u64>, company: usize) -> bool {
+        let is_out_of_memory = memory_kills() > kills;
+        let mut causes = Vec::new();
+        if is_out_of_memory {
+            ran.output += &format!("\nWhile this ran, {OUT_OF_MEMORY}.");
+            causes.push(OUT_OF_MEMORY.into());
+        }
+        if company > 0 {
+            causes.push(format!("{} ran", text::count(company, "other check")));
+        }
+        let was_killed = is_out_of_memory || ran.was_killed();
+        if was_killed || company > 0 {
+            let mut note: String = ran.failure().lines().take(1).collect();
+            if !causes.is_empty() {
+                note += &format!(", while {}", causes.join(" and "));
+            }
+            self.recorder.note(EventKind::Notice, note);
+        }
+        was_killed
+    }
+
+    async fn take_place(&self, run: CheckKind) -> Result<Place<'_>> {
+        // The queue goes first, and then the tasks that are nearest to done.
+        let rank = match self.host.record_of(self.name)? {
+            _ if self.name == QUEUE => 0,
+            Some(record) if record.passed.is_empty() => 2 + u8::from(record.refusals == 0),
+            _ => 1,
+        };
+        let (folders, id) = (
+            &self.repository.folders,
+            self.repository.unique_id(self.name),
+        );
+        let place = Place::join(folders, id, rank, run == CheckKind::Retry)?;
+        let (limit, usual) = (self.revision.config.limits.checks, self.check_took()?);
+        self.wait_for(|| Ok(place.try_start(limit, usual)?.then_some(())))
+            .await?;
+        Ok(place)
     }
 
     /// Tells the next reset whether a run failed. A task's worktree is never reset.
@@ -143,20 +218,32 @@ impl Worktree<'_> {
         count: usize,
         file: impl Fn(usize) -> LockFile,
     ) -> Result<(usize, Lock)> {
-        let mut waited = false;
-        loop {
+        self.wait_for(|| {
             for place in 0..count {
                 if let Some(lock) = file(place).try_take()? {
-                    self.host.set_waiting(false);
-                    return Ok((place, lock));
+                    return Ok(Some((place, lock)));
                 }
             }
-            if !std::mem::replace(&mut waited, true) {
-                self.host.set_waiting(true);
+            Ok(None)
+        })
+        .await
+    }
+
+    /// Asks until there is an answer. The task's clock stands still meanwhile.
+    async fn wait_for<T>(&self, ask: impl Fn() -> Result<Option<T>>) -> Result<T> {
+        let (started, mut is_noted) = (Instant::now(), false);
+        loop {
+            let answer = ask()?;
+            self.host.set_waiting(answer.is_none());
+            if let Some(answer) = answer {
+                return Ok(answer);
+            }
+            if started.elapsed() > NOTABLE_WAIT && !std::mem::replace(&mut is_noted, true) {
                 self.recorder
                     .note(EventKind::Waiting, "waiting for a place to run the check");
             }
-            tokio::time::sleep(PLACE_POLL).await;
+            // Behind a quick check, the wait is short too.
+            tokio::time::sleep((started.elapsed() / 4).clamp(PLACE_POLL / 20, PLACE_POLL)).await;
         }
     }
 }

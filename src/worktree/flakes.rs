@@ -99,18 +99,21 @@ impl Worktree<'_> {
     }
 
     /// Whether a tree both passes and fails as `seen`. `None` if the time ran out first.
+    /// Each wait for a place puts off the `end`.
     pub async fn has_flake(
         &self,
         seen: &Symptom,
-        end: Instant,
+        end: &mut Instant,
         mut run: impl AsyncFnMut() -> Result<Checked>,
     ) -> Result<Option<bool>> {
         let (mut failures, mut has_passed) = (Vec::new(), false);
         for _ in 0..SEARCH_RUNS {
-            if Instant::now() >= end {
+            if Instant::now() >= *end {
                 return Ok(None);
             }
-            match run().await?.symptom() {
+            let checked = run().await?;
+            *end += checked.waited;
+            match checked.symptom() {
                 Some(symptom) => failures.push(symptom),
                 None => has_passed = true,
             }
@@ -134,8 +137,11 @@ impl Worktree<'_> {
                 .config
                 .general_checks()
                 .contains(&seen.command.as_str());
-        let has_it =
-            is_comparable && self.has_flake(seen, self.end_of_search()?, run).await? == Some(true);
+        let has_it = is_comparable
+            && self
+                .has_flake(seen, &mut self.end_of_search()?, run)
+                .await?
+                == Some(true);
         if has_it {
             self.note_base_flake(seen)?;
         }

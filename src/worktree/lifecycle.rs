@@ -238,12 +238,3 @@ fn remove_locks_below(folder: &Path) -> Result<()> {
     }
     Ok(())
 }
-
-/// The bytes in all files at or below `path` that can be read.
-pub fn disk_usage(path: &Path) -> u64 {
-    let entries = WalkDir::new(path).into_iter().flatten();
-    let files = entries.filter(|entry| entry.file_type().is_file());
-    files
-        .filter_map(|file| Some(file.metadata().ok()?.len()))
-        .sum()
-}

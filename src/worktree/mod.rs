@@ -7,6 +7,7 @@ mod combine;
 mod commit_hooks;
 mod copied;
 mod copy;
+mod disk;
 pub mod environment;
 pub mod fence;
 mod fill;
@@ -20,6 +21,7 @@ mod installed;
 mod lifecycle;
 mod links;
 mod manifests;
+mod places;
 mod ports;
 pub mod proof_pool;
 mod pruned;
@@ -27,6 +29,7 @@ mod repository;
 mod runs;
 mod saving;
 mod setup;
+mod sharing;
 mod stash;
 mod unfenceable;
 
@@ -47,11 +50,13 @@ pub use combine::{Combined, Combiner, conflict};
 pub use commit_hooks::CommitHooks;
 pub use copied::Copied;
 pub use copy::{Copies, INCLUDE_FILE};
+pub use disk::{NOTABLE_SIZE, disk_usage, size_of_all};
 pub use flakes::{GateFailures, up_to};
 pub use folders::Folders;
 pub use ignore::write_git_settings;
 pub use ignored_files::IgnoredFiles;
-pub use lifecycle::{disk_usage, refuse_if_occupied};
+pub use lifecycle::refuse_if_occupied;
+pub use places::room_for_workers;
 pub use ports::Ports;
 pub use repository::{Repository, place_for_worktrees};
 pub use runs::CheckRun;
@@ -244,13 +249,15 @@ impl<'a> Worktree<'a> {
                 self.is_tasks(),
             )?);
         }
-        Ok(Launcher {
+        let mut launcher = Launcher {
             keeper: repository.exe.clone(),
             owner: self.owner(),
             dir: self.path().into(),
             env,
             fence,
-        })
+        };
+        self.share_the_machine(&mut launcher);
+        Ok(launcher)
     }
 
     pub fn base_run(&self) -> Result<Rc<BaseRun>> {

@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 use super::{Checked, Worktree, installed};
 use crate::git::{Oid, StatusKind};
 use crate::model::Symptom;
-use crate::process::{Env, Ran, platform};
+use crate::process::{Env, Launcher, Ran, platform};
 use crate::results::{Reader, Results, failing_tests};
 use crate::store::{JsonFile, digest};
 use crate::{shell, text};
@@ -55,8 +55,13 @@ impl CheckRun {
 
 impl Worktree<'_> {
     /// Like [`Self::shell`], and reads the test runner's output as it comes.
-    pub(super) async fn run_tests(&self, command: &str, limit: Duration) -> Result<(Ran, Results)> {
-        let (mut launcher, mut reader) = (self.command_launcher()?, Reader::default());
+    pub(super) async fn run_tests(
+        &self,
+        mut launcher: Launcher,
+        command: &str,
+        limit: Duration,
+    ) -> Result<(Ran, Results)> {
+        let mut reader = Reader::default();
         ask_for_test_names(&mut launcher.env);
         let is_noise = |line: &str| match line.contains('\x1b') {
             true => reader.line(&text::plain(line)),

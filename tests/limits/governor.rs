@@ -29,6 +29,17 @@ fn assert_all_stopped(night: &Night, because: &str) {
 }
 
 #[test]
+fn a_full_machine_runs_one_worker_at_a_time_until_it_has_room() {
+    let mut night = Night::new("limits: { parallel: 4 }", &[1, 9, 9, 9, 9, 9], &[]);
+    night.room = 0;
+    assert!(!night.run_for(20 * MINUTE));
+    assert_eq!((night.most_at_once, states(&night)[0]), (1, State::Done));
+    night.room = 1;
+    assert!(night.run_for(8 * HOUR));
+    assert_eq!(night.most_at_once, 4);
+}
+
+#[test]
 fn eight_hours_with_a_quota_window_a_full_disk_and_deaths_end_with_all_staged() {
     let turns = [7, 5, 6, 2, 3, 1, 2, 2, 1, 3, 1, 2];
     let mut night = Night::new(

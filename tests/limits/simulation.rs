@@ -49,6 +49,7 @@ pub struct Night {
     pub workers: Vec<Worker>,
     pub governor: Governor,
     pub free_disk: u64,
+    pub room: usize,
     /// Claude refuses every request from the first of these moments to the second.
     pub quota_window: Option<(Timestamp, Timestamp)>,
     /// In an outage it names no end, and a worker tries again after two minutes.
@@ -97,6 +98,7 @@ impl Night {
             workers: turns.iter().map(worker).collect(),
             governor: Governor::default(),
             free_disk: u64::MAX,
+            room: usize::MAX,
             quota_window: None,
             obstacle: Obstacle::RateLimit,
             only: None,
@@ -156,6 +158,7 @@ impl Night {
             queue_busy: self.queue.is_some(),
             follow_up_busy: false,
             free_disk: self.free_disk,
+            room: self.room,
         };
         let place = |slug| {
             snapshot

@@ -219,3 +219,21 @@ fn a_lost_conversation_is_replaced_by_a_new_one() {
     assert_lacks(&last.conversation(), "Old news.");
     assert_has(&last.system(), "Build the auth part.");
 }
+
+#[test]
+fn codex_hears_of_a_command_that_it_left_running() {
+    let (sb, model) = project(Cli::Codex, "");
+    sb.plan([task("auth")]);
+    let command = serde_json::json!({ "cmd": "sleep 600", "yield_time_ms": 500 });
+    model.on(
+        &marker("auth"),
+        [
+            Step::tool("exec_command", command),
+            Step::say("I will wait for that."),
+            work("auth"),
+            Step::say("<promise>AUTH_COMPLETE</promise>"),
+        ],
+    );
+    sb.run_to_end();
+    assert_has(&model.requests()[2].latest(), "did not finish: sleep.");
+}

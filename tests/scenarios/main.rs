@@ -21,6 +21,7 @@ mod installs;
 mod landing_request;
 mod launching;
 mod limits;
+mod machine;
 mod merging;
 mod messages;
 mod panes;

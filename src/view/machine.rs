@@ -1,0 +1,38 @@
+//! What `swarm status` says of the machine: the disk in use, and why no worker starts.
+
+use bytesize::ByteSize;
+
+use crate::state::{Project, Snapshot, State};
+use crate::worktree::{NOTABLE_SIZE, room_for_workers, size_of_all};
+
+/// All that the mission's worktrees hold.
+pub fn disk_bytes(project: &Project, snapshot: &Snapshot) -> u64 {
+    let of_ended = |name: &str| {
+        let task = snapshot
+            .statuses()
+            .find(|task| task.slug.as_str() == name)?;
+        let bytes = task.record.disk_bytes;
+        (bytes > 0 && !task.record.phase.is_under_way()).then_some(bytes)
+    };
+    size_of_all(
+        &project.folders,
+        &snapshot.mission.layout.worktrees,
+        of_ended,
+    )
+}
+
+pub fn lines(project: &Project, snapshot: &Snapshot) -> Vec<String> {
+    let (mut lines, disk) = (Vec::new(), disk_bytes(project, snapshot));
+    if disk >= NOTABLE_SIZE {
+        lines.push(format!(
+            "The worktrees hold {}, with their caches. `swarm clean` removes the merged ones.",
+            ByteSize(disk).display().si()
+        ));
+    }
+    let mut tasks = snapshot.statuses();
+    let is_due = tasks.any(|task| task.state == State::Pending && task.needs_met);
+    if is_due && snapshot.is_running() && room_for_workers(&project.folders) == 0 {
+        lines.push("New workers wait until the machine has memory or a core to spare.".into());
+    }
+    lines
+}

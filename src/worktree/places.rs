@@ -1,0 +1,219 @@
+//! The line in which all checks of a repository wait for a place to run.
+//!
+//! A holder of a place waits for nothing else, and its check has a time limit, so the line always
+//! moves. An entry counts only while its lock is held, so a killed process gives up its place.
+
+use std::time::{Duration, SystemTime};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::Folders;
+use crate::process::Capacity;
+use crate::store::{Lock, LockFile};
+
+/// A process that has not looked at the line for this long is suspended, and is passed over.
+const ABSENT: Duration = Duration::from_secs(5);
+
+/// A check that takes three times as long as usual, and at least this, is likely to hang. It holds
+/// up no run that has to be alone, and if it is such a run, it keeps nobody out any more.
+const LEAST_PATIENCE: Duration = Duration::from_secs(20);
+
+/// After such a wait for a place, new workers would only make the line longer.
+const BACKLOG: Duration = Duration::from_secs(30);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Entry {
+    id: String,
+    /// The lowest goes first.
+    rank: u8,
+    is_alone: bool,
+    is_running: bool,
+    /// When it began to wait, or to run.
+    since: SystemTime,
+    seen: SystemTime,
+    /// The most other checks that have run beside it.
+    company: usize,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Line {
+    /// In the order of arrival.
+    entries: Vec<Entry>,
+    /// How long the slower of the recent checks took.
+    usual: Duration,
+}
+
+fn age(time: SystemTime) -> Duration {
+    time.elapsed().unwrap_or_default()
+}
+
+impl Line {
+    /// `places` gives the limit, from how many checks run and how many of those do not hang.
+    fn may_start(&self, id: &str, places: impl FnOnce(usize, usize) -> usize) -> bool {
+        let mut waiting: Vec<_> = self.entries.iter().filter(|it| !it.is_running).collect();
+        waiting.retain(|it| it.id == id || age(it.seen) < ABSENT);
+        waiting.sort_by_key(|it| it.rank);
+        let Some(ahead) = waiting.iter().position(|it| it.id == id) else {
+            return false;
+        };
+        let running = self.entries.iter().filter(|it| it.is_running);
+        let patience = self.usual.saturating_mul(3).max(LEAST_PATIENCE);
+        let lively = running.clone().filter(|it| age(it.since) < patience);
+        let mut involved = lively.clone().chain(waiting.into_iter().take(ahead + 1));
+        let (running, lively) = (running.count(), lively.count());
+        if lively + ahead > 0 && involved.any(|it| it.is_alone) {
+            return false;
+        }
+        running + ahead == 0 || running + ahead < places(running, lively)
+    }
+
+    fn start(&mut self, id: &str) {
+        let others = self.entries.iter().filter(|it| it.is_running).count();
+        for entry in &mut self.entries {
+            if entry.id == id {
+                (entry.is_running, entry.since) = (true, SystemTime::now());
+            }
+            if entry.is_running {
+                entry.company = entry.company.max(others);
+            }
+        }
+    }
+}
+
+/// A place in the line, and then a place to run. Dropping it gives that up.
+pub(super) struct Place<'a> {
+    folders: &'a Folders,
+    entry: Entry,
+    _lock: Lock,
+}
+
+impl<'a> Place<'a> {
+    /// `id` is the worktree's, which runs one check at a time.
+    pub fn join(folders: &'a Folders, id: String, rank: u8, is_alone: bool) -> Result<Self> {
+        let (now, _lock) = (SystemTime::now(), lock_of(folders, &id).take()?);
+        let entry = Entry {
+            id,
+            rank,
+            is_alone,
+            is_running: false,
+            since: now,
+            seen: now,
+            company: 0,
+        };
+        change(folders, |line| line.entries.retain(|it| it.id != entry.id))?;
+        Ok(Self {
+            folders,
+            entry,
+            _lock,
+        })
+    }
+
+    /// Whether the check may run now. `limit` is the user's, and `usual` the time of the base's.
+    pub fn try_start(&self, limit: Option<usize>, usual: Duration) -> Result<bool> {
+        let id = &self.entry.id;
+        let places = |running, lively| {
+            limit.unwrap_or_else(|| match Capacity::now().checks(running) {
+                1 if lively == 0 => 2,
+                places => places,
+            })
+        };
+        change(self.folders, |line| {
+            line.usual = line.usual.max(usual);
+            match line.entries.iter_mut().find(|it| it.id == *id) {
+                Some(entry) if age(entry.seen) > ABSENT / 5 => entry.seen = SystemTime::now(),
+                Some(_) => {}
+                None => line.entries.push(self.entry.clone()),
+            }
+            let may_start = line.may_start(id, places);
+            if may_start {
+                line.start(id);
+            }
+            may_start
+        })
+    }
+
+    /// Returns how many other checks have run beside this one. `took` is `None` if it hung.
+    pub fn leave(self, took: Option<Duration>) -> Result<usize> {
+        change(self.folders, |line| {
+            line.usual = took.map_or(line.usual, |took| took.max(line.usual / 10 * 9));
+            let own = line.entries.extract_if(.., |it| it.id == self.entry.id);
+            own.map(|it| it.company).sum()
+        })
+    }
+}
+
+fn lock_of(folders: &Folders, id: &str) -> LockFile {
+    folders.lock(&format!("check-{id}"))
+}
+
+/// The line means nothing after a crash, so it is not written with care, and may be unreadable.
+fn change<T>(folders: &Folders, change: impl FnOnce(&mut Line) -> T) -> Result<T> {
+    let lock = folders.lock("checks");
+    let (file, _lock) = (lock.0.with_extension("line"), lock.take()?);
+    let stored = std::fs::read(&file).unwrap_or_default();
+    let before: Line = serde_json::from_slice(&stored).unwrap_or_default();
+    let mut line = before.clone();
+    (line.entries).retain(|it| !matches!(lock_of(folders, &it.id).holder(), Ok(None)));
+    let answer = change(&mut line);
+    if line != before {
+        fs_err::write(file, serde_json::to_vec(&line)?)?;
+    }
+    Ok(answer)
+}
+
+/// How many more workers the machine has room for.
+pub fn room_for_workers(folders: &Folders) -> usize {
+    let capacity = Capacity::now();
+    let is_stuck = |it: &Entry| !it.is_running && age(it.since) > BACKLOG && age(it.seen) < ABSENT;
+    let has_backlog = || {
+        let stored = std::fs::read(folders.lock("checks.line").0).unwrap_or_default();
+        serde_json::from_slice(&stored).is_ok_and(|line: Line| line.entries.iter().any(is_stuck))
+    };
+    match capacity.idle_cores == 0 && has_backlog() {
+        true => 0,
+        false => capacity.workers(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn starts(place: &Place) -> bool {
+        place.try_start(Some(2), Duration::ZERO).unwrap()
+    }
+
+    #[test]
+    fn the_lowest_rank_goes_first_and_a_lone_run_has_no_company() {
+        let folder = tempfile::tempdir().unwrap();
+        let folders = Folders::new(folder.path());
+        let join = |id: &str, rank, alone| Place::join(&folders, id.into(), rank, alone).unwrap();
+        let [a, b, c] = ["a", "b", "c"].map(|id| join(id, 3, false));
+        let (queue, lone) = (join("queue", 0, false), join("lone", 2, true));
+        let all = [&a, &b, &c, &lone, &queue];
+        assert_eq!(all.map(starts), [true, true, false, false, false]);
+        // That is all that a killed process does.
+        drop(a);
+        assert_eq!([&c, &lone, &queue].map(starts), [false, false, true]);
+        assert_eq!(b.leave(None).unwrap(), 1);
+        assert_eq!([&c, &lone].map(starts), [false, false]);
+        drop(queue);
+        assert_eq!([&c, &lone, &c].map(starts), [false, true, false]);
+        assert_eq!(lone.leave(None).unwrap(), 0);
+        assert!(starts(&c));
+    }
+
+    #[test]
+    fn neither_a_check_that_hangs_nor_a_suspended_waiter_stops_the_line() {
+        let folder = tempfile::tempdir().unwrap();
+        let folders = Folders::new(folder.path());
+        let join = |id: &str, rank| Place::join(&folders, id.into(), rank, true).unwrap();
+        let (hung, suspended, next) = (join("hung", 0), join("suspended", 0), join("next", 1));
+        assert_eq!([&hung, &suspended, &next].map(starts), [true, false, false]);
+        let long_ago = SystemTime::now() - LEAST_PATIENCE;
+        let backdate = |it: &mut Entry| (it.since, it.seen) = (long_ago, long_ago);
+        change(&folders, |line| line.entries.iter_mut().for_each(backdate)).unwrap();
+        assert!(starts(&next));
+    }
+}
