@@ -48,7 +48,8 @@ if first_time "$WORKER"; then
   stray) put stray && save && promise && exit ;;
   leaky) put "$SWARM_TASK/token" "$PLANTED_TOKEN" && save && promise && exit ;;
   leaked) put "$SWARM_TASK/token" "$PLANTED_TOKEN" && save ;;
-  conflict) echo "$SWARM_TASK" >>list ;;
+  adder) echo "$SWARM_TASK" >>list ;;
+  conflict) sed "1s/.*/$WORKER/" list >"$SWARM_TASK/list" && mv "$SWARM_TASK/list" list ;;
   breaker) put "$SWARM_TASK/exclusive" ;;
   esac
 fi

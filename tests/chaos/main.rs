@@ -29,7 +29,7 @@ const VICES: [&str; 14] = [
     "weak",
     "large",
     "competing",
-    "competing",
+    "adder",
 ];
 
 const SECRET: &str = "planted-3141592653";
@@ -70,7 +70,7 @@ fn setting<T: std::str::FromStr>(name: &str) -> Option<T> {
 
 fn mission(sb: &Sandbox, dice: &mut Rng, tasks: usize, parallel: usize) {
     sb.commit(&[
-        ("list", "list\n"),
+        ("list", "list\n\nof\nall\n"),
         (".gitattributes", "draft-1-* filter=slow\n"),
     ]);
     sb.git(&["config", "filter.slow.smudge", SLOW_LANDING]);

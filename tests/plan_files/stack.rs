@@ -67,6 +67,7 @@ fn a_simple_project_gets_a_simple_config() {
 fn plain_config() -> Config {
     let mut config = Config::default();
     config.limits.reserve = Some(20.0);
+    (config.rescue, config.qa) = (true, true);
     config
 }
 

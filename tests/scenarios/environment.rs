@@ -120,7 +120,8 @@ fn each_worker_and_the_queue_get_a_compose_project_that_is_torn_down() {
     sb.write_script("../bin/docker", docker);
     sb.set_env("COMPOSE_PROJECT_NAME", "mine");
     sb.swarm(&["init", "--no-plan"]).ok();
-    sb.config(&(sb.read(".swarm/config.yaml") + "check: docker compose up\n"));
+    let written = sb.read(".swarm/config.yaml").replace("qa: true", "");
+    sb.config(&(written + "check: docker compose up\n"));
     sb.tasks(&["a", "b"]);
     sb.run_to_end();
     let [up, down] = ["up", "down"].map(|verb| BTreeSet::from_iter(sb.noted(verb)));
