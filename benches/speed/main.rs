@@ -1,14 +1,17 @@
 //! Times swarm through its command line, beside plain git, worktrunk and workmux, in one run.
 //!
 //! ```text
-//! cargo bench                         every comparison
+//! cargo bench                         every comparison but the last three
 //! cargo bench -- launch status        some of them
 //! cargo bench -- wide PATH/TO/REPO    every command, on a clone of that repository
+//! cargo bench -- mission [PROJECT…]   a whole mission on cargo, node, python or PATH/TO/CRATE
+//! cargo bench -- night [PROJECT…]     the launch of a second mission on the same
 //! ```
 
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
+mod building;
 mod fixture;
 mod landing;
 mod launching;
@@ -29,10 +32,11 @@ const COMPARISONS: [(&str, fn()); 7] = [
 fn main() {
     let arguments = std::env::args().skip(1);
     let names: Vec<_> = arguments.filter(|name| !name.starts_with('-')).collect();
-    if let [mode, rest @ ..] = names.as_slice()
-        && mode == "wide"
-    {
-        return wide::run(rest);
+    match names.split_first() {
+        Some((mode, rest)) if mode == "wide" => return wide::run(rest),
+        Some((mode, rest)) if mode == "mission" => return building::mission(rest),
+        Some((mode, rest)) if mode == "night" => return building::second_night(rest),
+        _ => {}
     }
     for peer in ["wt", "workmux"]
         .into_iter()

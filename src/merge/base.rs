@@ -96,6 +96,8 @@ impl Queue<'_> {
         } else if !checked.longest.is_zero() {
             self.ledger.check_took = checked.longest;
         }
+        let cold = self.worktree.warm_store().cold_check_time();
+        self.ledger.check_took = self.ledger.check_took.max(cold);
         let mut run = BaseRun {
             byproducts: self.ledger.byproducts.clone(),
             contents: self.ledger.byproduct_contents.clone(),

@@ -9,7 +9,7 @@ use crate::model::Symptom;
 use crate::plan::Slug;
 use crate::state::Chain;
 use crate::store::digest;
-use crate::worktree::{Caches, CheckKind, Checked, Copies};
+use crate::worktree::{Caches, CheckKind, Checked, Copies, Warm};
 
 /// How many green results are remembered, and how many red ones.
 const CACHE_SIZE: usize = 300;
@@ -63,6 +63,7 @@ impl Queue<'_> {
                 self.worktree.note_flaky(&first);
                 self.worktree.note_base_flake(&seen)?;
                 self.ledger.flaky_base = true;
+                self.worktree.forget_warm_packages()?;
             }
         }
         // The gate compares each task's tests with those that ran on the base.
@@ -142,11 +143,25 @@ impl Queue<'_> {
         if commands.is_empty() && worktree.revision.config.setup.is_none() {
             return Ok(Checked::default());
         }
-        let is_warm = worktree.reset_to(trees.chain.after(count), caches)?;
-        if let Some(failure) = worktree.set_up(&trees.copies).await? {
+        let (is_warm, is_the_bases) = match count {
+            0 => worktree.reset_to_base(&trees.chain.base, caches)?,
+            _ => (worktree.reset_to(trees.chain.after(count), caches)?, false),
+        };
+        let warm = match (caches, run) {
+            // So no warm copy can be the reason that a tree is red.
+            (Caches::Drop, CheckKind::Retry) => Warm::Never,
+            (Caches::Drop, CheckKind::First) => Warm::Exact,
+            _ if count == 0 => Warm::Renew,
+            _ => Warm::Any,
+        };
+        if let Some(failure) = worktree.set_up_from(&trees.copies, warm).await? {
             return Ok(Checked::of_failed_setup(failure));
         }
+        let is_warm = is_warm || worktree.has_inexact_packages()?;
         let mut checked = worktree.check(commands, trees.limit, run).await?;
+        if is_the_bases {
+            worktree.keep_builds(&trees.copies, warm, checked.longest)?;
+        }
         if let (None, Some(command)) = (&checked.failure, commands.first()) {
             checked.failure = worktree.refuse_foreign_links(command)?;
         }

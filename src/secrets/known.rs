@@ -129,6 +129,13 @@ impl Secrets {
         self.variables.iter().any(|variable| variable == name)
     }
 
+    /// The name of a secret whose value is in `bytes`.
+    pub fn found_in(&self, bytes: &[u8]) -> Option<&str> {
+        let mut telling = self.values.iter().filter(|value| value.is_telling);
+        let found = telling.find(|it| memchr::memmem::find(bytes, it.text.as_bytes()).is_some());
+        found.map(|value| value.name.as_str())
+    }
+
     /// `text` with `[NAME]` in place of each value, and of what a cut at "…" has left of one.
     pub fn hide(&self, text: &str) -> String {
         let mut text = text.to_owned();

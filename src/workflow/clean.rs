@@ -5,6 +5,7 @@ use anyhow::Result;
 use crate::cleanup::{self, Removal, Removals, Saves};
 use crate::coordinator::stop::{end_session, stop};
 use crate::state::{Project, Snapshot};
+use crate::worktree::WarmStore;
 
 /// What the user has to agree to before `removals` are carried out, if anything.
 pub fn question(project: &Project, removals: &Removals) -> Result<Option<&'static str>> {
@@ -28,6 +29,9 @@ pub async fn carry_out(project: &Project, shown: &mut Removals, was_asked: bool)
         *shown = now;
     }
     let saves = cleanup::clean(project, shown, &lock).await?;
+    if shown.retires {
+        WarmStore::of(&project.folders).remove()?;
+    }
     if shown.ends_queue {
         end_session(project)?;
     }

@@ -11,8 +11,8 @@ use std::time::SystemTime;
 use anyhow::Result;
 use walkdir::{DirEntry, WalkDir};
 
-use super::manifests::is_manifest;
-use super::{Progress, Worktree};
+use super::manifests::{is_manifest, reads_only_manifests};
+use super::{Progress, SetUp, Worktree};
 use crate::git::{Change, ChangeKind, Oid};
 use crate::store::remove_trees;
 
@@ -26,7 +26,7 @@ const SOUND: &[&str] = &[".gradle", ".turbo", ".yarn", ".pnpm-store"];
 const SOUND_TAGGED: &[&str] = &[".mypy_cache", ".ruff_cache"];
 
 /// The files by which the build folders of Cargo and SwiftPM are known. Both are sound.
-const CARGO_MARK: &str = ".rustc_info.json";
+pub(super) const CARGO_MARK: &str = ".rustc_info.json";
 const SWIFT_MARK: &str = "workspace-state.json";
 
 /// Any tool or script may keep its cache under these names.
@@ -85,8 +85,20 @@ impl Worktree<'_> {
         };
         self.progress().update(|progress| {
             (progress.caches_of, progress.failed_run) = (Some(commit.clone()), None);
+            progress.has_only_built_the_base = false;
         })?;
-        Ok(has_caches || self.progress().read_or_default()?.set_up.is_some())
+        let set_up = self.progress().read_or_default()?.set_up;
+        Ok(has_caches || set_up.is_some() && caches != Caches::Drop)
+    }
+
+    /// Like [`Self::reset_to`]. It also returns whether only the base has built what stays.
+    pub fn reset_to_base(&self, base: &Oid, caches: Caches) -> Result<(bool, bool)> {
+        let was_the_bases = self.progress().read_or_default()?.has_only_built_the_base;
+        let is_warm = self.reset_to(base, caches)?;
+        let is_the_bases = was_the_bases || !is_warm;
+        self.progress()
+            .update(|progress| progress.has_only_built_the_base = is_the_bases)?;
+        Ok((is_warm, is_the_bases))
     }
 
     fn reset_in_place(&self, commit: &Oid, caches: Caches) -> Result<bool> {
@@ -140,10 +152,14 @@ impl Worktree<'_> {
         let config = &self.revision.config;
         let has_services = config.teardown.is_some() || !config.env.is_empty();
         let is_setups = |path: &String| self.is_cache(path) && known.made_by_setup.contains(path);
+        // Another run of such a `setup` would do nothing else, whatever the tree.
+        let changes_nothing_here = |set_up: &SetUp| {
+            known.made_by_setup.is_empty() && reads_only_manifests(&set_up.command)
+        };
         if known.set_up.as_ref().is_some_and(|set_up| {
             set_up.has_output
                 || has_other_packages
-                || caches == Caches::Drop
+                || caches == Caches::Drop && !changes_nothing_here(set_up)
                 || is_from_the_start && has_services
                 || unwanted.iter().chain(&inner).chain(&cargos).any(is_setups)
         }) {

@@ -23,6 +23,19 @@ const CACHES: &[(&str, &str, &str, &[&str])] = &[
     ("uv", "XDG_DATA_HOME", ".local/share", &["uv/python"]),
     ("go", "GOPATH", "go", &["pkg"]),
     ("mvn", "MAVEN_USER_HOME", ".m2", &["repository"]),
+    ("gradle", "GRADLE_USER_HOME", ".gradle", GRADLE),
+    ("./gradlew", "GRADLE_USER_HOME", ".gradle", GRADLE),
+];
+
+/// Gradle does not start without these. Its `init.d` and `gradle.properties` stay closed.
+const GRADLE: &[&str] = &[
+    ".tmp",
+    "caches",
+    "daemon",
+    "native",
+    "notifications",
+    "workers",
+    "wrapper/dists",
 ];
 
 /// Variables that name a cache or temp folder outright.

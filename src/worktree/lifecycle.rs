@@ -1,6 +1,6 @@
 //! Makes a worktree, takes one over after a kill, and removes one.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use walkdir::WalkDir;
@@ -163,6 +163,12 @@ impl Worktree<'_> {
         self.progress().update(|progress| progress.ready = true)
     }
 
+    /// Where a warm copy is written before it moves in, on the worktree's file system.
+    pub(super) fn unfinished_copy(&self) -> PathBuf {
+        let name = format!("_warming-{}", self.name);
+        self.revision.layout.worktree(&name)
+    }
+
     fn remove_folder(&self) -> Result<()> {
         remove_trees(&[self.path()]).or_else(|error| self.move_folder_aside(&error))
     }
@@ -187,6 +193,7 @@ impl Worktree<'_> {
         for worktree in worktrees {
             if worktree.progress().read()?.is_some() {
                 worktree.tear_down().await?;
+                remove_trees(&[&worktree.unfinished_copy()])?;
                 // From here on, what is left of the folder counts as an unfinished checkout.
                 worktree.progress().write(&Progress::default())?;
                 ours.push((worktree, worktree.entry()));

@@ -32,6 +32,7 @@ mod setup;
 mod sharing;
 mod stash;
 mod unfenceable;
+mod warm;
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
@@ -60,6 +61,7 @@ pub use places::room_for_workers;
 pub use ports::Ports;
 pub use repository::{Repository, place_for_worktrees};
 pub use runs::CheckRun;
+pub use warm::{Warm, WarmStore};
 
 use crate::git::{Git, Oid};
 use crate::model::{BaseRun, Record, Recorder, Revision};
@@ -95,6 +97,8 @@ struct Progress {
     packages_of: Option<Oid>,
     /// The commit that the worktree was last reset to, and so the one that its caches are of.
     caches_of: Option<Oid>,
+    /// No other tree than the base has left anything here, so what was built may be shared.
+    has_only_built_the_base: bool,
     /// When the last check began, unless it has passed.
     failed_run: Option<SystemTime>,
     /// When `setup` last ended.
@@ -115,6 +119,9 @@ struct SetUp {
     command: String,
     /// `setup` made files besides caches, which may be built from the sources.
     has_output: bool,
+    /// Packages came from a warm copy, and a fresh clone might get others.
+    #[serde(default)]
+    is_inexact: bool,
 }
 
 /// Whoever a worktree is made for: a mission, one of its attempts, or a job.
@@ -238,6 +245,7 @@ impl<'a> Worktree<'a> {
             env.set(name, value);
         }
         self.redirect_installs(&mut env)?;
+        warm::ask_for_copies(&mut env, path);
         let wanted = revision.config.fence;
         let mut fence =
             wanted.then(|| fence::outside_the_project(&revision.config, &env, checkout));

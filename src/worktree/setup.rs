@@ -8,7 +8,8 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use walkdir::{DirEntry, WalkDir};
 
-use super::manifests::{is_manifest, is_schema};
+use super::manifests::{is_manifest, is_named_in, is_schema, may_list_packages};
+use super::warm::{Warm, builds_with_cargo, undo_hard_links};
 use super::{Copied, Copies, Progress, SetUp, Worktree, caches};
 use crate::git::{Oid, PathStatus, StatusKind};
 use crate::model::EventKind;
@@ -82,6 +83,25 @@ impl Worktree<'_> {
 
     /// Applies `copy`, and runs `setup` unless its last run still holds. Returns a failed run.
     pub async fn set_up(&self, copies: &Copies) -> Result<Option<Ran>> {
+        self.set_up_from(copies, Warm::Any).await
+    }
+
+    /// Like [`Self::set_up`], with a choice of the warm copies.
+    pub async fn set_up_from(&self, copies: &Copies, warm: Warm) -> Result<Option<Ran>> {
+        let failure = self.copy_and_run_setup(copies, warm).await?;
+        if failure.is_none() {
+            self.add_warm_builds(warm);
+        }
+        Ok(failure)
+    }
+
+    /// Whether the packages may not be those that a fresh clone would get.
+    pub fn has_inexact_packages(&self) -> Result<bool> {
+        let set_up = self.progress().read_or_default()?.set_up;
+        Ok(set_up.is_some_and(|set_up| set_up.is_inexact))
+    }
+
+    async fn copy_and_run_setup(&self, copies: &Copies, warm: Warm) -> Result<Option<Ran>> {
         if copies.copy_to(self.path())? && !self.is_tasks() {
             let failure = self.redirect_links(&self.git.status_by_folder()?, "copy")?;
             if failure.is_some() {
@@ -118,11 +138,17 @@ impl Worktree<'_> {
         })?;
         self.recorder
             .note(EventKind::Preparing, format!("setup: {command}"));
-        let ran = self.shell(command, self.check_time()?).await?;
+        if builds_with_cargo(command) {
+            self.add_warm_builds(warm);
+        }
+        let rest = self.install_warm(command, warm).await;
+        let mut ran = self.shell(&rest.command, self.check_time()?).await?;
         if !ran.passed() {
+            ran.command = command.clone();
             return Ok(Some(ran));
         }
         let made = self.git.status_by_folder()?;
+        undo_hard_links(command, self.path(), &made)?;
         if let Some(failure) = self.redirect_links(&made, command)? {
             return Ok(Some(failure));
         }
@@ -134,6 +160,7 @@ impl Worktree<'_> {
                 it.kind == StatusKind::Changed
                     || !(self.is_cache(&it.path) || copies.covers(&it.path))
             }) || !self.holds_work() && self.has_empty_folder(&made)?,
+            is_inexact: !rest.is_exact,
             command: command.clone(),
             commit,
         };
@@ -162,7 +189,10 @@ impl Worktree<'_> {
             return Ok(false);
         };
         let matters = |path: &str| {
-            is_manifest(path) || is_schema(path) || config.is_shared(path) || command.contains(path)
+            is_manifest(path)
+                || is_schema(path)
+                || is_named_in(command, path)
+                || config.is_shared(path) && may_list_packages(path)
         };
         Ok(match &known.set_up {
             Some(last) if last.command == *command => {

@@ -9,6 +9,8 @@ mod dependencies;
 mod examples;
 mod postgres;
 mod services;
+mod warm_builds;
+mod warm_packages;
 
 use std::path::{Path, PathBuf};
 
