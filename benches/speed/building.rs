@@ -125,7 +125,8 @@ impl Project {
             "true" => format!("check: {}", self.check),
             setup => format!("setup: {setup}\ncheck: {}", self.check),
         };
-        let own_files = |slug: &String| task(slug).create(&format!("*/{{test_,}}{slug}.*"));
+        let own_files =
+            |slug: &String| task(slug).create(&format!("{{src/,test/,tests/test_}}{slug}.*"));
         plan(sb, &config, agent, slugs.iter().map(own_files));
     }
 

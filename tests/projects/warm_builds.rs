@@ -133,7 +133,7 @@ fn one_build_serves_the_gate_the_landing_and_the_next_mission() {
     sb.agent("a", &[&work]);
     sb.run_to_end();
     sb.merge();
-    assert!(sb.worktree("_proof1").exists("target"));
+    assert!(sb.exists("../repo.worktrees/_proof1/target"));
     assert!(sb.noted("broke_in").is_empty());
 
     // A kill has left half a copy in the store, and half of one beside the next worktree.

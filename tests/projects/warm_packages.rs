@@ -115,22 +115,20 @@ fn a_virtualenv_is_each_worktrees_own_and_holds_its_own_code() {
         "setup: python3 -m venv .venv && .venv/bin/python -m pip install -q -r requirements.txt .
 check: .venv/bin/python -c 'import app, iniconfig'",
     );
-    sb.plan([task("a").modify("src/"), task("b").needs("a")]);
-    sb.agent("a", &["git mv src/old.py src/new.py; commit; promise"]);
+    // The task has renamed a file by the time that its worktree is first set up.
+    let hook = r#"case $PWD in */a) git mv src/old.py src/new.py ;; esac"#;
+    sb.write_script(".git/hooks/post-checkout", hook);
+    sb.plan([task("a").modify("src/")]);
     let look = r#". .venv/bin/activate; note seen "$VIRTUAL_ENV"; note seen "$(head -1 .venv/bin/pip)"
         note seen "$(cd .venv/lib/*/site-packages/app && echo *.py)"; give_up Done"#;
-    sb.agent("b", &[look]);
+    sb.agent("a", &[look]);
     sb.run_to_failure();
-    let venv = sb.worktree("b").path(".venv").canonicalize().unwrap();
+    let venv = sb.worktree("a").path(".venv").canonicalize().unwrap();
     let seen = sb.noted("seen");
     assert_eq!(seen[0], venv.to_str().unwrap());
     assert_has(&seen[1], &format!("#!{}/bin/python", venv.display()));
     assert_eq!(seen[2], "new.py");
-    // No file pins iniconfig, so the run from scratch asks the index again.
-    assert_eq!(
-        callers(&sb, "python3", "-m venv .venv"),
-        ["_queue", "_queue"]
-    );
+    assert_eq!(callers(&sb, "python3", "-m venv .venv"), ["_queue"]);
 }
 
 #[test]

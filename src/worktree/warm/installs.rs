@@ -78,12 +78,7 @@ impl Worktree<'_> {
     /// Returns whether the result is exact, or `None` if the install is left to `setup`.
     async fn install(&self, step: &Step, recipe: &Recipe, warm: Warm) -> Result<Option<bool>> {
         let (installer, folder) = (&recipe.installer, Path::new(&step.folder));
-        let fits = |copy: &WarmCopy| {
-            let mission = copy.only_for.as_ref();
-            copy.key == recipe.key
-                && copy.is_young_enough(warm)
-                && mission.is_none_or(|id| *id == self.revision.layout.id && warm != Warm::Exact)
-        };
+        let fits = |copy: &WarmCopy| copy.fits(&recipe.key, &self.revision.layout.id, warm);
         let copy = self.warm_store().find(recipe.tool, folder).filter(fits);
         if copy.is_none() && warm != Warm::Renew
             || warm == Warm::Exact && !installer.is_rest_exact()

@@ -247,3 +247,44 @@ impl Installer for Pip {
         true
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Whether a virtualenv with `some_lib` is pinned, or `None` if it gets no copy at all.
+    fn is_pinned_by(requirements: &str) -> Option<bool> {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path();
+        let package = root.join(".venv/lib/python3/site-packages/some_lib-1.dist-info");
+        fs_err::create_dir_all(package).unwrap();
+        fs_err::write(root.join("all.txt"), requirements).unwrap();
+        fs_err::write(root.join("more.txt"), "Some-Lib==1").unwrap();
+        let mut pip = Pip {
+            venv: ".venv".into(),
+            ..Pip::default()
+        };
+        pip.read(root, root, &["-r", "all.txt"])?;
+        Some(pip.is_pinned(root))
+    }
+
+    #[test]
+    fn only_packages_from_an_index_are_copied_and_only_pinned_ones_last() {
+        for (requirements, expected) in [
+            ("some.lib[x]==1 \\\n --hash=sha256:a # via b", Some(true)),
+            ("-r more.txt\n-e .", Some(true)),
+            ("some-lib>=1", Some(false)),
+            ("some-lib==1.*", Some(false)),
+            ("other==1", Some(false)),
+            ("-c more.txt", Some(false)),
+            ("-e ./vendor/lib", None),
+            ("-e vendor", None),
+            ("some_lib-1-py3-none-any.whl", None),
+            ("some-lib @ git+https://example.com/lib", None),
+            ("-f wheels", None),
+            ("-r all.txt", None),
+        ] {
+            assert_eq!(is_pinned_by(requirements), expected, "{requirements}");
+        }
+    }
+}

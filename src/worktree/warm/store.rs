@@ -119,7 +119,15 @@ impl WarmCopy {
         }
     }
 
-    pub fn is_young_enough(&self, warm: Warm) -> bool {
+    /// Whether the `mission` of this id may start from the copy, for a tree with this `key`.
+    pub fn fits(&self, key: &str, mission: &str, warm: Warm) -> bool {
+        let is_current = |id: &String| id == mission && warm != Warm::Exact;
+        self.key == key
+            && self.is_young_enough(warm)
+            && self.only_for.as_ref().is_none_or(is_current)
+    }
+
+    fn is_young_enough(&self, warm: Warm) -> bool {
         self.built_at.elapsed().is_ok_and(|age| match warm {
             Warm::Renew => age < RENEWAL_AGE,
             Warm::Any | Warm::Exact => age < RENEWAL_AGE * 2,
@@ -289,4 +297,26 @@ fn copy_file(file: &KeptFile, from: &Path, to: &Path, paths: Option<(&str, &str)
         fs_err::write(to, fs_err::read_to_string(to)?.replace(old, new))?;
     }
     Ok(File::open(to)?.set_modified(file.modified)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_old_or_unpinned_copy_has_fewer_uses() {
+        let uses = |copy: &WarmCopy, mission| {
+            let all = [Warm::Renew, Warm::Any, Warm::Exact, Warm::Never];
+            all.map(|warm| copy.fits("key", mission, warm))
+        };
+        let mut copy = WarmCopy::new("pip", Path::new(""), "key".into(), "/tree");
+        assert_eq!(uses(&copy, "next"), [true, true, true, false]);
+        copy.only_for = Some("this".into());
+        assert_eq!(uses(&copy, "this"), [true, true, false, false]);
+        assert_eq!(uses(&copy, "next"), [false; 4]);
+        copy.built_at -= RENEWAL_AGE;
+        assert_eq!(uses(&copy, "this"), [false, true, false, false]);
+        copy.built_at -= RENEWAL_AGE;
+        assert_eq!(uses(&copy, "this"), [false; 4]);
+    }
 }
