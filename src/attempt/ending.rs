@@ -38,7 +38,9 @@ impl Attempt<'_> {
     fn needs_the_user(&self, reason: &str) -> bool {
         let declared = self.assignment().revision.declared_secrets();
         let is_missing = |name: &str| {
-            let is_secret = declared.iter().any(|it| it == name) || is_secret_variable(name);
+            // In a complaint about the scope, a name such as `CACHE_KEY` is one from the code.
+            let is_secret = declared.iter().any(|it| it == name)
+                || is_secret_variable(name) && !reason.contains("scope");
             is_secret && self.repository.env.get(name).is_none_or(str::is_empty)
         };
         let mut words = reason.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');

@@ -134,7 +134,8 @@ pub fn handover(commits: &[Commit], record: &Record) -> Result<String> {
 pub fn fresh_start(commits: &[Commit], origin: &Oid, record: &Record) -> Result<String> {
     Ok(format!(
         "You make a fresh attempt at this task. Your instructions say why the earlier one ended. \
-         Whatever work it left is in the worktree: see `git status` and `git diff {origin}`. Judge \
+         Whatever work it left is in the worktree: see `git status` and `git diff {origin}`. \
+         Attempts that competed left theirs on the branches that your instructions name. Judge \
          that first. Build on it if it is sound. If not, start clean with \
          `git reset --hard {origin} && git clean -fd`, which loses nothing, since swarm has saved it.\n{}",
         earlier_work(commits, record)?

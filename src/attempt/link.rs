@@ -20,8 +20,6 @@ pub struct Assignment {
     pub task: Task,
     pub revision: Rc<Revision>,
     pub brief: Brief,
-    /// Of every task, for the worker to look up.
-    pub specs: BTreeMap<Slug, String>,
     /// The paths that the task has claimed. A folder ends in `/`.
     pub claimed: Vec<String>,
     pub base_run: Rc<BaseRun>,

@@ -1,6 +1,7 @@
 //! Gets a task's worktree ready: its branch, the work of its needs, its brief and its packages.
 
 use anyhow::Result;
+use fs_err::os::unix::fs::symlink;
 
 use super::{Attempt, Input};
 use crate::error::Problem;
@@ -50,14 +51,15 @@ impl Attempt<'_> {
     fn write_brief(&self, worktree: &Worktree) -> Result<()> {
         let (folder, assignment) = (worktree.path().join(BRIEF_FOLDER), self.assignment());
         optional(fs_err::remove_dir_all(&folder))?;
-        fs_err::create_dir_all(folder.join("specs"))?;
+        fs_err::create_dir_all(&folder)?;
         fs_err::write(folder.join(".gitignore"), "*\n")?;
         fs_err::write(folder.join("PROMPT.md"), &assignment.brief.prompt)?;
         fs_err::write(folder.join("AGENT.md"), &assignment.brief.context)?;
-        for (slug, spec) in &assignment.specs {
-            fs_err::write(folder.join(format!("specs/{slug}.md")), spec)?;
-        }
-        Ok(())
+        // Copies would grow with the square of the plan.
+        Ok(symlink(
+            self.repository.folders.specs(),
+            folder.join("specs"),
+        )?)
     }
 }
 

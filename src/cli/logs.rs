@@ -45,10 +45,13 @@ pub struct Args {
 
 pub fn run(context: &Context, args: &Args) -> Result<()> {
     let project = context.project()?;
-    project.mission()?;
+    let mission = project.mission()?;
     let name = args.slug.as_deref().unwrap_or(QUEUE);
     let is_a_task = args.slug.is_some() && ![FOLLOW_UP, qa::NAME].contains(&name);
-    let slug = is_a_task.then(|| project.slug(name)).transpose()?;
+    let slug = match mission.find_dropped(name) {
+        Some(dropped) => Some(dropped.clone()),
+        None => is_a_task.then(|| project.slug(name)).transpose()?,
+    };
     let mut log = project.files.transcript(name).follow()?;
     let mut events = VecDeque::from_iter(&mut log);
     if events.is_empty() && !args.follow {

@@ -21,7 +21,7 @@ use crate::plan::{Plan, Slug, Task};
 use crate::runner;
 use crate::secrets::CopiedFile;
 use crate::spec::Inputs;
-use crate::state::{Mission, Project, Snapshot, State};
+use crate::state::{Mission, Project, Snapshot, State, is_undecided};
 use crate::store::{make_private_dir, optional};
 use crate::text;
 use crate::worktree::Copies;
@@ -213,9 +213,8 @@ fn store_brief(
     is_changed: bool,
     stays_stopped: bool,
 ) -> Result<()> {
-    let file = project.files.brief(slug);
-    let stored = file.read()?.unwrap_or_default();
     if is_changed {
+        let stored = project.files.brief(slug).read_or_default()?;
         let old = BTreeSet::from_iter(stored.spec.lines());
         let new = Vec::from_iter(brief.spec.lines().filter(|line| !old.contains(line)));
         let mut news = "I have changed your task. Read it again in .swarm/brief/PROMPT.md, and \
@@ -230,10 +229,13 @@ fn store_brief(
         // The worker must find the new spec. A launch that dies before the message is posted finds
         // the change again, by the old digest.
         let edits = stored.edits.clone();
-        file.write(&Brief {
-            edits,
-            ..brief.clone()
-        })?;
+        project.files.store_brief(
+            slug,
+            &Brief {
+                edits,
+                ..brief.clone()
+            },
+        )?;
         if stays_stopped {
             // In the inbox, the message would start the task.
             let _idle = project.files.task_lock(slug.as_str()).take()?;
@@ -244,10 +246,7 @@ fn store_brief(
             project.files.inbox(slug).post(&Order::Message(news))?;
         }
     }
-    match stored == *brief {
-        true => Ok(()),
-        false => file.write(brief),
-    }
+    project.files.store_brief(slug, brief)
 }
 
 /// A promise or a verdict speaks only for the task as it was. A message takes it back to work.
@@ -315,6 +314,15 @@ fn freeze(
         .collect();
     chosen.extend(options.only.iter().map(Slug::task));
     let mut rounds = BTreeMap::new();
+    for task in plan.tasks.iter().filter(|task| !task.attempts.is_empty()) {
+        let was = earlier.and_then(|earlier| earlier.worker(&task.slug));
+        if was.is_some_and(|(was, it)| was.attempts.is_empty() && !is_undecided(task, &it.record)) {
+            remarks.warnings.push(format!(
+                "{} has begun already, so one worker carries on. For attempts that compete, give it a new slug",
+                task.slug
+            ));
+        }
+    }
     for Task { slug, .. } in plan.with_attempts() {
         let is_running = earlier
             .and_then(|earlier| earlier.task(slug))

@@ -49,20 +49,36 @@ impl Run<'_> {
             digest: String::new(),
             plan,
         };
-        for task in inputs
-            .plan
-            .tasks
-            .iter()
-            .filter(|it| edit.touches(it.slug.as_str()))
-        {
-            for (slug, brief) in spec::render(project, &inputs, Some(&task.slug))?.briefs {
-                files.brief(&slug).write(&brief)?;
+        let stored = |slug| files.brief(slug).read_or_default();
+        let any_brief = old.plan.tasks.first().map(|task| stored(&task.slug));
+        let context = any_brief.transpose()?.unwrap_or_default().context;
+        for task in (inputs.plan.tasks.iter()).filter(|it| edit.touches(it.slug.as_str())) {
+            spec::render(project, &inputs, Some(&task.slug))?;
+            let launched = (context.as_str(), &stored(&task.slug)?);
+            for (slug, brief) in spec::briefs_as_launched(project, &inputs, task, launched)? {
+                files.store_brief(&slug, &brief)?;
+            }
+            if old.plan.task(&task.slug).is_none() {
+                self.pass_on_users_words(&task.slug)?;
             }
         }
         files.mission().write(&self.with_plan(&old, inputs.plan))?;
         self.finish(|follow_ups| {
             follow_ups.edit = None;
             (follow_ups.unwritten_edits).extend(unwritten.map(|why| (old.launch, why)));
+        })
+    }
+
+    /// What the user has told a stuck task holds for each task that comes of it.
+    fn pass_on_users_words(&self, new: &Slug) -> Result<()> {
+        let replans = &self.snapshot.follow_ups.replans;
+        let Some(replan) = replans.last().filter(|it| it.added.contains(new)) else {
+            return Ok(());
+        };
+        let (files, messages) = (&self.project.files, self.users_words(&replan.slug)?);
+        let _lock = files.task_lock(new.as_str()).take()?;
+        files.record(new).update(|record| {
+            (record.messages_read, record.messages) = (messages.len(), messages);
         })
     }
 

@@ -21,6 +21,7 @@ use jiff::Timestamp;
 pub use new_plan::{NewPlan, StuckTask};
 pub use winner::take_instead;
 
+use crate::attempt::Order;
 use crate::error::describe;
 use crate::model::{EventKind, FOLLOW_UP, Recorder};
 use crate::runner;
@@ -76,7 +77,7 @@ struct Run<'a> {
 
 /// Why a run does not go on.
 enum Interruption {
-    /// The next launch finds the follow-up due again.
+    /// By the user. The next launch finds the follow-up due again, if it still is.
     Stopped,
     /// The mission's time is up. It holds the reason.
     Late(String),
@@ -103,12 +104,32 @@ impl Run<'_> {
         }
     }
 
+    /// Whether the user has stopped the task that this run is for, or has sent it back to work.
+    fn is_overtaken(&self) -> Result<bool> {
+        let current = self.snapshot.follow_ups.current.as_ref();
+        let Some(FollowUp::Choose(slug) | FollowUp::Replan(slug)) = current.map(|it| &it.follow_up)
+        else {
+            return Ok(false);
+        };
+        let (files, before) = (&self.project.files, self.snapshot.task(slug));
+        let (orders, record) = (
+            files.inbox(slug).read()?,
+            files.record(slug).read_or_default()?,
+        );
+        Ok(orders.iter().any(|(_, it)| matches!(it, Order::Message(_)))
+            || before.is_some_and(|before| before.record.phase != record.phase))
+    }
+
     /// Meanwhile it starts a coordinator again if that dies, since no supervisor may be left to.
     async fn interruption(&self) -> Result<Interruption> {
         let project = self.project;
         loop {
             let mission = project.mission()?;
             if mission.stopped {
+                return Ok(Interruption::Stopped);
+            }
+            if self.is_overtaken()? {
+                self.finish(|_| {})?;
                 return Ok(Interruption::Stopped);
             }
             if mission.deadline.is_some_and(|it| it <= Timestamp::now())

@@ -70,8 +70,6 @@ impl StuckTask<'_> {
             .join(" ")
             .trim()
             .to_owned();
-        // Other tasks stay as they are, whatever the answer makes of them.
-        tasks.retain(|it| it.slug == stuck.slug.as_str() || plan.find(&it.slug).is_err());
         if tasks.is_empty() {
             ensure!(
                 !reason.is_empty(),
@@ -83,6 +81,13 @@ impl StuckTask<'_> {
                 account,
             });
         }
+        // Other tasks stay as they are, whatever the answer makes of them.
+        tasks.retain(|it| it.slug == stuck.slug.as_str() || plan.find(&it.slug).is_err());
+        ensure!(
+            !tasks.is_empty(),
+            "other tasks stay as they are: give those that take the place of {}",
+            stuck.slug
+        );
         ensure!(tasks.len() <= MOST_TASKS, "give at most {MOST_TASKS} tasks");
         self.carry_over(&mut tasks);
         self.require_promises(&tasks)?;
@@ -120,8 +125,7 @@ impl StuckTask<'_> {
             task.fixes_base = stuck.fixes_base && task.slug == stuck.slug;
             add_missing(&mut task.needs, &stuck.needs);
             add_missing(&mut task.scope.never, &stuck.scope.never);
-            let criteria = self.task.criteria().iter();
-            if self.task.new_tests && criteria.clone().any(|it| holds(task, it)) {
+            if self.task.new_tests {
                 task.new_tests = Some(true);
             }
         }

@@ -122,6 +122,16 @@ impl Run<'_> {
             .await
     }
 
+    /// The user's own lines in the task's spec, and their messages to it.
+    pub(super) fn users_words(&self, slug: &Slug) -> Result<Vec<String>> {
+        let files = &self.project.files;
+        let added = files.brief(slug).read_or_default()?.added_lines();
+        let added =
+            (!added.is_empty()).then(|| format!("I added this to the spec of {slug}:\n{added}"));
+        let messages = files.record(slug).read_or_default()?.messages;
+        Ok(added.into_iter().chain(messages).collect())
+    }
+
     /// Renders `replan.md`. `docs/templates.md` lists the values that it can use.
     fn brief(&self, task: &Task, status: &TaskStatus, has_worktree: bool) -> Result<String> {
         let (snapshot, record) = (&self.snapshot, &status.record);
@@ -163,7 +173,7 @@ impl Run<'_> {
             "shared": Vec::from_iter(shared),
             "protect": Vec::from_iter(mission.config.protect.iter().map(Pattern::to_string)),
             "attempts": Vec::from_iter(dead_ends.map(account_of)),
-            "messages": record.messages,
+            "messages": self.users_words(&task.slug)?,
             "earlier_plans": Vec::from_iter(earlier.map(|it| format!("{}: {}", it.slug, it.account))),
             "others": Vec::from_iter(others),
         });

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use crate::attempt::{account_of, foreign_branch};
+use crate::attempt::{Order, account_of, foreign_branch};
 use crate::error::Problem;
 use crate::git::{Oid, RefEdit, branch_ref};
 use crate::model::{DeadEnd, EventKind, Phase, Record};
@@ -51,6 +51,7 @@ pub fn take_instead(project: &Project, attempt: &Slug) -> Result<()> {
         let problem = Problem::refused(format!("{slug} is merged already"));
         return Err(problem.hint("take that back first: swarm undo").into());
     }
+    refuse_if_outdated(project, &snapshot, task, attempt)?;
     let earlier = snapshot.follow_ups.choices.get(&slug);
     let earlier = earlier.filter(|it| it.winner != *attempt).map(|it| {
         format!(
@@ -68,6 +69,42 @@ pub fn take_instead(project: &Project, attempt: &Slug) -> Result<()> {
     adopt(project, &snapshot, task, choice)?;
     files.coordinator_pipe().wake();
     Ok(())
+}
+
+/// A verdict speaks only for the task as it was. The task's worker hears of each change to its
+/// spec by a message, and an attempt that has lost does not.
+fn refuse_if_outdated(
+    project: &Project,
+    snapshot: &Snapshot,
+    task: &TaskStatus,
+    attempt: &Slug,
+) -> Result<()> {
+    let record = snapshot.task(attempt).map(|it| &it.record);
+    let Some((record, verdict)) = record.zip(record.and_then(Record::verdict)) else {
+        return Ok(());
+    };
+    let slug = &task.slug;
+    let winner = snapshot.follow_ups.choices.get(slug);
+    let winner = winner.and_then(|it| snapshot.task(&it.winner));
+    let is_known = |text| {
+        record.messages.contains(text) || winner.is_some_and(|it| it.record.messages.contains(text))
+    };
+    let has_news = !task.record.messages.iter().all(is_known)
+        || (task.orders.iter()).any(|order| matches!(order, Order::Message(_)));
+    let (branch, claimed) = (
+        snapshot.branch(project, attempt)?,
+        project.claimed_by(attempt)?,
+    );
+    let cause = match branch.inspect(&verdict.commit, &claimed, &snapshot.ledger.byproducts)? {
+        Err(refusal) => format!("{attempt} no longer passes the gate: {refusal}"),
+        Ok(_) if has_news => format!("you have changed {slug} since {attempt} passed the gate"),
+        Ok(_) => return Ok(()),
+    };
+    let fix = format!(
+        "swarm send {slug} \"Take the approach on {}\"",
+        attempt.branch()
+    );
+    Err(Problem::refused(cause).hint(fix).into())
 }
 
 /// The write of the record decides. All before it can be done again, and a branch that is missing
@@ -155,7 +192,10 @@ fn save_earlier_work(worktree: &Worktree, branch: &str, tip: Option<&Oid>) -> Re
 fn fail(project: &Project, snapshot: &Snapshot, task: &TaskStatus) -> Result<()> {
     let (slug, attempts) = (&task.slug, &task.attempts);
     let recorder = project.recorder(slug.as_str(), |_| {})?;
-    let is_blocked = attempts.iter().all(|it| it.state == State::Blocked);
+    // What one attempt needs of the user, another would need too.
+    let is_asking = |it: &&TaskStatus| it.state == State::Blocked && !it.record.is_at_a_dead_end;
+    let asking = attempts.iter().find(is_asking);
+    let is_blocked = asking.is_some() || !attempts.iter().any(|it| it.state == State::Failed);
     let share = 6000 / attempts.len().max(1);
     let endings = attempts.iter().map(|it| {
         let dead_end = it
@@ -167,9 +207,9 @@ fn fail(project: &Project, snapshot: &Snapshot, task: &TaskStatus) -> Result<()>
         let ending = text::ends(ending.as_deref().unwrap_or_default(), share).into_owned();
         format!("\nOn {}: {ending}", it.slug.branch())
     });
-    let first = attempts
-        .iter()
-        .find_map(|it| it.reason.as_deref()?.lines().next());
+    let ended = attempts.iter().filter(|it| it.state != State::Stopped);
+    let first =
+        (asking.into_iter().chain(ended)).find_map(|it| it.reason.as_deref()?.lines().next());
     let reason = recorder.clean(&format!(
         "none of its {} attempts passed: {}{}",
         attempts.len(),
@@ -184,7 +224,8 @@ fn fail(project: &Project, snapshot: &Snapshot, task: &TaskStatus) -> Result<()>
         .copied()
         .unwrap_or_default();
     record.starts += 1;
-    record.is_at_a_dead_end = attempts.iter().any(|it| it.record.is_at_a_dead_end);
+    record.is_at_a_dead_end =
+        asking.is_none() && attempts.iter().any(|it| it.record.is_at_a_dead_end);
     record
         .dead_ends
         .extend(record.is_at_a_dead_end.then(|| DeadEnd {

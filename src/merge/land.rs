@@ -20,7 +20,12 @@ impl Queue<'_> {
     /// What [`Self::land`] would make of `candidates` now. The base stays where it is.
     pub async fn rehearse(&mut self, candidates: &[DoneTask]) -> Result<Chain> {
         let base = self.project.base_tip(&self.mission.base)?;
-        Ok(self.integrate(Caches::Drop, &base, candidates).await?.chain)
+        Ok(self.integrate_to_land(&base, candidates).await?.chain)
+    }
+
+    async fn integrate_to_land(&mut self, base: &Oid, tasks: &[DoneTask]) -> Result<Integration> {
+        let follow_ups = self.project.files.follow_ups().read_or_default()?;
+        self.integrate(Caches::Drop, &follow_ups, base, tasks).await
     }
 
     /// Lands as many of `candidates` as pass together on the base as it is now.
@@ -34,7 +39,7 @@ impl Queue<'_> {
         let (mut candidates, left_out) = (candidates.to_vec(), self.mission.left_out.clone());
         for _ in 0..ATTEMPTS {
             let base = project.base_tip(&branch)?;
-            let integration = self.integrate(Caches::Drop, &base, &candidates).await?;
+            let integration = self.integrate_to_land(&base, &candidates).await?;
             // The user may have stopped a task while the checks ran.
             let (now, count) = (project.mission()?, candidates.len());
             candidates.retain(|it| left_out.contains(&it.slug) || !now.left_out.contains(&it.slug));

@@ -29,7 +29,7 @@ pub use stage::{landing_request, staging_request};
 use crate::git::Oid;
 use crate::model::Layout;
 use crate::plan::Slug;
-use crate::state::{Chain, DoneTask, Ledger, Mission, Operation, Project, Snapshot};
+use crate::state::{Chain, DoneTask, FollowUps, Ledger, Mission, Operation, Project, Snapshot};
 use crate::store::Lock;
 use crate::text;
 use crate::worktree::{Caches, Combiner, Resources, Worktree};
@@ -125,10 +125,12 @@ impl<'a> Queue<'a> {
 
     /// Merges as many of `candidates` onto `base` as pass the checks together. Each comes after
     /// its needs. With [`Caches::Drop`] the tip has passed from scratch, so the base may move to it.
+    /// Of the candidates that `follow_ups` shows to be parts of one task, all go in or none does.
     /// An error means that the queue itself cannot go on.
     async fn integrate(
         &mut self,
         caches: Caches,
+        follow_ups: &FollowUps,
         base: &Oid,
         candidates: &[DoneTask],
     ) -> Result<Integration> {
@@ -138,6 +140,21 @@ impl<'a> Queue<'a> {
             let Integration { chain, left_out } = self
                 .build(base, candidates, known.as_ref(), red.clone())
                 .await?;
+            let is_out = |it: &&Slug| {
+                left_out
+                    .get(it)
+                    .is_some_and(|it| *it != LeftOut::AlreadyMerged)
+            };
+            let incomplete = chain.steps.iter().find_map(|step| {
+                let missing = follow_ups.other_parts(&step.slug).find(is_out)?;
+                Some((step.slug.clone(), LeftOut::HeldBy(missing.clone())))
+            });
+            if let Some(part) = incomplete {
+                // The part that is missing may only be so for a conflict with this one.
+                red.extend(left_out.into_iter().chain([part]));
+                known = Some(chain);
+                continue;
+            }
             let Some((slug, failure)) = self.culprit(&chain, caches).await? else {
                 return Ok(Integration { chain, left_out });
             };

@@ -6,7 +6,9 @@ use super::{Integration, LeftOut, Queue};
 use crate::error::describe;
 use crate::git::{Oid, RefEdit, branch_ref};
 use crate::model::{EventKind, Layout};
-use crate::state::{Clash, DoneTask, QaStanding, QueueFailure, Snapshot, State, TaskStatus};
+use crate::state::{
+    Clash, DoneTask, FollowUps, QaStanding, QueueFailure, Snapshot, State, TaskStatus,
+};
 use crate::store::digest;
 use crate::text;
 use crate::worktree::Caches;
@@ -125,7 +127,9 @@ impl Queue<'_> {
 
     async fn restage(&mut self, caches: Caches, base: &Oid, candidates: &[DoneTask]) -> Result<()> {
         self.mend()?;
-        let integration = self.integrate(caches, base, candidates).await?;
+        let integration = self
+            .integrate(caches, &FollowUps::default(), base, candidates)
+            .await?;
         let chain = &integration.chain;
         self.ledger.staging_is_warm = caches != Caches::Drop && {
             let trees = self.trees(chain, self.worktree.check_time()?)?;

@@ -99,6 +99,18 @@ pub struct Brief {
     /// The digest of the user's own edits in `spec`. Not in every stored brief.
     #[serde(default)]
     pub edits: Option<String>,
+    /// `spec` without the user's edits, if it has any.
+    #[serde(default)]
+    pub unedited: Option<String>,
+}
+
+impl Brief {
+    /// The lines that the user has added to the spec.
+    pub fn added_lines(&self) -> String {
+        let unedited = BTreeSet::from_iter(self.unedited.as_ref().unwrap_or(&self.spec).lines());
+        let added = self.spec.lines().filter(|line| !unedited.contains(line));
+        Vec::from_iter(added).join("\n")
+    }
 }
 
 /// What `setup` and the checks did on the untouched base.

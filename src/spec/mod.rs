@@ -20,7 +20,7 @@ use crate::plan::{Pattern, Plan, Slug, Source, Task};
 use crate::prompt::Templates;
 use crate::prompt::promise::Promise;
 use crate::state::Project;
-use crate::store::{digest, optional, rewrite};
+use crate::store::{digest, optional, write_if_changed};
 
 /// A spec names this many other tasks, so that specs do not grow with the square of the plan.
 const OTHERS_LISTED: usize = 30;
@@ -69,7 +69,7 @@ pub fn render(project: &Project, inputs: &Inputs, only: Option<&Slug>) -> Result
         .filter(|task| only.is_none_or(|only| task.slug == *only))
     {
         let slug = &task.slug;
-        let mut values = values(inputs, task);
+        let values = values(inputs, task);
         let fresh = templates.render("spec.md", &values)?;
         let name = format!(".swarm/specs/{slug}.md");
         // With other line ends, every line would count as edited.
@@ -80,18 +80,8 @@ pub fn render(project: &Project, inputs: &Inputs, only: Option<&Slug>) -> Result
         if spec != fresh {
             rendered.edited.push(slug.clone());
         }
-        values["spec"] = spec.trim_end().into();
-        values["context"] = context.trim().into();
-        for worker in task.with_attempts() {
-            values["branch"] = worker.slug.branch().into();
-            let brief = Brief {
-                edits: Some(digest_of_edits(&fresh, &spec)?),
-                spec: spec.clone(),
-                prompt: templates.render("prompt.md", &values)?,
-                context: context.clone(),
-            };
-            rendered.briefs.insert(worker.slug.clone(), brief);
-        }
+        let briefs = briefs(&templates, values, task, [&fresh, &spec, &context])?;
+        rendered.briefs.extend(briefs);
         fresh_specs.push((slug, fresh));
     }
     write_if_changed(&root.join(".swarm/prompts/.gitignore"), "*\n")?;
@@ -106,6 +96,46 @@ pub fn render(project: &Project, inputs: &Inputs, only: Option<&Slug>) -> Result
         write_if_changed(&project.files.rendered_spec(slug), &fresh)?;
     }
     Ok(rendered)
+}
+
+/// The briefs for a task that swarm itself has added or changed. They hold the `context` and the
+/// edits that were launched, in the task's `earlier` brief, and none that the user has made since.
+pub fn briefs_as_launched(
+    project: &Project,
+    inputs: &Inputs,
+    task: &Task,
+    (context, earlier): (&str, &Brief),
+) -> Result<BTreeMap<Slug, Brief>> {
+    let (templates, values) = (Templates::load(project.checkout()?)?, values(inputs, task));
+    let (fresh, unedited) = (
+        templates.render("spec.md", &values)?,
+        earlier.unedited.as_deref(),
+    );
+    let spec = keep_edits(unedited, unedited.and(Some(&earlier.spec)), &fresh)?;
+    briefs(&templates, values, task, [&fresh, &spec, context])
+}
+
+/// For a task and its competing attempts. `spec` is `fresh` with the user's edits.
+fn briefs(
+    templates: &Templates,
+    mut values: Value,
+    task: &Task,
+    [fresh, spec, context]: [&str; 3],
+) -> Result<BTreeMap<Slug, Brief>> {
+    values["spec"] = spec.trim_end().into();
+    values["context"] = context.trim().into();
+    let mut brief_of = |worker: &Task| {
+        values["branch"] = worker.slug.branch().into();
+        let brief = Brief {
+            edits: Some(digest_of_edits(fresh, spec)?),
+            unedited: (spec != fresh).then(|| fresh.into()),
+            spec: spec.into(),
+            prompt: templates.render("prompt.md", &values)?,
+            context: context.into(),
+        };
+        Ok((worker.slug.clone(), brief))
+    };
+    task.with_attempts().map(&mut brief_of).collect()
 }
 
 /// The user's edits and the plan's changes together. Where both changed a line, both versions stay.
@@ -137,18 +167,6 @@ fn digest_of_edits(fresh: &str, spec: &str) -> Result<String> {
         .symmetric_difference(&spec)
         .filter(|line| !line.trim().is_empty());
     digest(Vec::from_iter(edited.copied()).join("\n"))
-}
-
-fn write_if_changed(path: &Path, text: &str) -> Result<()> {
-    match optional(fs_err::read(path))? {
-        Some(old) if old == text.as_bytes() => Ok(()),
-        // The file may hold edits, which a crash in mid-write must not cost.
-        Some(_) => rewrite(path, text.as_bytes()),
-        None => {
-            fs_err::create_dir_all(path.parent().unwrap_or(path))?;
-            Ok(fs_err::write(path, text)?)
-        }
-    }
 }
 
 /// What the templates can use. `docs/templates.md` lists it.

@@ -34,7 +34,10 @@ pub(super) fn state_of(attempts: &[TaskStatus]) -> Option<(Awaits, State, Option
         let reason = format!("its attempts compete: {}", text::list(states, usize::MAX));
         return Some((Awaits::Attempts, State::Working, Some(reason)));
     }
-    if open.is_empty() && (has_one_done || attempts.iter().all(has_own_ending)) {
+    // The user may stop a slow attempt, so as not to wait for it.
+    let has_ended = |it: &TaskStatus| has_own_ending(it) || it.state == State::Stopped;
+    let have_failed = attempts.iter().all(has_ended) && attempts.iter().any(has_own_ending);
+    if open.is_empty() && (has_one_done || have_failed) {
         let reason = "waits for the choice among its attempts".into();
         return Some((Awaits::Choice, State::Pending, Some(reason)));
     }

@@ -5,13 +5,15 @@ use std::collections::BTreeSet;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
+
 use super::{Claims, FollowUps, Inbox, Journal, Ledger, Logins, Mission, Quotas};
 use crate::agent::Usage;
 use crate::gate::Evidence;
 use crate::model::{Brief, Event, FOLLOW_UP, QUEUE, Record};
 use crate::plan::Slug;
 use crate::process::Env;
-use crate::store::{JsonFile, LockFile, Log, Mailbox, WakePipe};
+use crate::store::{JsonFile, LockFile, Log, Mailbox, WakePipe, write_if_changed};
 use crate::worktree::Folders;
 
 /// These two add up to the cap on one task's logs.
@@ -53,6 +55,15 @@ impl Files {
 
     pub fn brief(&self, slug: &Slug) -> JsonFile<Brief> {
         JsonFile::new(self.mission_dir().join(format!("briefs/{slug}.json")))
+    }
+
+    /// Also renews the spec that the other workers can look up.
+    pub fn store_brief(&self, slug: &Slug, brief: &Brief) -> Result<()> {
+        write_if_changed(&self.spec(&slug.task()), &brief.spec)?;
+        match self.brief(slug).read()?.as_ref() == Some(brief) {
+            true => Ok(()),
+            false => self.brief(slug).write(brief),
+        }
     }
 
     /// The launching shell's environment. It is there only while the swarm runs.

@@ -117,6 +117,15 @@ impl FollowUps {
         adding.map_or(slug, |replan| &replan.origin)
     }
 
+    /// The tasks that new plans have made of the same task as `slug`. Only all of them together
+    /// meet its criteria, so swarm lands none without the others.
+    pub fn other_parts<'a>(&'a self, slug: &'a Slug) -> impl Iterator<Item = &'a Slug> {
+        let origin = self.origin_of(slug);
+        let replans = self.replans.iter().filter(move |it| it.origin == *origin);
+        let parts = std::iter::once(origin).chain(replans.flat_map(|it| &it.added));
+        parts.filter(move |part| *part != slug)
+    }
+
     /// Drops the edit that waits, and says so in the decision that led to it.
     pub fn give_up_edit(&mut self, reason: &str) {
         let reason = format!("the plan could not be changed: {reason}");

@@ -49,6 +49,10 @@ impl Mission {
     pub fn is_to_land(&self) -> bool {
         self.merge_at_end || self.is_awaited
     }
+
+    pub fn find_dropped(&self, name: &str) -> Option<&Slug> {
+        self.dropped.iter().find(|slug| slug.as_str() == name)
+    }
 }
 
 impl Deref for Mission {

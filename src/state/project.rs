@@ -18,6 +18,7 @@ use crate::plan::Slug;
 use crate::process::Env;
 use crate::secrets::Secrets;
 use crate::store::{optional, remove_trees};
+use crate::text;
 use crate::worktree::{Host, Repository, Resources};
 
 /// The inode and time of a file, which change when it is replaced.
@@ -139,7 +140,17 @@ impl Project {
 
     /// The task of the launched mission that the user calls `name`.
     pub fn slug(&self, name: &str) -> Result<Slug> {
-        Ok(self.mission()?.plan.find(name)?.slug.clone())
+        let mission = self.mission()?;
+        if let Some(slug) = mission.find_dropped(name) {
+            let cause = format!("{slug} is no longer in the plan. Its work stays on its branch");
+            let hint = format!(
+                "git log -p {}..{}",
+                text::quote(&mission.base),
+                slug.branch()
+            );
+            return Err(Problem::invalid(cause).hint(hint).into());
+        }
+        Ok(mission.plan.find(name)?.slug.clone())
     }
 
     pub fn slugs(&self, names: &[String]) -> Result<Vec<Slug>> {

@@ -17,18 +17,19 @@ pub(super) fn next_step(snapshot: &Snapshot, slug: &Slug, record: &Record) -> Op
     let last = record.dead_ends.last().filter(|_| is_due)?;
     let failures = record.dead_ends_of(record.round);
     let failures = failures.filter(|it| !it.is_blocked).count();
-    let origin = follow_ups.origin_of(slug);
-    let is_akin = |it: &&Replan| it.origin == *origin && it.run == mission.run;
     match follow_ups.replan_of(slug, &record.dead_ends) {
         Some(replan) if replan.outcome != ReplanOutcome::Changed => None,
         Some(_) if follow_ups.edit.is_some() => Some(Awaits::NewPlan),
         Some(_) => Some(Awaits::FreshAttempt),
         None if !last.is_blocked && failures == 1 => Some(Awaits::FreshAttempt),
-        None if follow_ups.replans.iter().filter(is_akin).count() < REPLANS => {
-            Some(Awaits::NewPlan)
-        }
-        None => None,
+        None => has_a_replan_left(snapshot, slug).then_some(Awaits::NewPlan),
     }
+}
+
+fn has_a_replan_left(snapshot: &Snapshot, slug: &Slug) -> bool {
+    let origin = snapshot.follow_ups.origin_of(slug);
+    let is_akin = |it: &&Replan| it.origin == *origin && it.run == snapshot.mission.run;
+    snapshot.follow_ups.replans.iter().filter(is_akin).count() < REPLANS
 }
 
 /// The `reason` of a task's ending, with what the planner has made of it.
@@ -39,6 +40,9 @@ pub(super) fn with_last_word(snapshot: &Snapshot, task: &TaskStatus, reason: &st
     match replan.filter(|_| task.record.is_at_a_dead_end) {
         Some(it) if it.outcome == ReplanOutcome::GivenUp => format!("{}\n{reason}", it.account),
         Some(it) if it.outcome == ReplanOutcome::Failed => format!("{reason}\n{}", it.account),
+        None if task.record.is_at_a_dead_end && !has_a_replan_left(snapshot, &task.slug) => {
+            format!("{reason}\nit has been planned anew {REPLANS} times, the most for one launch")
+        }
         _ => reason.into(),
     }
 }

@@ -331,16 +331,6 @@ impl Snapshot {
         ordered
     }
 
-    /// What may land without the user's look: the staged tasks that have no warnings, and need
-    /// none that has.
-    pub fn trusted(&self) -> Vec<DoneTask> {
-        let trusted = self
-            .tasks
-            .iter()
-            .filter(|task| task.staged && task.warnings().is_empty());
-        self.in_merge_order(trusted.filter_map(TaskStatus::as_done).collect())
-    }
-
     /// What `swarm/staging` should hold, as far as is known without trying.
     pub fn stageable(&self) -> Vec<DoneTask> {
         let mut first = BTreeSet::new();

@@ -203,7 +203,7 @@ impl Resolver<'_> {
             reason: None,
             staged: false,
             needs_met: self.unstaged(&needs).count() == 0,
-            stale: verdict.and_then(|verdict| self.staleness(verdict, &facts, &needs)),
+            stale: verdict.and_then(|verdict| self.staleness(task, verdict, &facts)),
             clash: verdict.and(clash).cloned(),
             needs,
             record: facts.record,
@@ -265,21 +265,28 @@ impl Resolver<'_> {
             .filter(|need| !self.resolved.get(need).is_some_and(|need| need.staged))
     }
 
-    fn staleness(
-        &self,
-        verdict: &Verdict,
-        facts: &TaskFacts,
-        needs: &BTreeSet<Slug>,
-    ) -> Option<Stale> {
+    fn staleness(&self, task: &Task, verdict: &Verdict, facts: &TaskFacts) -> Option<Stale> {
         if let Some(tip) = facts.tip.as_ref().filter(|&tip| *tip != verdict.commit) {
             return Some(Stale::BranchMoved(tip.clone()));
         }
-        let changed = |need: &&Slug| match self.resolved.get(need) {
-            Some(other) => (other.record.verdict())
-                .is_some_and(|theirs| verdict.needs.get(need) != Some(&theirs.commit)),
-            None => true,
+        let changed = |need: &&Slug| {
+            let held = verdict.needs.get(need);
+            match (
+                self.snapshot.ledger.merged.get(need),
+                self.resolved.get(need),
+            ) {
+                (Some(merged), _) => held.is_some_and(|held| held != merged),
+                (None, Some(other)) => {
+                    (other.record.verdict()).is_some_and(|theirs| held != Some(&theirs.commit))
+                }
+                (None, None) => true,
+            }
         };
-        needs.iter().find(changed).cloned().map(Stale::NeedChanged)
+        task.needs
+            .iter()
+            .find(changed)
+            .cloned()
+            .map(Stale::NeedChanged)
     }
 
     fn state(&self, task: &Task, status: &TaskStatus) -> (State, Option<String>) {

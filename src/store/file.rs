@@ -111,6 +111,18 @@ pub fn rewrite(path: &Path, bytes: &[u8]) -> Result<()> {
     replace(&path, bytes, Some(fs_err::metadata(&path)?.permissions()))
 }
 
+pub fn write_if_changed(path: &Path, text: &str) -> Result<()> {
+    match optional(fs_err::read(path))? {
+        Some(old) if old == text.as_bytes() => Ok(()),
+        // The file may hold edits, which a crash in mid-write must not cost.
+        Some(_) => rewrite(path, text.as_bytes()),
+        None => {
+            fs_err::create_dir_all(path.parent().unwrap_or(path))?;
+            Ok(fs_err::write(path, text)?)
+        }
+    }
+}
+
 fn replace(path: &Path, bytes: &[u8], permissions: Option<Permissions>) -> Result<()> {
     let write = || -> io::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(make_parent(path)?)?;

@@ -14,7 +14,7 @@ mod wake_pipe;
 pub use access::{give_access, open_folders};
 pub use file::{
     JsonFile, digest, free_bytes, has_files, make_private_dir, optional, paths_in, rewrite,
-    write_atomically, write_script,
+    write_atomically, write_if_changed, write_script,
 };
 pub use lock::{Lock, LockFile};
 pub use log::{Follower, Log, LogWriter};

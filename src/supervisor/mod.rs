@@ -146,13 +146,9 @@ impl Supervisor {
         let follow_ups = files.follow_ups().read_or_default()?;
         let reassigned = mission.reassign(task, &self.record.borrow(), &follow_ups);
         let task = reassigned.unwrap_or_else(|| task.clone());
-        let brief = |slug| files.brief(slug).read()?.context("a task has no brief");
-        let slugs = mission.plan.tasks.iter().map(|task| &task.slug);
-        let specs = slugs.map(|slug| Ok((slug.clone(), brief(slug)?.spec)));
         let assignment = Assignment {
             revision: mission.revision.clone(),
-            brief: brief(&self.slug)?,
-            specs: specs.collect::<Result<_>>()?,
+            brief: (files.brief(&self.slug).read()?).context("the task has no brief")?,
             claimed: self.project.claimed_by(&self.slug)?,
             base_run: self.project.base_run()?,
             round: mission.rounds.get(&self.slug).copied().unwrap_or_default(),

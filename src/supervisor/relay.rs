@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 use super::Supervisor;
 use crate::attempt::remote::commits_of;
 use crate::attempt::remote::wire::{self, Frame, Sender, ToAttempt, ToMission};
-use crate::attempt::{Answer, Link, Report, Start};
+use crate::attempt::{Answer, Link, Order, Report, Start};
 use crate::error::describe;
 use crate::git::{Oid, RefEdit, branch_ref};
 use crate::model::{Layout, Phase};
@@ -88,6 +88,7 @@ impl<'a> Relay<'a> {
             None => {
                 let (start, all) = (self.start.clone(), [&base, Layout::STAGING, &own]);
                 let commits = commits_of(&start.record);
+                sender.send(self.specs()?, &[], none()).await?;
                 sender
                     .send(ToAttempt::Start(start.into()), &all, commits)
                     .await?;
@@ -104,6 +105,9 @@ impl<'a> Relay<'a> {
         supervisor.is_taken_over.set(None);
         loop {
             let orders = supervisor.orders()?;
+            if orders.iter().any(|it| matches!(it.order, Order::Assign(_))) {
+                sender.send(self.specs()?, &[], none()).await?;
+            }
             if !orders.is_empty() {
                 sender
                     .send(ToAttempt::Orders(orders), &shared, none())
@@ -136,6 +140,16 @@ impl<'a> Relay<'a> {
                 ToMission::Hello { .. } => bail!("the attempt said hello twice"),
             }
         }
+    }
+
+    fn specs(&self) -> Result<ToAttempt> {
+        let (files, mission) = (
+            &self.supervisor.project.files,
+            self.supervisor.project.mission()?,
+        );
+        let slugs = mission.plan.tasks.iter().map(|task| &task.slug);
+        let specs = slugs.map(|slug| Ok((slug.clone(), files.brief(slug).read_or_default()?.spec)));
+        Ok(ToAttempt::Specs(specs.collect::<Result<_>>()?))
     }
 
     /// Of all refs, only the task's branch and its saved work follow the attempt's.

@@ -98,12 +98,29 @@ pub fn needs(snapshot: &Snapshot, qa: Option<&qa::QaReport>) -> Vec<Todo> {
         let requested = snapshot.requested();
         staged.retain(|slug| !requested.iter().any(|it| it.slug == *slug));
     }
-    for task in waiting.iter().filter(|task| task.warnings().is_empty()) {
+    // The other parts of a task may still be at work.
+    let is_early = |slug| snapshot.is_running() && snapshot.other_parts(slug).next().is_some();
+    for task in (waiting.iter()).filter(|task| task.warnings().is_empty() && !is_early(&task.slug))
+    {
+        let slug = &task.slug;
+        let (headline, reason) = match text::list(snapshot.other_parts(slug), NAMED).as_str() {
+            "" => (
+                format!("{slug} builds on work that is held"),
+                format!("it needs {}", text::list(&task.needs, NAMED)),
+            ),
+            parts => (
+                format!(
+                    "{slug} is only a part of {}",
+                    snapshot.follow_ups.origin_of(slug)
+                ),
+                format!("swarm lands it only together with {parts}"),
+            ),
+        };
         needs.push(Todo {
             urgency: Urgency::Look,
-            tasks: vec![task.slug.clone()],
-            headline: format!("{} builds on work that is held", task.slug),
-            reason: format!("it needs {}", text::list(&task.needs, NAMED)),
+            tasks: vec![slug.clone()],
+            headline,
+            reason,
             command: format!("swarm merge {}", task.slug),
         });
     }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use crate::plan::Slug;
 use crate::store::{JsonFile, LockFile};
 
 #[derive(Debug, Clone)]
@@ -39,6 +40,15 @@ impl Folders {
     /// All of the current mission, so that one rename retires it.
     pub fn mission_dir(&self) -> PathBuf {
         self.state.clone()
+    }
+
+    /// Every task's spec. Each worktree has a link to this folder, which no fence opens.
+    pub fn specs(&self) -> PathBuf {
+        self.mission_dir().join("specs")
+    }
+
+    pub fn spec(&self, slug: &Slug) -> PathBuf {
+        self.specs().join(format!("{slug}.md"))
     }
 
     /// Locks stay outside the mission's folder: a lock that moved would exclude nobody.

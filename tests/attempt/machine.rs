@@ -25,7 +25,7 @@ fn assignment(config: &str) -> Assignment {
     let plan = "mission: Test\ntasks: [{ slug: a, goal: Work, scope: { create: [a/**] } }]";
     let plan = Plan::parse(&Source::new("plan", plan), &config, &nothing).unwrap();
     from_value(json!({
-        "task": plan.tasks[0], "specs": {}, "claimed": [], "round": 1, "neighbours": [],
+        "task": plan.tasks[0], "claimed": [], "round": 1, "neighbours": [],
         "brief": { "spec": "", "prompt": "", "context": "" },
         "base_run": swarm::model::BaseRun::default(),
         "revision": {

@@ -53,7 +53,10 @@ fn imports(line: &str) -> impl Iterator<Item = &str> {
             Some(group) => group.split(',').map(str::trim).collect(),
             None => vec![path],
         })
-        .flat_map(|path| path.split(|c: char| !c.is_alphanumeric() && c != '_').next())
+        .flat_map(|path| {
+            path.split(|c: char| !c.is_alphanumeric() && c != '_')
+                .next()
+        })
 }
 
 #[test]

@@ -41,6 +41,7 @@ fn without_a_reviewer_the_smallest_proven_patch_wins_and_the_user_can_land_anoth
     sb.swarm(&["merge", "a.2", "--yes"]).ok();
     assert_eq!(sb.show("main", "a/lines").lines().count(), 9);
     assert_has(&sb.git(&["log", "-1", "main"]), "Swarm-Task: a");
+    sb.task("b").because("its need a changed");
     sb.swarm(&["merge", "a.3", "--yes"])
         .refused()
         .says("swarm undo");
@@ -86,6 +87,8 @@ fn a_reviewer_who_is_not_told_the_authors_chooses_and_the_winner_repairs() {
     sb.swarm(&["send", "a", "Add more"]).ok();
     sb.wait().ok();
     assert_eq!(sb.note("model"), "zebra");
+    let outdated = sb.swarm(&["merge", "a.1", "--yes"]).refused();
+    outdated.says("you have changed a since a.1 passed");
     assert_eq!(sb.show("swarm/staging", "a/lines").lines().count(), 9);
 }
 
@@ -128,4 +131,34 @@ fn if_no_attempt_passes_the_task_fails_or_is_rescued() {
     sb.run_to_end();
     assert_eq!(["a.1", "a.2", "a"].map(|it| sb.runs(it)), [2, 2, 1]);
     assert_has(&sb.prompt("a", 1), "On worker/a.2");
+}
+
+#[test]
+fn a_stopped_attempt_does_not_keep_a_rescue_away_but_a_question_does() {
+    let sb = Sandbox::new();
+    sb.config("check: sh test.sh\nrescue: true\nlimits: { turns: 1 }");
+    sb.plan(["a", "b"].map(|slug| task(slug).with("attempts", 2)));
+    sb.agent("a.1", &["work"]);
+    sb.agent("a.2", &["hold a.2"]);
+    sb.agent("b.1", &["work"]);
+    sb.agent("b.2", &["give_up 'FOR THE USER: which database?'"]);
+    sb.launch();
+    sb.until_held("a.2");
+    sb.swarm(&["stop", "a.2"]).ok();
+    sb.wait().exits(1);
+    assert!(sb.task("a").staged);
+    sb.task("b").is(State::Blocked).because("which database?");
+    assert_eq!(sb.runs("b"), 0);
+}
+
+#[test]
+fn an_attempt_that_a_later_plan_forbids_does_not_land() {
+    let sb = Sandbox::new();
+    sb.plan([task("a").with("attempts", 2)]);
+    sb.agent("a.2", &["put a/legacy; finish"]);
+    sb.run_to_end();
+    sb.plan([task("a").with("attempts", 2).never("a/legacy")]);
+    sb.run_to_end();
+    let refusal = sb.swarm(&["merge", "a.2", "--yes"]).refused();
+    refusal.says("no longer passes the gate").says("a/legacy");
 }

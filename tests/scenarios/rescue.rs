@@ -57,8 +57,11 @@ fn a_split_task_hands_on_its_criteria_and_dependants_and_takes_in_nothing_unlaun
     let split = new_plan(&[draft("a1", &["One"]), draft("a2", &["Two"])]);
     sb.agent("_planner", &[&softened, &format!("hold planner\n{split}")]);
     sb.agent("b", &["test -e a1/work.txt; test -e a2/work.txt; finish"]);
+    sb.swarm(&["spec"]).ok();
+    sb.sh("echo 'Paint it teal.' >>.swarm/specs/a.md; echo 'Then rest.' >>.swarm/specs/b.md");
     sb.swarm(&["launch", "--merge"]).ok();
     sb.until_held("planner");
+    sb.sh("echo 'A mere draft.' | tee -a .swarm/AGENT.md >>.swarm/specs/b.md");
     sb.task("a").is(State::Pending).because("new plan");
     let deadline = || {
         let stored = sb.read(".git/swarm/mission/mission.json");
@@ -72,6 +75,11 @@ fn a_split_task_hands_on_its_criteria_and_dependants_and_takes_in_nothing_unlaun
 
     assert_has(&sb.prompt("_planner", 1), "a/work.txt:BAD");
     assert_has(&sb.prompt("_planner", 2), "This one is missing: Two");
+    for reader in ["_planner", "a1", "a2"] {
+        assert_has(&sb.prompt(reader, 1), "Paint it teal.");
+    }
+    assert_has(&sb.prompt("b", 1), "Then rest.");
+    assert_lacks(&(sb.prompt("a1", 1) + &sb.prompt("b", 1)), "A mere draft.");
     let tasks = sb.status().tasks;
     let slugs = Vec::from_iter(tasks.iter().map(|task| task.slug.as_str()));
     assert_eq!(slugs, ["a1", "a2", "b"]);
@@ -83,7 +91,39 @@ fn a_split_task_hands_on_its_criteria_and_dependants_and_takes_in_nothing_unlaun
         assert_has(&written, part);
     }
     let report = sb.swarm(&["report"]).ok();
-    report.says("a was stuck; replaced by a1, a2. It was too large.");
+    report
+        .says("a was stuck; replaced by a1, a2. It was too large.")
+        .says("worker/a");
+    sb.swarm(&["logs", "a"]).ok().says("BAD");
+}
+
+#[test]
+fn the_parts_of_a_task_land_together_and_each_needs_a_test() {
+    let sb = with_rescue("limits: { turns: 1 }");
+    sb.plan([task("a").with("acceptance", "One"), task("b")]);
+    sb.agent("a", &["give_up 'Too large.'"]);
+    sb.agent("rest", &["give_up 'FOR THE USER: which one?'"]);
+    let mut first = draft("first", &["It compiles"]);
+    first["new_tests"] = false.into();
+    let only_another = new_plan(&[draft("b", &["More"])]);
+    sb.agent(
+        "_planner",
+        &[&only_another, &new_plan(&[first, draft("rest", &["One"])])],
+    );
+    sb.swarm(&["launch", "--merge"]).ok();
+    sb.wait().exits(1);
+    assert_has(&sb.prompt("_planner", 2), "other tasks stay as they are");
+    assert_lacks(&sb.prompt("first", 1), "needs no new test");
+    sb.task("b").is(State::Merged);
+    assert!(sb.task("first").is(State::Done).staged);
+    sb.swarm(&["report"]).ok().says("first is only a part of a");
+
+    // On a base that has moved, the queue refuses one part, and so takes none.
+    sb.agent("rest", &["finish"]);
+    sb.run_to_end();
+    sb.commit(&[("rest/work.txt", "mine")]);
+    sb.swarm(&["merge", "--yes"]).exits(1).says("it needs rest");
+    assert!(!sb.has_file("main", "first/work.txt"));
 }
 
 #[test]
@@ -92,7 +132,10 @@ fn a_task_blocked_on_its_spec_starts_at_the_planner_and_one_that_needs_the_user_
     sb.plan(["narrow", "key", "choice"].map(task));
     sb.agent(
         "narrow",
-        &["give_up 'I may not write lib/.'", "put lib/x; finish"],
+        &[
+            "give_up 'CACHE_KEY is in lib/, outside my scope.'",
+            "put lib/x; finish",
+        ],
     );
     sb.agent("key", &["give_up 'STRIPE_SECRET_KEY is not set.'"]);
     sb.agent("choice", &["give_up 'FOR THE USER: blue or green?'"]);
@@ -119,7 +162,8 @@ fn rescue_ends_when_the_planner_gives_up_or_has_had_its_turns() {
     let planner = format!("if grep -q 'task `a` is' $PROMPT; then\n{again}\nelse\n{give_up}\nfi");
     sb.agent("_planner", &[&planner]);
     sb.run_to_failure();
-    sb.task("a").is(State::Failed).because("limits.turns");
+    let a = sb.task("a").is(State::Failed);
+    a.because("limits.turns").because("planned anew 4 times");
     let b = sb.task("b").is(State::Blocked);
     b.because("the planner gives up: Say which of the two holds.");
     assert_eq!((sb.runs("a"), sb.runs("b"), sb.runs("_planner")), (6, 1, 5));
@@ -144,6 +188,8 @@ fn a_killed_planner_is_started_again_and_a_stop_ends_it() {
     kill(&[lock.trim().parse().unwrap()]);
     until("another planner runs", || sb.runs("_planner") == 2);
     assert!(!alive(first));
+    sb.swarm(&["stop", "a"]).ok();
+    sb.wait().exits(1);
     sb.swarm(&["stop"]).ok();
     sb.task("a").is(State::Stopped);
     until("no process is left", || sb.processes().is_empty());

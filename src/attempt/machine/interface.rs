@@ -91,7 +91,7 @@ pub enum Action {
     Checkpoint,
     /// Tell the mission that this agent and model have answered at this time.
     Answered(String, String, Timestamp),
-    /// Put the assignment's brief and specs in the worktree.
+    /// Put the assignment's brief in the worktree.
     WriteBrief,
 }
 

@@ -223,7 +223,7 @@ impl Machine {
         match order {
             Order::Assign(new) => {
                 let old = std::mem::replace(&mut self.assignment, new.into());
-                if (&old.brief, &old.specs) != (&self.assignment.brief, &self.assignment.specs) {
+                if old.brief != self.assignment.brief {
                     self.actions.push(Action::WriteBrief);
                 }
             }

@@ -17,7 +17,7 @@ use super::{Answer, Assignment, Delivery, Link, Order, Pending, Report, Request,
 use crate::git::{Git, Oid, RefEdit, Repo, branch_ref};
 use crate::model::{Layout, Record};
 use crate::process::Env;
-use crate::store::{JsonFile, Mailbox};
+use crate::store::{JsonFile, Mailbox, write_if_changed};
 use crate::worktree::{Repository, write_git_settings};
 use wire::{Frame, Sender, ToAttempt, ToMission};
 
@@ -222,6 +222,11 @@ impl Remote {
                 self.move_here(&mut start.assignment);
                 self.stored_start.write(&start)?;
                 self.start.replace(Some(*start));
+            }
+            ToAttempt::Specs(specs) => {
+                for (slug, spec) in specs {
+                    write_if_changed(&repository.folders.spec(&slug), &spec)?;
+                }
             }
             ToAttempt::Orders(deliveries) => {
                 for mut delivery in deliveries {

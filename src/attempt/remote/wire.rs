@@ -10,6 +10,7 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWrite
 
 use crate::attempt::{Answer, Delivery, Report, Request, Start};
 use crate::git::Oid;
+use crate::plan::Slug;
 use crate::worktree::Repository;
 
 /// Both sides must have the same.
@@ -34,6 +35,8 @@ pub enum ToMission {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ToAttempt {
     Start(Box<Start>),
+    /// Every task's, for the worker to look up. They come before each assignment.
+    Specs(BTreeMap<Slug, String>),
     Orders(Vec<Delivery>),
     Answer(u64, Result<Answer, String>),
     /// The report with this id is stored.

@@ -110,7 +110,14 @@ pub fn decisions(snapshot: &Snapshot) -> Vec<Decision> {
     let replans = snapshot.follow_ups.replans.iter().map(|replan| {
         let dead_ends = replan.dead_ends.iter().rev().take(2).rev();
         let what = format!("{} was stuck; {}", replan.slug, replan.account);
-        decision(replan.at, what, dead_ends.map(account_of).collect())
+        let is_replaced =
+            snapshot.mission.dropped.contains(&replan.slug) && !replan.added.is_empty();
+        let kept = is_replaced.then(|| format!("Its work stays on {}", replan.slug.branch()));
+        decision(
+            replan.at,
+            what,
+            dead_ends.map(account_of).chain(kept).collect(),
+        )
     });
     let rounds = (1..)
         .zip(&snapshot.follow_ups.qa_rounds)

@@ -99,8 +99,10 @@ fn attempts(task: &TaskReport) -> Vec<String> {
     }));
     let choice = task.choice.as_deref().map(paragraph).unwrap_or_default();
     let slug = &task.slug;
-    let how =
-        format!("To see one: `swarm diff {slug}.N`. To land another: `swarm merge {slug}.N`.");
+    let mut how = format!("To see one: `swarm diff {slug}.N`.");
+    if task.choice.is_some() {
+        how += &format!(" To land another: `swarm merge {slug}.N`.");
+    }
     vec![table(rows), choice, how]
 }
 
