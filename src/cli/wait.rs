@@ -88,7 +88,7 @@ pub fn follow(
         let staged = snapshot.tasks.iter().filter(|task| task.staged).count();
         progress.measure(staged, snapshot.tasks.len());
         progress.glimpse(&table::summary(&snapshot));
-        let (looked, pause) = (Instant::now(), interval.length());
+        let (looked, pause) = (Instant::now(), interval.length(snapshot.tasks.len()));
         loop {
             std::thread::sleep(POLL);
             if looked.elapsed() > pause

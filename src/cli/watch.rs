@@ -144,7 +144,7 @@ impl Watch {
     fn pause(&self) -> Duration {
         match self.running.is_empty() {
             false => WHILE_ACTING,
-            true => self.dashboard.interval.length(),
+            true => self.dashboard.pause(),
         }
     }
 

@@ -11,7 +11,7 @@ mod probes;
 pub mod steer;
 pub mod stop;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::mpsc::{self, Receiver, TryRecvError};
 use std::time::Duration;
 
@@ -25,7 +25,7 @@ use crate::plan::Slug;
 use crate::process::{self, Launcher, RunningJob, Stdin, platform};
 use crate::runner;
 use crate::runner::SUPERVISE;
-use crate::state::{Project, Snapshot};
+use crate::state::{KnownFacts, Project, Snapshot};
 use crate::store::Lock;
 use crate::supervisor;
 use crate::worktree::room_for_workers;
@@ -152,7 +152,7 @@ impl Coordinator {
                         .failure_counts
                         .may_start(&self.project, &snapshot, job)?
                     {
-                        self.queue = Some(start_queue(self.project.common_dir.clone(), job)?);
+                        self.queue = Some(start_queue(&self.project, job)?);
                     }
                 }
                 Action::FollowUp(due) => {
@@ -232,10 +232,11 @@ impl Coordinator {
 }
 
 /// On a thread of its own: a check may take an hour, and workers must be looked after meanwhile.
-fn start_queue(common_dir: PathBuf, job: QueueJob) -> Result<Receiver<Result<()>>> {
+fn start_queue(project: &Project, job: QueueJob) -> Result<Receiver<Result<()>>> {
+    let (common_dir, known) = (project.common_dir.clone(), project.known_facts.clone());
     let (sender, receiver) = mpsc::channel();
     std::thread::Builder::new().spawn(move || {
-        let _ = sender.send(process::block_on(run_queue(&common_dir, job)));
+        let _ = sender.send(process::block_on(run_queue(&common_dir, known, job)));
         crate::state::Files::new(&common_dir)
             .coordinator_pipe()
             .wake();
@@ -243,8 +244,9 @@ fn start_queue(common_dir: PathBuf, job: QueueJob) -> Result<Receiver<Result<()>
     Ok(receiver)
 }
 
-async fn run_queue(common_dir: &Path, job: QueueJob) -> Result<()> {
-    let project = Project::of_launch(common_dir)?.context("the launch is gone")?;
+async fn run_queue(common_dir: &Path, known: KnownFacts, job: QueueJob) -> Result<()> {
+    let mut project = Project::of_launch(common_dir)?.context("the launch is gone")?;
+    project.known_facts = known;
     let resources = project.resources(QUEUE, |_| {})?;
     let mut queue = Queue::take(&project, &resources)?;
     match job {

@@ -185,7 +185,7 @@ fn configure_library() {
         unsafe { git2::opts::strict_hash_verification(false) };
         // By default the library keeps every commit that it reads, so memory would grow all night.
         // SAFETY: as below.
-        let _ = unsafe { git2::opts::set_cache_max_size(32 << 10) };
+        let _ = unsafe { git2::opts::set_cache_max_size(4 << 20) };
         // The library refuses these extensions by default. Neither changes how commits are read.
         // SAFETY: no repository is opened before this has run.
         let _ = unsafe { git2::opts::set_extensions(&["partialclone", "compatobjectformat"]) };

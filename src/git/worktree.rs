@@ -5,6 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::{Git, Oid, Repo, branch_ref, escape_glob};
+use crate::store::paths_in;
+
+/// Where a worktree's git folder names the branch that is being rebased.
+const REBASED_BRANCH: [&str; 2] = ["rebase-merge/head-name", "rebase-apply/head-name"];
 
 impl Git {
     /// Registers an empty worktree on `branch`, or detached at `commit`. It inherits this
@@ -102,6 +106,9 @@ impl Git {
 
     /// The checkouts that are on `branch`, or in the middle of rebasing it.
     pub fn checkouts_of(&self, branch: &str) -> Result<Vec<PathBuf>> {
+        if Repo::open(self.dir())?.is_checked_out_nowhere(branch)? {
+            return Ok(Vec::new());
+        }
         let mut checkouts = self.checkouts()?;
         checkouts.retain(|(_, name)| *name == branch_ref(branch));
         Ok(checkouts.into_iter().map(|(path, _)| path).collect())
@@ -111,7 +118,7 @@ impl Git {
     pub(super) fn checkouts(&self) -> Result<Vec<(PathBuf, String)>> {
         let rebased = |path: &Path| {
             let git_dir = Repo::open(path).and_then(|repo| repo.git_dir()).ok()?;
-            let files = ["rebase-merge/head-name", "rebase-apply/head-name"].into_iter();
+            let files = REBASED_BRANCH.into_iter();
             let name = files
                 .flat_map(|file| fs_err::read_to_string(git_dir.join(file)))
                 .next()?;
@@ -124,5 +131,25 @@ impl Git {
         Ok(present
             .filter_map(|(path, branch)| branch.or_else(|| rebased(&path)).map(|name| (path, name)))
             .collect())
+    }
+}
+
+impl Repo {
+    /// False if in doubt. With hundreds of worktrees, this is far quicker than git's list of them.
+    fn is_checked_out_nowhere(&self, branch: &str) -> Result<bool> {
+        let (common, name) = (self.common_dir()?, branch_ref(branch));
+        let is_elsewhere = |git_dir: &PathBuf| {
+            let head = std::fs::read_to_string(git_dir.join("HEAD")).unwrap_or_default();
+            let is_rebasing = || REBASED_BRANCH.iter().any(|it| git_dir.join(it).exists());
+            match head.trim_end().strip_prefix("ref: ") {
+                // With reftable, the file holds this name in the place of the real one.
+                Some(other) => other != name && other != "refs/heads/.invalid",
+                None => Oid::try_from(head.trim_end().to_owned()).is_ok() && !is_rebasing(),
+            }
+        };
+        Ok(is_elsewhere(&common)
+            && paths_in(&common.join("worktrees"))?
+                .iter()
+                .all(is_elsewhere))
     }
 }

@@ -1,6 +1,6 @@
 //! One commit for each task, in a straight line on top of the base.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use anyhow::Result;
 
@@ -8,7 +8,7 @@ use super::commit::Committer;
 use super::{Integration, Queue};
 use crate::git::Oid;
 use crate::plan::{Config, Slug};
-use crate::state::{Chain, DoneTask, Project};
+use crate::state::{Chain, DoneTask, Project, TaskCommit};
 use crate::worktree::{Combiner, conflict};
 
 /// Why a candidate has no commit.
@@ -30,8 +30,10 @@ struct Builder<'a> {
     chain: Chain,
     /// The tasks that are on the chain.
     placed: BTreeSet<Slug>,
-    known: Option<&'a Chain>,
+    /// The steps that an earlier chain has on top of this one's tip.
+    known: &'a [TaskCommit],
     left_out: BTreeMap<Slug, LeftOut>,
+    /// Less those at the start that are on the chain.
     candidates: &'a [DoneTask],
     /// For each task that conflicted, the tip at the time and the conflict.
     conflicts: BTreeMap<&'a Slug, (Oid, String)>,
@@ -46,11 +48,18 @@ impl<'a> Builder<'a> {
         known: Option<&'a Chain>,
         mut left_out: BTreeMap<Slug, LeftOut>,
     ) -> Result<Self> {
+        // What was put on this very base is not in it, and a walk from each would take long.
+        let on_this_base = known.iter().filter(|chain| chain.base == *base);
+        let steps = on_this_base.flat_map(|chain| &chain.steps);
+        let above: HashSet<_> = steps.map(|step| &step.commit).collect();
         let commits = candidates.iter().map(|task| &task.commit);
-        let on_base = project.repo.held_among(base, commits)?;
+        let on_base = (project.repo).held_among(base, commits.filter(|it| !above.contains(it)))?;
         for task in candidates.iter().filter(|it| on_base.contains(&it.commit)) {
             left_out.insert(task.slug.clone(), LeftOut::AlreadyMerged);
         }
+        // git prunes the commits if someone deletes `swarm/staging`, but none without its children.
+        let known = known.filter(|chain| project.repo.tree_of(chain.tip()).is_ok());
+        let known = known.and_then(|chain| chain.steps_after(base));
         let (base, steps) = (base.clone(), Vec::new());
         Ok(Self {
             chain: Chain { base, steps },
@@ -58,7 +67,7 @@ impl<'a> Builder<'a> {
             conflicts: BTreeMap::new(),
             combiner: Combiner::new(&project.git, &project.repo, config),
             project,
-            known,
+            known: known.unwrap_or_default(),
             left_out,
             candidates,
         })
@@ -70,6 +79,15 @@ impl<'a> Builder<'a> {
 
     fn push(&mut self, task: &DoneTask, made: Oid) {
         self.placed.insert(task.slug.clone());
+        self.known = match self.known {
+            [first, rest @ ..] if first.made == made => rest,
+            _ => &[],
+        };
+        while let [first, rest @ ..] = self.candidates
+            && self.is_in(&first.slug)
+        {
+            self.candidates = rest;
+        }
         self.chain.steps.push(task.step(made));
     }
 
@@ -90,10 +108,7 @@ impl<'a> Builder<'a> {
             let mut open = self.candidates.iter().filter(is_open);
             let untried = open.clone().find(|task| tried(task).is_none());
             let task = untried.or_else(|| open.find(|task| tried(task) != Some(tip)))?;
-            let known = self.known.and_then(|it| it.steps_after(tip)?.first());
-            // git prunes the commit if someone deletes `swarm/staging`.
-            let exists = |commit| self.project.repo.tree_of(commit).is_ok();
-            match known.filter(|step| step.is_of(task) && exists(&step.made)) {
+            match self.known.first().filter(|step| step.is_of(task)) {
                 Some(step) => self.push(task, step.made.clone()),
                 None => return Some(task),
             }

@@ -175,7 +175,7 @@ impl Queue<'_> {
             self.ledger.merged.contains_key(slug) || steps.any(|step| step.slug == *slug)
         };
         let tasks = self.mission.plan.tasks.iter();
-        let tasks = tasks.filter(|task| is_in(&task.slug));
+        let tasks = tasks.filter(|task| task.check.is_some() && is_in(&task.slug));
         let mut commands = self.worktree.revision.config.general_checks();
         for command in tasks.filter_map(|task| task.check.as_deref()) {
             if !commands.contains(&command) {

@@ -116,7 +116,7 @@ impl Phase {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct BuiltOn {
     pub commit: Oid,
-    /// The verdict of each need whose work it holds.
+    /// The verdict of each direct need whose work it holds.
     pub needs: BTreeMap<Slug, Oid>,
 }
 
@@ -194,7 +194,7 @@ pub struct Verdict {
     pub commit: Oid,
     /// The newest commit of the base that it holds.
     pub fork: Oid,
-    /// The verdict of each need whose work it holds.
+    /// The verdict of each direct need whose work it holds.
     pub needs: BTreeMap<Slug, Oid>,
     /// All that it holds of others' work. The task's own changes lead from here to `commit`.
     pub from: Oid,

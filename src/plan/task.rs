@@ -1,6 +1,6 @@
 //! A checked plan: its tasks and their scopes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
@@ -144,10 +144,11 @@ impl Plan {
 
     /// All that a task needs, directly or not.
     pub fn all_needs(&self, slug: &Slug) -> BTreeSet<Slug> {
-        let mut found = BTreeSet::new();
-        let mut pending = vec![slug];
+        let direct: HashMap<_, _> =
+            (self.with_attempts().map(|it| (&it.slug, &it.needs))).collect();
+        let (mut found, mut pending) = (BTreeSet::new(), vec![slug]);
         while let Some(next) = pending.pop() {
-            let needs = self.task(next).into_iter().flat_map(|task| &task.needs);
+            let needs = direct.get(next).copied().into_iter().flatten();
             pending.extend(needs.filter(|need| found.insert(*need)));
         }
         found.into_iter().cloned().collect()

@@ -71,7 +71,15 @@ impl Proof {
         let patch = Patch::read(repository, revision, task, verdict)?;
         let suite = Suite::of(&patch);
         let mut needs = revision.plan.all_needs(&task.slug);
-        needs.extend(verdict.needs.keys().cloned());
+        for held in verdict.needs.keys().filter(|it| !task.needs.contains(it)) {
+            needs.extend(
+                revision
+                    .plan
+                    .all_needs(held)
+                    .into_iter()
+                    .chain([held.clone()]),
+            );
+        }
         let mut prover = Prover {
             experiments: Experiments::new(worktree),
             patch: &patch,

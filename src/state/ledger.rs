@@ -97,10 +97,11 @@ pub struct QueueFailure {
 
 // The base branch decides which tasks have landed, since the user may move it too.
 impl Ledger {
-    /// What the queue has made of the tasks, and may be on the base.
-    pub fn steps(&self) -> impl Iterator<Item = &TaskCommit> {
-        let staged = self.staging.iter().flat_map(|chain| &chain.steps);
-        self.landed_as.values().chain(staged)
+    /// What the queue has made of the tasks, and `base` may hold.
+    pub fn commits_perhaps_on<'a>(&'a self, base: &'a Oid) -> impl Iterator<Item = &'a Oid> {
+        let earlier = self.staging.iter().filter(move |chain| chain.base != *base);
+        let staged = earlier.flat_map(|chain| &chain.steps);
+        self.landed_as.values().chain(staged).map(|step| &step.made)
     }
 
     /// Notices that the user has merged `swarm/staging` with git.

@@ -29,7 +29,7 @@ impl<'a> Meter<'a> {
 
     /// It reads what every process has stored, and is cheaper than a whole snapshot.
     pub fn allowance(&self) -> Result<Allowance> {
-        let (files, mission) = (&self.project.files, self.project.mission()?);
+        let mission = self.project.mission()?;
         let cap = self.config.unwrap_or(&mission.config).limits.spend;
         let is_as_launched = cap == mission.config.limits.spend;
         let ceiling = if is_as_launched {
@@ -42,7 +42,7 @@ impl<'a> Meter<'a> {
         };
         let mut usage = self.project.other_usage(&mission)?;
         for task in mission.plan.with_attempts() {
-            usage += files.record(&task.slug).read_or_default()?.usage;
+            usage += self.project.facts(&task.slug)?.record.usage;
         }
         Ok(match ceiling - usage.cost_usd.unwrap_or(0.0) {
             ..=0.0 => Allowance::UsedUp(spend_reason(cap)),

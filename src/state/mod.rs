@@ -5,6 +5,7 @@
 mod branch;
 mod chain;
 mod competition;
+mod facts;
 mod files;
 mod follow_ups;
 mod inbox;
@@ -23,6 +24,7 @@ mod status;
 
 pub use chain::{Chain, DoneTask, TaskCommit};
 pub use competition::is_undecided;
+pub use facts::{KnownFacts, TaskFacts};
 pub use files::Files;
 pub use follow_ups::{
     Choice, FollowUp, FollowUps, QaOutcome, QaRound, Replan, ReplanOutcome, Started,
@@ -36,5 +38,5 @@ pub use project::Project;
 pub use providers::{Logins, Providers};
 pub use qa::QaStanding;
 pub use quota::{Quotas, ReportedQuota};
-pub use snapshot::{Snapshot, TaskFacts};
+pub use snapshot::Snapshot;
 pub use status::{Awaits, Stale, State, TaskStatus};

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 
-use super::{Files, Mission};
+use super::{Files, KnownFacts, Mission};
 use crate::agent::Usage;
 use crate::error::Problem;
 use crate::git::Repo;
@@ -28,6 +28,7 @@ type FileVersion = (u64, SystemTime);
 pub struct Project {
     repository: Repository,
     pub files: Files,
+    pub known_facts: KnownFacts,
     mission: RefCell<Option<(FileVersion, Rc<Mission>)>>,
     base_run: RefCell<Rc<BaseRun>>,
 }
@@ -63,6 +64,7 @@ impl Project {
         let repository = Repository::new(repo, env, exe)?;
         Ok(Self {
             files: Files::new(&repository.common_dir),
+            known_facts: KnownFacts::default(),
             mission: RefCell::default(),
             base_run: RefCell::default(),
             repository,

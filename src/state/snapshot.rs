@@ -1,6 +1,6 @@
 //! The whole mission at one moment. Reading it changes nothing and starts no program.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::rc::Rc;
 
 use anyhow::Result;
@@ -8,12 +8,11 @@ use jiff::Timestamp;
 
 use super::{
     Awaits, BaseCheck, DoneTask, FollowUp, FollowUps, Ledger, Mission, Project, Providers, Quotas,
-    State, TaskStatus, status,
+    State, TaskFacts, TaskStatus, status,
 };
 use crate::agent::{Answered, Obstacle, Usage};
-use crate::attempt::Order;
 use crate::git::Oid;
-use crate::model::{RateLimit, Record, spend_reason};
+use crate::model::{RateLimit, spend_reason};
 use crate::plan::{Slug, Task};
 use crate::text;
 
@@ -36,19 +35,8 @@ pub struct Snapshot {
     pub follow_up_pid: Option<u32>,
     /// In the plan's order.
     pub tasks: Vec<TaskStatus>,
-}
-
-/// What is on disk about one task.
-#[derive(Debug, Clone, Default)]
-pub struct TaskFacts {
-    pub record: Record,
-    /// The id of the task's supervisor, while that is alive.
-    pub pid: Option<u32>,
-    pub orders: Vec<Order>,
-    /// The tip of the task's branch. It is read only for a task that is done.
-    pub tip: Option<Oid>,
-    /// See [`Mission::reassign`]. It is filled in from the rest.
-    pub reassigned: Option<Task>,
+    /// Where in `tasks` each task is, or the task of each competing attempt.
+    pub places: HashMap<Slug, usize>,
 }
 
 impl Snapshot {
@@ -69,29 +57,15 @@ impl Snapshot {
         let mut ledger = files.ledger().read_or_default()?;
         ledger.settle(repo)?;
         let base_tip = repo.tip(&mission.base)?;
-        let mut facts = Vec::new();
-        for Task { slug, .. } in mission.plan.with_attempts() {
-            facts.push(TaskFacts {
-                pid: files.task_lock(slug.as_str()).holder()?,
-                orders: files
-                    .inbox(slug)
-                    .read()?
-                    .into_iter()
-                    .map(|(_, order)| order)
-                    .collect(),
-                record: files.record(slug).read_or_default()?,
-                ..TaskFacts::default()
-            });
-        }
+        let workers = mission.plan.with_attempts();
+        let mut facts: Vec<_> =
+            (workers.map(|it| project.facts(&it.slug))).collect::<Result<_>>()?;
         if let Some(base) = &base_tip {
-            let mut commits = Vec::new();
-            commits.extend(
-                facts
-                    .iter()
-                    .filter_map(|it| Some(&it.record.verdict()?.commit)),
-            );
-            commits.extend(ledger.steps().map(|step| &step.made));
-            let on_base = repo.held_among(base, commits.into_iter())?;
+            // What was made on the base's very tip is not in it, and a walk from there takes long.
+            let verdicts = facts.iter().filter_map(|it| it.record.verdict());
+            let verdicts = verdicts.filter(|it| it.fork != *base || it.commit == *base);
+            let commits = (verdicts.map(|it| &it.commit)).chain(ledger.commits_perhaps_on(base));
+            let on_base = repo.held_among(base, commits)?;
             ledger.note_landed(&on_base);
             for (Task { slug, .. }, task) in mission.plan.with_attempts().zip(&mut facts) {
                 let Some(verdict) = task.record.verdict().filter(|_| !slug.is_attempt()) else {
@@ -118,6 +92,7 @@ impl Snapshot {
             follow_up_pid,
             providers: Providers::default(),
             tasks: Vec::new(),
+            places: HashMap::new(),
         };
         Ok(snapshot.with_tasks(facts))
     }
@@ -139,6 +114,9 @@ impl Snapshot {
         (self.providers).add_quotas(mission, tasks, &self.quotas, self.at);
         let is_over = self.overrun_at(usage).is_some();
         self.tasks = status::of_all(&self, facts, is_over);
+        for (task, place) in self.mission.plan.tasks.iter().zip(0..) {
+            (self.places).extend(task.with_attempts().map(|it| (it.slug.clone(), place)));
+        }
         self
     }
 
@@ -148,7 +126,11 @@ impl Snapshot {
     }
 
     pub fn worker(&self, slug: &Slug) -> Option<(&Task, &TaskStatus)> {
-        self.workers().find(|(task, _)| task.slug == *slug)
+        let place = *self.places.get(slug)?;
+        let (task, status) = (self.mission.plan.tasks.get(place)?, self.tasks.get(place)?);
+        let mut attempts = task.attempts.iter().zip(&status.attempts);
+        let attempt = attempts.find(|(attempt, _)| attempt.slug == *slug);
+        Some(attempt.unwrap_or((status.reassigned.as_ref().unwrap_or(task), status)))
     }
 
     /// Each task of the plan, with the agent and model that work on it, and its status.
@@ -312,19 +294,21 @@ impl Snapshot {
     /// the order is that of `swarm/staging`, so that its commits can be used again.
     pub fn in_merge_order(&self, mut tasks: Vec<DoneTask>) -> Vec<DoneTask> {
         let steps = self.ledger.staging.iter().flat_map(|chain| &chain.steps);
-        let places: BTreeMap<_, _> = steps
+        let places: HashMap<_, _> = steps
             .map(|step| (&step.slug, &step.commit))
             .zip(0..)
             .collect();
-        tasks.sort_by_key(|task| {
+        tasks.sort_by_cached_key(|task| {
             places
                 .get(&(&task.slug, &task.commit))
                 .copied()
                 .unwrap_or(usize::MAX)
         });
         let (mut ordered, mut placed) = (Vec::new(), BTreeSet::new());
-        while let Some(next) = tasks.iter().position(|task| task.needs.is_subset(&placed)) {
-            let task = tasks.remove(next);
+        let mut tasks = VecDeque::from(tasks);
+        while let Some(next) = tasks.iter().position(|task| task.needs.is_subset(&placed))
+            && let Some(task) = tasks.remove(next)
+        {
             placed.insert(task.slug.clone());
             ordered.push(task);
         }

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::marker::PhantomData;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -26,6 +26,10 @@ impl<T: Serialize + DeserializeOwned> Mailbox<T> {
             time: Cell::new(0),
             holds: PhantomData,
         }
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 
     pub fn post(&self, value: &T) -> Result<()> {

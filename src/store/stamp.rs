@@ -4,6 +4,9 @@ use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+/// In seconds.
+const LONGEST_STEP: i64 = 2;
+
 /// Differs after any change to a file. No program can set the time in it back.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Stamp {
@@ -19,6 +22,14 @@ impl Stamp {
             length: about.len(),
             changed: (about.ctime(), about.ctime_nsec()),
         }
+    }
+
+    /// Whether another change could still leave the same time. File systems count it in steps.
+    pub fn is_recent(&self) -> bool {
+        jiff::Timestamp::now()
+            .as_second()
+            .saturating_sub(self.changed.0)
+            <= LONGEST_STEP
     }
 
     /// A link is not followed.

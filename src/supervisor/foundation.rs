@@ -25,7 +25,11 @@ impl Supervisor {
         let Some(needs) = latest_verdicts(snapshot, needs) else {
             return Ok(None);
         };
-        let has_needs = needs.is_empty() || *held == needs;
+        // A task is checked again when a need of its own changes, so these speak for all the rest.
+        let task = snapshot.mission.plan.task(&self.slug);
+        let mut direct = needs.clone();
+        direct.retain(|need, _| task.is_some_and(|task| task.needs.contains(need)));
+        let has_needs = needs.is_empty() || *held == direct;
         let staging = snapshot.ledger.staging.as_ref();
         let staging = staging.filter(|chain| {
             let is_without_it = chain.steps.iter().all(|step| step.slug != self.slug);
@@ -49,7 +53,10 @@ impl Supervisor {
                 (None, None) => return Ok(None),
             },
         };
-        Ok(Some(BuiltOn { commit, needs }))
+        Ok(Some(BuiltOn {
+            commit,
+            needs: direct,
+        }))
     }
 
     /// How many steps of `chain` it takes to hold all of `needs`. `None` if it lacks one.
@@ -60,10 +67,10 @@ impl Supervisor {
         needs: &BTreeMap<Slug, Oid>,
     ) -> Option<usize> {
         let (repo, ledger) = (&self.project.repo, &snapshot.ledger);
-        let mut count = 0;
+        let steps = chain.steps.iter().map(|step| (&step.slug, &step.commit));
+        let (places, mut count) = (BTreeMap::from_iter(steps.zip(0..)), 0);
         for (slug, commit) in needs {
-            let mut steps = chain.steps.iter();
-            match steps.position(|step| step.slug == *slug && step.commit == *commit) {
+            match places.get(&(slug, commit)) {
                 Some(place) => count = count.max(place + 1),
                 None => {
                     let is_current = snapshot.base_tip.as_ref() == Some(&chain.base);

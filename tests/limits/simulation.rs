@@ -129,6 +129,7 @@ impl Night {
             follow_ups: Default::default(),
             follow_up_pid: None,
             tasks: Vec::new(),
+            places: Default::default(),
         };
         snapshot.with_tasks(
             self.workers

@@ -20,7 +20,7 @@ use history::History;
 pub struct Origin {
     /// The newest commit of the base that the branch holds.
     pub fork: Oid,
-    /// The verdict of each need whose work the branch holds.
+    /// The verdict of each direct need whose work the branch holds.
     pub needs: BTreeMap<Slug, Oid>,
     /// All that the branch holds of others' work, merged.
     pub from: Oid,

@@ -37,7 +37,7 @@ pub struct Dashboard {
     room: usize,
     /// This is shown in place of the keys, until the next one is pressed.
     pub notice: Option<Styled>,
-    pub interval: PollInterval,
+    interval: PollInterval,
 }
 
 #[derive(Debug, PartialEq)]
@@ -88,6 +88,11 @@ impl Dashboard {
         if let Some(slug) = &self.selected {
             self.counts.forget(slug);
         }
+    }
+
+    /// How long to wait for the next look.
+    pub fn pause(&self) -> std::time::Duration {
+        self.interval.length(self.board.snapshot.tasks.len())
     }
 
     pub fn keep_unsent(&mut self, slug: Slug, text: String) {
