@@ -33,7 +33,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<()> {
     let stopped = stop(&project, &only, &lock).await?;
     // The swarm's own round has ended with the swarm, so this is one of `swarm test`.
     if only.is_empty() && (qa::interrupt(&project)? || was_testing) {
-        say("Stopped QA, and the app that it served.");
+        say("Stopped QA, with all that it had started.");
     }
     match stopped.as_slice() {
         [] => say("No worker was running."),

@@ -64,7 +64,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     };
     if args.json {
         let mut value = json!(report);
-        (value["version"], value["fixes"]) = (1.into(), fixes.into());
+        (value["version"], value["fixes"]) = (1.into(), json!(fixes));
         say_json(value);
     } else if !fixes.is_empty() {
         let added = text::list(fixes, 10);

@@ -386,7 +386,7 @@ fn freeze(
         .notes
         .extend(deadline.map(|deadline| format!("the swarm stops at {}", text::clock(deadline))));
 
-    // A request stands for as long as its run lasts.
+    // A request to land stands for as long as its run lasts, and one for QA for the whole mission.
     let lasting = old.filter(|old| !old.stopped && earlier.is_some_and(Snapshot::is_running));
     Ok(Mission {
         started: old.map_or_else(Timestamp::now, |old| old.started),
@@ -394,7 +394,7 @@ fn freeze(
         stopped: false,
         is_awaited: options.landing == Landing::ByCaller
             || lasting.is_some_and(|old| old.is_awaited),
-        asks_for_qa: options.with_qa || lasting.is_some_and(|old| old.asks_for_qa),
+        asks_for_qa: options.with_qa || old.is_some_and(|old| old.asks_for_qa),
         has_tested_agents: false,
         merge_at_end: options.landing == Landing::AtEnd
             || earlier.is_some_and(Snapshot::is_landing_armed),

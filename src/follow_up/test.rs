@@ -6,7 +6,8 @@ use super::{Interruption, Run, TICK};
 use crate::error::{Problem, describe};
 use crate::model::{EventKind, QUEUE};
 use crate::plan::{PlanEdit, Slug};
-use crate::qa::{self, AppWorktree, QaReport, QaResult, TestTarget};
+use crate::qa::{self, AppWorktree, Fixes, QaReport, QaResult, TestTarget};
+use crate::spec::base_tree;
 use crate::state::{QaOutcome, QaRound, QaStanding, Snapshot};
 use crate::text;
 
@@ -45,6 +46,7 @@ impl Run<'_> {
             QaOutcome::Passed(_) => (EventKind::Done, format!("with QA: {}", round.tally)),
             QaOutcome::Fixes(_) => (EventKind::Refused, format!("QA: {round}")),
             QaOutcome::Ended(_) => (EventKind::Failed, format!("QA: {round}")),
+            QaOutcome::Discarded => (EventKind::Notice, format!("QA does not count: {round}")),
         };
         self.finish(|follow_ups| {
             follow_ups.qa_rounds.push(round);
@@ -78,64 +80,77 @@ impl Run<'_> {
 
     /// The edit adds the fixes, if any follow.
     fn judge(&self, target: &TestTarget, report: &QaReport) -> Result<(QaRound, Option<PlanEdit>)> {
-        let snapshot = &self.snapshot;
-        let failures = report
-            .rows
-            .iter()
-            .filter(|row| row.result == QaResult::Fail);
-        let failures =
-            Vec::from_iter(failures.map(|row| (row.task.clone(), row.criterion.clone())));
-        let has_fixes = |round: &&QaRound| matches!(round.outcome, QaOutcome::Fixes(_));
-        let fixed = snapshot.qa_rounds_of_this_run().filter(has_fixes).count();
-        let last = snapshot
-            .qa_rounds_of_this_run()
-            .next_back()
-            .filter(has_fixes);
-        let is_mended = |(task, criterion): &(Slug, String)| report.has_mended(task, criterion);
-        let overrun = Snapshot::read(self.project)?.overrun();
-        let mut edit = None;
-        let outcome = match () {
-            () if report.passes(target) => QaOutcome::Passed(target.commit.clone()),
-            () if failures.is_empty() => {
-                let mut blocked = report
-                    .rows
-                    .iter()
-                    .filter(|row| row.result == QaResult::Blocked);
-                let first = blocked.find(|row| target.tasks.contains(&row.task));
-                let why = first.map(|row| text::one_line(&row.evidence, 300));
-                QaOutcome::Ended(format!(
-                    "not all could be tried: {}",
-                    why.unwrap_or_default()
-                ))
-            }
-            () if last.is_some_and(|last| !last.failures.iter().any(is_mended)) => {
-                QaOutcome::Ended("the last fixes mended nothing".into())
-            }
-            () if fixed >= snapshot.mission.config.limits.qa_rounds as usize => {
-                let rounds = text::count(fixed, "round");
-                QaOutcome::Ended(format!(
-                    "that is after {rounds} of fixes (limits.qa_rounds)"
-                ))
-            }
-            () if let Some(reason) = overrun => QaOutcome::Ended(reason),
+        // The user may have merged, or changed the plan, while the agent was testing.
+        let now = Snapshot::read(self.project)?;
+        let basis = |snapshot: &Snapshot| {
+            let mut criteria = qa::criteria(&snapshot.mission.plan, &snapshot.follow_ups);
+            criteria.retain(|it| target.tasks.contains(&it.task));
+            (snapshot.qa_subject(), criteria)
+        };
+        let (outcome, edit) = match () {
+            () if basis(&now) != basis(&self.snapshot) => (QaOutcome::Discarded, None),
+            () if report.passes(target) => (QaOutcome::Passed(target.commit.clone()), None),
             () => {
-                let tasks = qa::fix_tasks(self.project, snapshot, &snapshot.mission.plan, report)?;
-                let slugs = Vec::from_iter(tasks.iter().filter_map(|it| it.slug.parse().ok()));
-                edit = (!tasks.is_empty()).then(|| PlanEdit {
-                    tasks,
-                    ..PlanEdit::default()
-                });
-                match slugs.is_empty() {
-                    true => QaOutcome::Ended("each failure has a fix that is not finished".into()),
-                    false => QaOutcome::Fixes(slugs),
+                let fixes = Fixes::of(self.project, &now, &now.mission.plan, report)?;
+                match self.reason_to_end(&now, target, report, &fixes) {
+                    Some(reason) => (QaOutcome::Ended(reason), None),
+                    None => (QaOutcome::Fixes(fixes.added), Some(fixes.edit)),
                 }
             }
         };
+        let failures = (report.rows.iter()).filter(|row| row.result == QaResult::Fail);
         let round = QaRound {
             tally: report.tally(),
-            failures,
-            ..snapshot.qa_round(outcome)
+            failures: failures
+                .map(|it| (it.task.clone(), it.criterion.clone()))
+                .collect(),
+            ..now.qa_round(outcome)
         };
         Ok((round, edit))
+    }
+
+    /// Why no fix follows a `report` that has not passed. `None` if the `fixes` do.
+    fn reason_to_end(
+        &self,
+        snapshot: &Snapshot,
+        target: &TestTarget,
+        report: &QaReport,
+        fixes: &Fixes,
+    ) -> Option<String> {
+        let mission = &snapshot.mission;
+        let rounds = snapshot.qa_rounds_of_this_run();
+        let rounds = Vec::from_iter(rounds.filter(|it| it.outcome != QaOutcome::Discarded));
+        let has_fixes = |round: &&&QaRound| matches!(round.outcome, QaOutcome::Fixes(_));
+        let fixed = rounds.iter().filter(has_fixes).count();
+        let last = rounds.last().filter(has_fixes);
+        let is_mended = |(task, criterion): &(Slug, String)| report.has_mended(task, criterion);
+        Some(match () {
+            () if fixes.added.is_empty() && fixes.existing.is_empty() => {
+                let mut tested = (report.rows.iter()).filter(|it| target.tasks.contains(&it.task));
+                let first = tested.find(|row| row.result == QaResult::Blocked);
+                let why = first.map(|row| text::one_line(&row.evidence, 300));
+                format!("not all could be tried: {}", why.unwrap_or_default())
+            }
+            () if fixes.added.is_empty() => {
+                let names = text::list(&fixes.existing, 10);
+                let waiting = || format!("what failed waits for {names}");
+                snapshot.held_fixes(&fixes.existing).unwrap_or_else(waiting)
+            }
+            () if last.is_some_and(|last| !last.failures.iter().any(is_mended)) => {
+                "the last fixes mended nothing".into()
+            }
+            () if fixed >= mission.config.limits.qa_rounds as usize => {
+                let rounds = text::count(fixed, "round");
+                format!("that is after {rounds} of fixes (limits.qa_rounds)")
+            }
+            () if let Some(reason) = snapshot.overrun() => reason,
+            () => {
+                let tree = base_tree(self.project, snapshot.base_tip.clone());
+                let problem =
+                    (mission.plan.with_edit(&fixes.edit, &mission.config, &tree)).err()?;
+                let cause: String = problem.to_string().lines().take(1).collect();
+                format!("the fixes do not fit the plan: {cause}")
+            }
+        })
     }
 }

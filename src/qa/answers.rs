@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
 use super::{QaKind, QaResult};
 use crate::plan::strict_object;
 
-/// More would be noise, and each may become work.
+/// Of the work, and as many again that are unrelated. More would be noise, and each may become work.
 const MOST_BUGS: usize = 20;
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -16,20 +16,21 @@ pub struct TesterAnswer {
     id: usize,
     pub result: QaResult,
     pub evidence: String,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_default")]
     pub screenshots: Vec<String>,
 }
 
 /// What the agent found besides the criteria.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 pub struct Bug {
+    #[serde(default, deserialize_with = "or_default")]
     pub kind: QaKind,
     /// The slug of the task that it is nearest to.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_default")]
     pub task: Option<String>,
     pub expected: String,
     pub evidence: String,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_default")]
     pub screenshots: Vec<String>,
 }
 
@@ -38,6 +39,17 @@ pub struct Answers {
     /// By the criterion's number, from 1.
     results: BTreeMap<usize, TesterAnswer>,
     pub bugs: Vec<Bug>,
+    /// The first entry under `bugs` that may be a fault of the work, and cannot be read.
+    pub unreadable: Option<String>,
+}
+
+/// A finding must not be lost for a detail such as `"screenshots": null`.
+fn or_default<'de, D, T>(from: D) -> Result<T, D::Error>
+where
+    D: Deserializer<'de>,
+    T: Default + for<'any> Deserialize<'any>,
+{
+    Ok(T::deserialize(Value::deserialize(from)?).unwrap_or_default())
 }
 
 pub fn schema() -> Value {
@@ -81,13 +93,30 @@ impl Answers {
                 self.results.insert(answer.id, answer);
             }
         }
-        let bugs = reply["bugs"].as_array().into_iter().flatten();
-        for bug in bugs.filter_map(|bug| Bug::deserialize(bug).ok()) {
-            let is_bare = bug.expected.trim().is_empty() || bug.evidence.trim().is_empty();
-            let is_known = self.bugs.iter().any(|it| it.expected == bug.expected);
-            if !is_bare && !is_known && self.bugs.len() < MOST_BUGS {
-                self.bugs.push(bug);
+        match &reply["bugs"] {
+            Value::Null => {}
+            Value::Array(entries) => entries.iter().for_each(|entry| self.add_bug(entry)),
+            entry => self.add_bug(entry),
+        }
+    }
+
+    /// Whatever is not called `unrelated` counts against the work.
+    fn add_bug(&mut self, entry: &Value) {
+        let is_whole = |it: &Bug| !it.expected.trim().is_empty() && !it.evidence.trim().is_empty();
+        let Some(mut bug) = Bug::deserialize(entry).ok().filter(is_whole) else {
+            if entry["kind"] != "unrelated" {
+                self.unreadable.get_or_insert_with(|| entry.to_string());
             }
+            return;
+        };
+        if bug.kind == QaKind::Criterion {
+            bug.kind = QaKind::Bug;
+        }
+        let is_unrelated = |it: &Bug| it.kind == QaKind::Unrelated;
+        let alike = (self.bugs.iter()).filter(|it| is_unrelated(it) == is_unrelated(&bug));
+        let known = Vec::from_iter(alike.map(|it| &it.expected));
+        if !known.contains(&&bug.expected) && known.len() < MOST_BUGS {
+            self.bugs.push(bug);
         }
     }
 
@@ -130,5 +159,37 @@ mod tests {
         let [pass, fail, blocked] = [QaResult::Pass, QaResult::Fail, QaResult::Blocked].map(Some);
         assert_eq!(results, [pass, None, None, fail, blocked]);
         assert_eq!(answers.missing(6), [2, 3, 6]);
+    }
+
+    fn with_bugs(bugs: &Value) -> Answers {
+        let mut answers = Answers::default();
+        answers.add(&json!({ "bugs": bugs }));
+        answers
+    }
+
+    #[test]
+    fn a_bug_outlasts_odd_details_and_any_number_of_unrelated_ones() {
+        let bug = |kind: &str, expected: usize| json!({ "kind": kind, "task": 1, "expected": expected.to_string(), "evidence": "Seen", "screenshots": null });
+        let unrelated = (0..30).map(|number| bug("unrelated", number));
+        let answers = with_bugs(&unrelated.chain([bug("bug", 0), bug("crash", 1)]).collect());
+        let count = |kind| answers.bugs.iter().filter(|it| it.kind == kind).count();
+        assert_eq!([QaKind::Unrelated, QaKind::Bug].map(count), [MOST_BUGS, 2]);
+        assert_eq!(answers.unreadable, None);
+    }
+
+    #[test]
+    fn a_bug_that_cannot_be_read_is_noted_unless_it_is_unrelated() {
+        for (bugs, is_noted) in [
+            (json!(null), false),
+            (json!([{ "kind": "unrelated" }]), false),
+            (
+                json!([{ "kind": "bug", "expected": "It saves", "evidence": " " }]),
+                true,
+            ),
+            (json!(["It loses data"]), true),
+            (json!("It loses data"), true),
+        ] {
+            assert_eq!(with_bugs(&bugs).unreadable.is_some(), is_noted, "{bugs}");
+        }
     }
 }

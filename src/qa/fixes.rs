@@ -1,135 +1,160 @@
 //! Turns the criteria that failed into tasks of the plan.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
+use super::criteria::{fix_goal_opening, fix_stem, owner};
 use super::test_scope::TestFiles;
 use super::{QaReport, QaResult, QaRow};
 use crate::error::Problem;
 use crate::git::Commit;
 use crate::model::TASK_TRAILER;
-use crate::plan::{Pattern, Plan, Slug, Task, TaskDraft};
+use crate::plan::{Pattern, Plan, PlanEdit, Slug, Task, TaskDraft};
 use crate::spec::{Inputs, PLAN_FILE, base_tree};
-use crate::state::{Project, Snapshot};
+use crate::state::{Project, Snapshot, State};
 
-/// Adds the [`fix_tasks`] to the plan file, and returns their slugs.
-pub fn add_fixes(project: &Project, snapshot: &Snapshot, report: &QaReport) -> Result<Vec<String>> {
+/// What follows from a report's failures.
+pub struct Fixes {
+    /// One for each task that has a failure with no fix yet.
+    pub added: Vec<Slug>,
+    /// The fixes for the other failures. The plan has them, and the tested work does not.
+    pub existing: Vec<Slug>,
+    /// It adds the fixes, and has the tasks that must follow one need it.
+    pub edit: PlanEdit,
+}
+
+/// Adds the [`Fixes`] to the plan file, and returns their slugs.
+pub fn add_fixes(project: &Project, snapshot: &Snapshot, report: &QaReport) -> Result<Vec<Slug>> {
     let plan = Inputs::load(project)?.plan;
     if plan.mission != snapshot.mission.plan.mission {
         let cause = format!("{PLAN_FILE} holds another mission by now, so no fix was added");
         return Err(Problem::refused(cause).into());
     }
-    let fixes = fix_tasks(project, snapshot, &plan, report)?;
-    if !fixes.is_empty() {
-        Inputs::add_tasks(project, &fixes)?;
+    let fixes = Fixes::of(project, snapshot, &plan, report)?;
+    if !fixes.added.is_empty() {
+        Inputs::edit(project, &fixes.edit)?;
     }
-    Ok(fixes.into_iter().map(|fix| fix.slug).collect())
+    Ok(fixes.added)
 }
 
-/// One new task for each task of `plan` that has failures. A failure that an unfinished task is to
-/// fix already gets no second one.
-pub fn fix_tasks(
+/// One new fix, while it is placed in the plan.
+struct Fix<'a> {
+    slug: Slug,
+    failed: &'a Task,
+    failures: Vec<&'a QaRow>,
+    needs: Vec<&'a Slug>,
+    /// The tasks that may write its files, and that it must not wait for.
+    followers: Vec<&'a Task>,
+    /// Where it may add a test, if the scope that it inherits has no such place.
+    room: Option<Pattern>,
+}
+
+impl Fixes {
+    pub fn of(
+        project: &Project,
+        snapshot: &Snapshot,
+        plan: &Plan,
+        report: &QaReport,
+    ) -> Result<Self> {
+        let tested = tested_tasks(project, snapshot, report)?;
+        let owner = |slug| owner(plan, &snapshot.follow_ups, slug);
+        let existing_fix = |row: &QaRow| {
+            let mut untested = plan.tasks.iter().filter(|it| !tested.contains(&it.slug));
+            untested.find(|it| {
+                let is_its_fix = it.slug != row.task && *owner(&it.slug) == row.task;
+                is_its_fix && it.criteria().contains(&row.criterion)
+            })
+        };
+        let failures = (report.rows.iter()).filter(|row| row.result == QaResult::Fail);
+        let existing = failures.clone().filter_map(existing_fix);
+        let existing = BTreeSet::from_iter(existing.map(|it| it.slug.clone()));
+        let failures = Vec::from_iter(failures.filter(|row| existing_fix(row).is_none()));
+
+        let can_wait_for = tasks_to_wait_for(snapshot, plan, &tested);
+        let mut fixes: Vec<Fix> = Vec::new();
+        for failed in &plan.tasks {
+            let own = failures.iter().filter(|row| row.task == failed.slug);
+            let failures = Vec::from_iter(own.copied());
+            if failures.is_empty() {
+                continue;
+            }
+            // The fix starts from all that was tested. It also goes after the tasks that build on
+            // this one and may write the same files, unless they would keep it from landing.
+            let (mut needs, mut followers) = (Vec::new(), Vec::new());
+            let own_needs = plan.all_needs(&failed.slug);
+            for other in &plan.tasks {
+                let slug = &other.slug;
+                if *slug == failed.slug || own_needs.contains(slug) || tested.contains(slug) {
+                    needs.push(slug);
+                } else if follows_in_the_same_files(plan, other, failed) {
+                    match can_wait_for.contains(slug) {
+                        true => needs.push(slug),
+                        false => followers.push(other),
+                    }
+                }
+            }
+            fixes.push(Fix {
+                slug: unused_slug(project, plan, &fixes, &failed.slug),
+                failed,
+                failures,
+                needs,
+                followers,
+                room: None,
+            });
+        }
+        give_rooms(project, snapshot, plan, report, &mut fixes)?;
+        Ok(Self {
+            added: fixes.iter().map(|fix| fix.slug.clone()).collect(),
+            existing: existing.into_iter().collect(),
+            edit: edit(plan, &fixes),
+        })
+    }
+}
+
+/// The tasks whose work is in the commit that was tested, or merged since.
+fn tested_tasks(
     project: &Project,
     snapshot: &Snapshot,
-    plan: &Plan,
     report: &QaReport,
-) -> Result<Vec<TaskDraft>> {
-    let is_staged = |slug: &Slug| snapshot.task(slug).is_some_and(|task| task.staged);
-    // A fix that needed a task which is left for the user would be left with it.
+) -> Result<BTreeSet<Slug>> {
     let base = project.base_tip(&snapshot.mission.base)?;
-    let tested = project
-        .repo
-        .log(&base, std::slice::from_ref(&report.commit))
-        .unwrap_or_default();
-    let is_tested = |slug: &Slug| {
+    let commits = (project.repo).log(&base, std::slice::from_ref(&report.commit));
+    let commits = commits.unwrap_or_default();
+    let is_tested = |slug: &&Slug| {
         let is_its = |commit: &Commit| commit.trailer(TASK_TRAILER) == Some(slug.as_str());
-        is_staged(slug) && (snapshot.ledger.merged.contains_key(slug) || tested.iter().any(is_its))
+        snapshot.ledger.merged.contains_key(slug) || commits.iter().any(is_its)
     };
-    let is_taken = |row: &QaRow| {
-        let mut unfinished = plan.tasks.iter().filter(|task| !is_staged(&task.slug));
-        unfinished
-            .any(|task| is_fix_of(task, &row.task) && task.acceptance.contains(&row.criterion))
-    };
-    let tests = TestFiles::of(project, &snapshot.mission.config, &report.commit);
-    let tree = base_tree(project, Some(base.clone()));
-    let mut fixes: Vec<(Vec<Pattern>, TaskDraft)> = Vec::new();
-    for task in &plan.tasks {
-        let failures = report
-            .rows
-            .iter()
-            .filter(|row| row.result == QaResult::Fail);
-        let failures =
-            Vec::from_iter(failures.filter(|row| row.task == task.slug && !is_taken(row)));
-        if failures.is_empty() {
-            continue;
+    let staged = snapshot.tasks.iter().filter(|task| task.staged);
+    Ok(staged
+        .map(|it| &it.slug)
+        .filter(is_tested)
+        .cloned()
+        .collect())
+}
+
+/// The tasks that get as far as the `tested` ones without the user.
+fn tasks_to_wait_for(snapshot: &Snapshot, plan: &Plan, tested: &BTreeSet<Slug>) -> BTreeSet<Slug> {
+    let (mission, to_test) = (&snapshot.mission, snapshot.tasks_for_qa());
+    let mut found = tested.clone();
+    // Each task comes after those that it needs.
+    for Task { slug, needs, .. } in &plan.tasks {
+        let goes_on = snapshot.task(slug).is_some_and(|it| match it.staged {
+            true => to_test.iter().any(|done| done.slug == *slug),
+            false => !it.state.is_dead_end() && it.state != State::Conflict,
+        });
+        if goes_on && mission.rounds.contains_key(slug) && needs.iter().all(|it| found.contains(it))
+        {
+            found.insert(slug.clone());
         }
-        // The fix starts from all that was tested. It also goes after whatever may write the same
-        // files: the tasks that build on this one, and other fixes.
-        let is_before = |it: &&Task| is_tested(&it.slug) || share_files(plan, task, it);
-        let (before, beside): (Vec<_>, Vec<_>) = plan.tasks.iter().partition(is_before);
-        let room = tests
-            .room_for(&task.scope)
-            .and_then(|it| Pattern::parse(&it, &tree).ok());
-        let is_free = |room: &Pattern| {
-            let closed = beside.iter().flat_map(|it| it.scope.writable());
-            !overlap([room], closed.chain(&task.scope.never))
-        };
-        let room = room.filter(is_free);
-        let writable = Vec::from_iter(task.scope.writable().chain(&room).cloned());
-        let earlier = fixes
-            .iter()
-            .filter(|(theirs, _)| overlap(&writable, theirs));
-        let needs = before.iter().map(|it| it.slug.to_string());
-        let is_unused = |slug: &String| {
-            let has_record = |slug: Slug| project.files.record(&slug).path().exists();
-            plan.find(slug).is_err()
-                && fixes.iter().all(|(_, fix)| fix.slug != *slug)
-                && !slug.parse().is_ok_and(has_record)
-        };
-        let stem = stem(&task.slug);
-        let numbered = (2..=u32::MAX).map(|number| format!("{stem}-{number}"));
-        let mut fix = TaskDraft {
-            slug: [stem.to_string()]
-                .into_iter()
-                .chain(numbered)
-                .find(is_unused)
-                .unwrap_or_default(),
-            needs: needs
-                .chain(earlier.map(|(_, fix)| fix.slug.clone()))
-                .collect(),
-            ..draft(task, &failures)
-        };
-        fix.scope
-            .create
-            .extend(room.as_ref().map(Pattern::to_string));
-        fixes.push((writable, fix));
     }
-    Ok(fixes.into_iter().map(|(_, fix)| fix).collect())
-}
-
-/// The name of the first fix of a task. Later ones add a number.
-fn stem(failed: &Slug) -> Slug {
-    let name = failed.as_str();
-    Slug::from_words(&format!(
-        "fix-{}",
-        name.strip_prefix("fix-").unwrap_or(name)
-    ))
-}
-
-/// Whether `task` is one that [`fix_tasks`] made for `failed`.
-pub(super) fn is_fix_of(task: &Task, failed: &Slug) -> bool {
-    let is_number = |rest: &str| {
-        rest.strip_prefix('-')
-            .is_some_and(|n| n.parse::<u32>().is_ok())
-    };
-    let rest = task.slug.as_str().strip_prefix(stem(failed).as_str());
-    task.needs.contains(failed) && rest.is_some_and(|rest| rest.is_empty() || is_number(rest))
+    found
 }
 
 /// In a valid plan, two tasks can write the same file only if one needs the other.
-fn share_files(plan: &Plan, task: &Task, other: &Task) -> bool {
-    plan.all_needs(&task.slug).contains(&other.slug)
-        || plan.all_needs(&other.slug).contains(&task.slug)
-            && overlap(task.scope.writable(), other.scope.writable())
+fn follows_in_the_same_files(plan: &Plan, later: &Task, earlier: &Task) -> bool {
+    plan.all_needs(&later.slug).contains(&earlier.slug)
+        && overlap(later.scope.writable(), earlier.scope.writable())
 }
 
 fn overlap<'a>(
@@ -140,19 +165,96 @@ fn overlap<'a>(
     (ours.into_iter()).any(|own| theirs.iter().any(|it| it.overlap(own).is_some()))
 }
 
-fn draft(task: &Task, failures: &[&QaRow]) -> TaskDraft {
+fn unused_slug(project: &Project, plan: &Plan, fixes: &[Fix], failed: &Slug) -> Slug {
+    let planned = plan.tasks.iter().map(|it| &it.slug);
+    let slugs = planned.chain(fixes.iter().map(|it| &it.slug));
+    let taken = BTreeSet::from_iter(slugs.map(Slug::promise_stem));
+    let is_unused = |slug: &Slug| {
+        !taken.contains(&slug.promise_stem()) && !project.files.record(slug).path().exists()
+    };
+    let stem = fix_stem(failed);
+    let numbered = (2..=u32::MAX).map_while(|number| format!("{stem}-{number}").parse().ok());
+    let found = std::iter::once(stem.clone())
+        .chain(numbered)
+        .find(is_unused);
+    found.unwrap_or(stem)
+}
+
+/// Where several fixes would write the same tests, each gets a file of its own instead. Otherwise
+/// one would have to need the other, and be held or blocked with it.
+fn give_rooms(
+    project: &Project,
+    snapshot: &Snapshot,
+    plan: &Plan,
+    report: &QaReport,
+    fixes: &mut [Fix],
+) -> Result<()> {
+    let tests = TestFiles::of(project, &snapshot.mission.config, &report.commit);
+    let tree = base_tree(project, Some(project.base_tip(&snapshot.mission.base)?));
+    let parse = |room: &str| Pattern::parse(room, &tree).ok();
+    let wanted = Vec::from_iter(fixes.iter().map(|fix| {
+        let room = tests.room_for(&fix.failed.scope);
+        (fix.failed, room.as_deref().and_then(parse), room)
+    }));
+    for (fix, (_, whole, text)) in fixes.iter_mut().zip(&wanted) {
+        let others = wanted.iter().filter(|it| it.0.slug != fix.failed.slug);
+        let theirs = others.flat_map(|(task, room, _)| task.scope.writable().chain(room));
+        let room = match text.as_deref().filter(|_| overlap(whole, theirs)) {
+            Some(text) => parse(&tests.own_file(text, &fix.slug)),
+            None => whole.clone(),
+        };
+        let is_beside = |it: &&Task| !fix.needs.contains(&&it.slug) && !fix.followers.contains(it);
+        let beside = plan.tasks.iter().filter(is_beside);
+        let closed = beside.flat_map(|it| it.scope.writable());
+        let is_free = !overlap(&room, closed.chain(&fix.failed.scope.never));
+        fix.room = room.filter(|_| is_free);
+    }
+    Ok(())
+}
+
+fn edit(plan: &Plan, fixes: &[Fix]) -> PlanEdit {
+    let mut tasks = Vec::new();
+    for fix in fixes {
+        let mut draft = draft(fix);
+        for other in fixes.iter().filter(|it| it.slug != fix.slug) {
+            if follows_in_the_same_files(plan, fix.failed, other.failed) {
+                draft.needs.push(other.slug.to_string());
+            }
+            if overlap(&other.room, fix.failed.scope.writable()) {
+                (draft.scope.never).extend(other.room.as_ref().map(Pattern::to_string));
+            }
+        }
+        tasks.push(draft);
+    }
+    for task in &plan.tasks {
+        let ahead = fixes.iter().filter(|fix| fix.followers.contains(&task));
+        let mut draft = TaskDraft::from(task);
+        draft.needs.extend(ahead.map(|fix| fix.slug.to_string()));
+        tasks.extend((draft.needs.len() > task.needs.len()).then_some(draft));
+    }
+    PlanEdit {
+        tasks,
+        ..PlanEdit::default()
+    }
+}
+
+fn draft(fix: &Fix) -> TaskDraft {
     let mut goal = format!(
-        "Fix what QA found wrong with {}, and add a test for each fault. If the cause lies in a \
-         file outside your scope, claim that file.\n",
-        task.slug
+        "{} and add a test for each fault. If the cause lies in a file outside your scope, claim \
+         that file.\n",
+        fix_goal_opening(&fix.failed.slug)
     );
-    for row in failures {
+    for row in &fix.failures {
         goal += &format!("\nExpected: {}\nQA saw: {}\n", row.criterion, row.evidence);
     }
-    TaskDraft {
+    let mut draft = TaskDraft {
+        slug: fix.slug.to_string(),
         goal,
-        acceptance: failures.iter().map(|row| row.criterion.clone()).collect(),
+        acceptance: fix.failures.iter().map(|it| it.criterion.clone()).collect(),
+        needs: fix.needs.iter().map(ToString::to_string).collect(),
         fixes_base: false,
-        ..task.into()
-    }
+        ..fix.failed.into()
+    };
+    (draft.scope.create).extend(fix.room.as_ref().map(Pattern::to_string));
+    draft
 }

@@ -5,6 +5,7 @@
 mod answers;
 mod app;
 mod browser;
+mod criteria;
 mod fixes;
 mod report;
 mod round;
@@ -15,7 +16,8 @@ mod worktree;
 
 pub use app::App;
 pub use browser::Browser;
-pub use fixes::{add_fixes, fix_tasks};
+pub use criteria::criteria;
+pub use fixes::{Fixes, add_fixes};
 pub use report::{QaKind, QaReport, QaResult, QaRow, QaVerdict};
 pub use round::{NAME, interrupt, test};
 pub use target::TestTarget;

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::TestTarget;
-use super::target::{Criterion, criteria};
+use super::criteria::{Criterion, criteria};
 use crate::git::Oid;
 use crate::plan::Slug;
 use crate::state::{Project, Snapshot};
@@ -136,16 +136,14 @@ impl QaReport {
         };
         Ok(self.passes(target)
             && self.mission_digest == digest(&plan.mission)?
-            && criteria(plan).iter().all(has_row)
+            && criteria(plan, &snapshot.follow_ups).iter().all(has_row)
             && self.speaks_for(project, &target.commit)?)
     }
 
-    /// Whether what failed in an earlier round now passes. A bug has become a criterion of its fix.
+    /// Whether what failed in an earlier round now passes. A bug has become a criterion by its fix.
     pub fn has_mended(&self, task: &Slug, criterion: &str) -> bool {
-        let mut rows = Vec::from_iter(self.rows.iter().filter(|row| row.criterion == criterion));
-        if rows.iter().any(|row| row.task == *task) {
-            rows.retain(|row| row.task == *task);
-        }
+        let is_it = |row: &&QaRow| row.task == *task && row.criterion == criterion;
+        let rows = Vec::from_iter(self.rows.iter().filter(is_it));
         !rows.is_empty() && rows.iter().all(|row| row.result == QaResult::Pass)
     }
 

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::answers::Answers;
 use super::app::ANSWER_TIME;
-use super::target::{Criterion, criteria};
+use super::criteria::{Criterion, criteria, owner};
 use super::tester::{Tester, ensure_allowance};
 use super::{App, AppWorktree, Browser, QaKind, QaReport, QaResult, QaRow, TestTarget};
 use crate::agent::Agent;
@@ -18,7 +18,7 @@ use crate::error::describe;
 use crate::git::{Oid, StatusKind};
 use crate::prompt::Templates;
 use crate::spec;
-use crate::state::{Project, Snapshot};
+use crate::state::{Project, QaOutcome, QaRound, Snapshot};
 use crate::store::{make_private_dir, optional};
 use crate::text;
 use crate::worktree::Worktree;
@@ -50,11 +50,12 @@ pub async fn test(
     target: &TestTarget,
 ) -> Result<(QaReport, Vec<String>)> {
     let worktree = &place.worktree;
-    let (tested, untested): (Vec<_>, Vec<_>) = criteria(&snapshot.mission.plan)
+    let (plan, follow_ups) = (&snapshot.mission.plan, &snapshot.follow_ups);
+    let (tested, untested): (Vec<_>, Vec<_>) = criteria(plan, follow_ups)
         .into_iter()
         .partition(|criterion| target.tasks.contains(&criterion.task));
     ensure_allowance(place.project, &worktree.revision.config)?;
-    let findings = find_out(place, target, &tested).await?;
+    let findings = find_out(place, snapshot, target, &tested).await?;
 
     let folder = place.project.files.mission_dir().join("qa/screenshots");
     optional(fs_err::remove_dir_all(&folder))?;
@@ -77,6 +78,7 @@ pub async fn test(
     }
     for bug in &findings.answers.bugs {
         let named = (target.tasks.iter()).find(|it| Some(it.as_str()) == bug.task.as_deref());
+        let named = named.map(|slug| owner(plan, follow_ups, slug));
         let Some(task) = named.or(last.as_ref()).cloned() else {
             continue;
         };
@@ -94,7 +96,11 @@ pub async fn test(
             )?,
         });
     }
-    let plan = &snapshot.mission.plan;
+    if let Some((task, entry)) = last.zip(findings.answers.unreadable) {
+        let text = "Each bug that the agent reports can be read".into();
+        let why = format!("the agent reported a bug that cannot be read: {entry}");
+        rows.push(blocked(Criterion { task, text }, shown(&why)));
+    }
     rows.sort_by_cached_key(|row| plan.tasks.iter().position(|it| it.slug == row.task));
     rows.extend(untested.into_iter().map(|criterion| {
         let slug = &criterion.task;
@@ -111,11 +117,22 @@ pub async fn test(
         findings.cost_usd,
     );
     QaReport::file(place.project).write(&report)?;
+    if place.is_attended && target.is_that_of_a_round(snapshot) {
+        let outcome = match report.passes(target) {
+            true => QaOutcome::Passed(target.commit.clone()),
+            false => QaOutcome::Ended("that is what `swarm test` found".into()),
+        };
+        place.project.files.manual_qa().write(&QaRound {
+            tally: report.tally(),
+            ..snapshot.qa_round(outcome)
+        })?;
+    }
     Ok((report, findings.warnings))
 }
 
 async fn find_out(
     place: &AppWorktree<'_>,
+    snapshot: &Snapshot,
     target: &TestTarget,
     criteria: &[Criterion],
 ) -> Result<Findings> {
@@ -162,11 +179,11 @@ async fn find_out(
     let numbered = (1..).zip(criteria).map(|(id, criterion): (usize, _)| {
         json!({ "id": id, "task": criterion.task, "text": criterion.text })
     });
-    let plan = &worktree.revision.plan;
-    let absent = plan
-        .tasks
-        .iter()
-        .filter(|it| !target.tasks.contains(&it.slug));
+    let plan = &snapshot.mission.plan;
+    // What an absent fix is to mend is still wrong with the work.
+    let is_fix = |slug| owner(plan, &snapshot.follow_ups, slug) != slug;
+    let absent = plan.tasks.iter();
+    let absent = absent.filter(|it| !target.tasks.contains(&it.slug) && !is_fix(&it.slug));
     let absent = absent.map(|it| json!({ "slug": it.slug, "goal": text::one_line(&it.goal, 500) }));
     let values = json!({
         "mission": plan.mission,
@@ -219,17 +236,21 @@ async fn observe(
     let touched = tester.edited.take();
     let tracked = tracked.iter().map(|path| path.to_string_lossy());
     let edited = Vec::from_iter(tracked.filter(|path| touched.contains(path.as_ref())));
-    let mut changed = &changed_files(worktree, commit)? - &changed_before;
-    changed.extend(added_files(worktree, &touched)?);
+    let changed = &changed_files(worktree, commit)? - &changed_before;
+    let added = added_files(worktree, &touched)?;
     if !edited.is_empty() {
         answers = Answers::default();
         let names = text::list(edited, 5);
         unanswered = format!("the agent edited {names}, so it did not test this commit");
     } else if !changed.is_empty() {
-        // An app may keep its data in a tracked file, and a new file may be a test's input.
+        answers.withdraw_passes();
+        let names = text::list(changed, 5);
+        unanswered = format!("{names} changed during QA, so no pass counts");
+    } else if !added.is_empty() {
+        // A new file may be a test's input.
         warnings.push(format!(
             "{} changed during QA. Unless that is only data, the results are not this commit's",
-            text::list(&changed, 5)
+            text::list(added, 5)
         ));
     }
     Ok(Findings {

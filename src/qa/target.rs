@@ -1,15 +1,14 @@
-//! Which commit is tested or tried, and which criteria it has to meet.
+//! Which commit is tested or tried, and whose work it holds.
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::fixes::is_fix_of;
 use crate::error::Problem;
 use crate::git::Oid;
 use crate::merge::Queue;
 use crate::model::Layout;
-use crate::plan::{Plan, Slug};
+use crate::plan::Slug;
 use crate::state::{Project, Snapshot, State};
 use crate::text;
 use crate::worktree::Resources;
@@ -22,13 +21,6 @@ pub struct TestTarget {
     pub tasks: BTreeSet<Slug>,
     /// Why this commit is not what a merge would give now.
     pub caveat: Option<String>,
-}
-
-/// One thing that a task promises.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Criterion {
-    pub task: Slug,
-    pub text: String,
 }
 
 impl TestTarget {
@@ -85,6 +77,16 @@ impl TestTarget {
         })
     }
 
+    /// Whether the target of [`Self::of_mission`] has the files that the swarm's own round would test.
+    pub(super) fn is_that_of_a_round(&self, snapshot: &Snapshot) -> bool {
+        let to_test = snapshot.tasks_for_qa();
+        let is_in_a_round = |slug| {
+            snapshot.ledger.merged.contains_key(slug) || to_test.iter().any(|it| it.slug == *slug)
+        };
+        !snapshot.mission.is_to_land()
+            || self.caveat.is_none() && self.tasks.iter().all(is_in_a_round)
+    }
+
     /// What one task has committed so far, finished or not.
     pub fn of_task(project: &Project, snapshot: &Snapshot, slug: &Slug) -> Result<Self> {
         let branch = slug.branch();
@@ -101,24 +103,4 @@ impl TestTarget {
             caveat: None,
         })
     }
-}
-
-/// The plan's acceptance criteria. A task with none is held to its goal. One that a fix repeats
-/// counts once. In any other task the same words are about other work.
-pub fn criteria(plan: &Plan) -> Vec<Criterion> {
-    let mut all: Vec<Criterion> = Vec::new();
-    for task in &plan.tasks {
-        for text in task.criteria() {
-            let is_repeated = |other: &Criterion| {
-                other.text == *text && (other.task == task.slug || is_fix_of(task, &other.task))
-            };
-            if !all.iter().any(is_repeated) {
-                all.push(Criterion {
-                    task: task.slug.clone(),
-                    text: text.clone(),
-                });
-            }
-        }
-    }
-    all
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::git::Oid;
-use crate::plan::{Config, Pattern, Scope};
+use crate::plan::{Config, Pattern, Scope, Slug};
 use crate::proof::Role;
 use crate::state::Project;
 use crate::text;
@@ -50,6 +50,23 @@ impl<'a> TestFiles<'a> {
         Some(best.map_or("tests/".into(), |(room, _)| room))
     }
 
+    /// One file in `room` that is named after `fix`, in the way that most tests there are named.
+    pub fn own_file(&self, room: &str, fix: &Slug) -> String {
+        let name = fix.promise_stem().to_ascii_lowercase();
+        let mut forms = BTreeMap::new();
+        for path in self.paths.iter().filter(|it| self.room_of(it) == room) {
+            let extension = || Some((String::new(), format!(".{}", path.rsplit_once('.')?.1)));
+            if let Some(form) = name_form(path).or_else(extension) {
+                *forms.entry(form).or_insert(0) += 1;
+            }
+        }
+        let folder = if room.ends_with('/') { room } else { "" };
+        match forms.into_iter().max_by_key(|(_, count)| *count) {
+            Some(((start, end), _)) => format!("{folder}**/{start}{name}{end}"),
+            None => format!("{folder}{name}/"),
+        }
+    }
+
     /// The folder of tests that holds `path`, or else a pattern for names like its own.
     fn room_of(&self, path: &str) -> String {
         let mut folders = path
@@ -58,17 +75,30 @@ impl<'a> TestFiles<'a> {
         if let Some(folder) = folders.find(|it| is_test(&format!("{it}file"), self.config)) {
             return folder.into();
         }
-        let name = text::file_name(path);
-        let lower = name.to_ascii_lowercase();
-        let mark = lower.rfind("test").max(lower.rfind("spec"));
-        match (mark.map(|at| name.split_at(at)), name.rsplit_once('.')) {
-            (Some(("", _)), Some((_, extension))) => {
-                format!("**/{}*.{extension}", name.split_at(4).0)
+        match name_form(path) {
+            Some((start, end)) if start.is_empty() => {
+                format!("**/*{}", end.trim_start_matches(SEPARATORS))
             }
-            (Some((_, end)), _) => format!("**/*{end}"),
-            (None, _) => path.into(),
+            Some((start, end)) => format!("**/{}*{end}", start.trim_end_matches(SEPARATORS)),
+            None => path.into(),
         }
     }
+}
+
+const SEPARATORS: [char; 3] = ['_', '-', '.'];
+
+/// The start and the end that mark a file's name as a test's, such as `test_` and `.py`.
+fn name_form(path: &str) -> Option<(String, String)> {
+    let name = text::file_name(path);
+    let lower = name.to_ascii_lowercase();
+    let (before, marked) = name.split_at(lower.rfind("test").max(lower.rfind("spec"))?);
+    if before.is_empty() {
+        let (mark, extension) = (name.split_at(4).0, name.rsplit_once('.')?.1);
+        return Some((format!("{mark}_"), format!(".{extension}")));
+    }
+    let subject = before.trim_end_matches(SEPARATORS);
+    let separator = before.strip_prefix(subject)?;
+    Some((String::new(), format!("{separator}{marked}")))
 }
 
 fn is_test(path: &str, config: &Config) -> bool {
@@ -98,6 +128,22 @@ mod tests {
         ] {
             let files = TestFiles::among(files.iter().map(|it| it.to_string()).collect(), &config);
             assert_eq!(files.room_for(&scope).as_deref(), expected);
+        }
+    }
+
+    #[test]
+    fn a_file_of_its_own_is_named_like_the_other_tests() {
+        let (config, fix) = (Config::default(), "fix-a".parse().unwrap());
+        let python = ["tests/__init__.py", "tests/test_a.py", "tests/test_b.py"];
+        for (files, room, expected) in [
+            (&python[..], "tests/", "tests/**/test_fix_a.py"),
+            (&["tests/a.rs"], "tests/", "tests/**/fix_a.rs"),
+            (&["cmd/a_test.go"], "**/*test.go", "**/fix_a_test.go"),
+            (&["src/a.test.ts"], "**/*test.ts", "**/fix_a.test.ts"),
+            (&[], "tests/", "tests/fix_a/"),
+        ] {
+            let files = TestFiles::among(files.iter().map(|it| it.to_string()).collect(), &config);
+            assert_eq!(files.own_file(room, &fix), expected);
         }
     }
 }

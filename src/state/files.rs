@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Claims, FollowUps, Inbox, Journal, Ledger, Logins, Mission, Quotas};
+use super::{Claims, FollowUps, Inbox, Journal, Ledger, Logins, Mission, QaRound, Quotas};
 use crate::agent::Usage;
 use crate::gate::Evidence;
 use crate::model::{Brief, Event, FOLLOW_UP, QUEUE, Record};
@@ -182,6 +182,11 @@ impl Files {
     /// What all rounds of QA have used, finished or not.
     pub fn qa_usage(&self) -> JsonFile<Usage> {
         JsonFile::new(self.mission_dir().join("qa/usage.json"))
+    }
+
+    /// The outcome of the last `swarm test`. It is written under QA's lock.
+    pub fn manual_qa(&self) -> JsonFile<QaRound> {
+        JsonFile::new(self.mission_dir().join("qa/manual.json"))
     }
 
     pub fn record(&self, slug: &Slug) -> JsonFile<Record> {

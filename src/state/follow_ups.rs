@@ -103,6 +103,8 @@ pub enum QaOutcome {
     Fixes(Vec<Slug>),
     /// Why no fix follows.
     Ended(String),
+    /// The work or what it is held to changed during the round, so nothing follows from it.
+    Discarded,
 }
 
 impl FollowUps {
@@ -133,7 +135,8 @@ impl FollowUps {
         self.edit = None;
         match (self.qa_rounds.last_mut(), self.replans.last_mut()) {
             (Some(round), _) if Some(round.at) > replanned => {
-                round.outcome = QaOutcome::Ended(reason);
+                // The other lines point into a plan that the user has never seen.
+                round.outcome = QaOutcome::Ended(reason.lines().take(1).collect());
             }
             (_, Some(replan)) => {
                 (replan.outcome, replan.account) = (ReplanOutcome::Failed, reason);

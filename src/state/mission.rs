@@ -29,7 +29,7 @@ pub struct Mission {
     /// `swarm run` waits, and lands the work itself.
     #[serde(default)]
     pub is_awaited: bool,
-    /// By `--test`, whatever the config says.
+    /// By `--test` in any of its launches, whatever the config says.
     #[serde(default)]
     pub asks_for_qa: bool,
     /// Tasks that the user has stopped, or left out of a launch, since last asking to land.

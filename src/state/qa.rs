@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::{DoneTask, QaOutcome, QaRound, Snapshot, TaskStatus};
 use crate::git::Oid;
+use crate::plan::Slug;
 use crate::store::digest;
 use crate::text;
 
@@ -30,15 +31,17 @@ impl Snapshot {
         if !(mission.config.qa || mission.asks_for_qa) || self.tasks_for_qa().is_empty() {
             return QaStanding::Unasked;
         }
-        let subject = self.qa_subject();
-        let rounds = self.follow_ups.qa_rounds.iter();
-        let last = rounds.rev().find(|round| round.subject == subject);
+        let last = self.deciding_qa_round();
         let most = mission.config.limits.qa_rounds as usize + 1 + REPEATS;
         QaStanding::NotPassed(match last.map(|round| (round, &round.outcome)) {
             Some((_, QaOutcome::Passed(commit))) => return QaStanding::Passed(commit.clone()),
             // A new launch brings new rounds.
-            Some((round, QaOutcome::Fixes(_))) if round.run == mission.run => {
-                format!("{round}, which cannot land")
+            Some((round, QaOutcome::Fixes(fixes))) if round.run == mission.run => {
+                match self.held_fixes(fixes) {
+                    Some(held) => format!("{round}; {held}"),
+                    None if self.is_any_under_way(fixes) => format!("{round}, not finished yet"),
+                    None => format!("{round}, which cannot land"),
+                }
             }
             Some((round, _)) if round.run == mission.run => round.to_string(),
             _ if let Some(reason) = self.overrun() => reason,
@@ -50,6 +53,41 @@ impl Snapshot {
             }
             _ => return QaStanding::Due,
         })
+    }
+
+    /// The newest results for the work as it is now, be they the swarm's or those of `swarm test`.
+    fn deciding_qa_round(&self) -> Option<&QaRound> {
+        let subject = self.qa_subject();
+        let applies = |it: &&QaRound| it.subject == subject && it.outcome != QaOutcome::Discarded;
+        let has_passed = |it: &QaRound| matches!(it.outcome, QaOutcome::Passed(_));
+        let own = self.follow_ups.qa_rounds.iter().rfind(applies);
+        let manual = self.manual_qa.as_ref().filter(applies);
+        let newer = manual.filter(|manual| own.is_none_or(|own| own.at < manual.at));
+        // A failure in `swarm test` only takes back a pass. The swarm still owes its own round, from
+        // which the fixes come.
+        (newer.filter(|manual| has_passed(manual) || own.is_some_and(has_passed))).or(own)
+    }
+
+    /// The tasks that are among `fixes`, or that a new plan has made of one.
+    fn parts_of<'a>(&'a self, fixes: &'a [Slug]) -> impl Iterator<Item = &'a TaskStatus> {
+        let is_part =
+            |slug| fixes.contains(slug) || fixes.contains(self.follow_ups.origin_of(slug));
+        self.tasks.iter().filter(move |it| is_part(&it.slug))
+    }
+
+    fn is_any_under_way(&self, fixes: &[Slug]) -> bool {
+        (self.parts_of(fixes)).any(|it| !it.staged && !it.state.is_dead_end())
+    }
+
+    /// Asks the user to look at those of `fixes` that are held, if any is.
+    pub fn held_fixes(&self, fixes: &[Slug]) -> Option<String> {
+        let held = self.parts_of(fixes).filter(|it| it.is_held());
+        let held = Vec::from_iter(held.map(|it| &it.slug));
+        let (first, names) = (held.first()?, text::list(&held, 10));
+        let verb = if held.len() == 1 { "is" } else { "are" };
+        Some(format!(
+            "{names} {verb} held for your review: swarm diff {first}"
+        ))
     }
 
     /// Why the work has not passed QA, once the swarm has nothing more to do about that.
@@ -91,7 +129,7 @@ impl Snapshot {
     }
 
     /// The base counts only where the work is to land, since only the tested files may.
-    fn qa_subject(&self) -> String {
+    pub fn qa_subject(&self) -> String {
         let (plan, mut tasks) = (&self.mission.plan, self.tasks_for_qa());
         tasks.sort_by(|one, other| one.slug.cmp(&other.slug));
         let tasks = tasks.iter().map(|it| {
@@ -111,6 +149,7 @@ impl fmt::Display for QaRound {
             QaOutcome::Passed(_) => String::new(),
             QaOutcome::Fixes(fixes) => format!("added {}", text::list(fixes, 10)),
             QaOutcome::Ended(reason) => reason.clone(),
+            QaOutcome::Discarded => "the work, the plan or the base changed meanwhile".into(),
         };
         formatter.write_str(format!("{}; {what}", self.tally).trim_matches([';', ' ']))
     }

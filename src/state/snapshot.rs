@@ -33,6 +33,8 @@ pub struct Snapshot {
     pub follow_ups: FollowUps,
     /// The id of the process that runs a follow-up, while that is alive.
     pub follow_up_pid: Option<u32>,
+    /// The outcome of the last `swarm test`.
+    pub manual_qa: Option<super::QaRound>,
     /// In the plan's order.
     pub tasks: Vec<TaskStatus>,
     /// Where in `tasks` each task is, or the task of each competing attempt.
@@ -90,6 +92,7 @@ impl Snapshot {
             coordinator,
             follow_ups,
             follow_up_pid,
+            manual_qa: files.manual_qa().read()?,
             providers: Providers::default(),
             tasks: Vec::new(),
             places: HashMap::new(),

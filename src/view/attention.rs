@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::model::Phase;
 use crate::plan::Slug;
-use crate::state::{Snapshot, State, TaskStatus};
+use crate::state::{QaOutcome, Snapshot, State, TaskStatus};
 use crate::{qa, text};
 
 /// The most tasks that are named in one headline or command.
@@ -80,6 +80,7 @@ pub fn needs(snapshot: &Snapshot, qa: Option<&qa::QaReport>) -> Vec<Todo> {
             .follow_ups
             .qa_rounds
             .last()
+            .filter(|round| round.outcome != QaOutcome::Discarded)
             .is_some_and(|round| Some(round.at) >= qa.map(|it| it.time)) => {}
         None => needs.extend(qa.and_then(failed_qa)),
     }

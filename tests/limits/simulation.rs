@@ -128,6 +128,7 @@ impl Night {
             answered: self.answered.clone(),
             follow_ups: Default::default(),
             follow_up_pid: None,
+            manual_qa: None,
             tasks: Vec::new(),
             places: Default::default(),
         };

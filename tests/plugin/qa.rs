@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::support::{
-    Request, Running, Sandbox, Step, Task, alive, assert_has, kill, poll, qa_results, task, until,
+    Request, Running, Sandbox, Step, Task, alive, assert_has, kill, poll, qa_results, reply, task,
+    until,
 };
 
 fn auth() -> Task {
@@ -88,18 +89,34 @@ fn only_pictures_in_the_worktree_are_kept_and_evidence_stays_text() {
     sb.agent(
         "_qa",
         &[&format!(
-            "put .swarm/qa/a.png picture; put README.md; printf '%s\\n' '{reply}'"
+            "put .swarm/qa/a.png picture; printf '%s\\n' '{reply}'"
         )],
     );
     let output = sb.swarm(&["test", "--json"]).ok();
-    let row = &output.says("README.md changed during QA").json()["rows"][0];
+    let row = &output.json()["rows"][0];
     assert_eq!(row["evidence"], "fine");
     assert_eq!(row["screenshots"].as_array().unwrap().len(), 1);
     assert_eq!(
         sb.read(row["screenshots"][0].as_str().unwrap()),
         "picture\n"
     );
+}
+
+#[test]
+fn nothing_passes_with_a_changed_file_or_a_bug_that_cannot_be_read() {
+    let sb = Sandbox::staged([auth()]);
+    let changing = format!("put README.md; {}", qa_results(&["PASS", "FAIL"]));
+    sb.agent("_qa", &[&changing]);
+    let output = sb.swarm(&["test", "--json"]).exits(1);
+    let report = output.says("README.md changed during QA").json();
+    assert_eq!(results(&report), ["BLOCKED", "FAIL"]);
     assert_eq!(sb.read("README.md"), "A project.\n");
+
+    let rows = [1, 2].map(|id| json!({ "id": id, "result": "PASS", "evidence": "Seen" }));
+    let answer = reply(json!({ "results": rows, "bugs": ["It loses data"] }));
+    sb.agent("_qa", &[&answer]);
+    let output = sb.swarm(&["test", "--json"]).exits(1).says("It loses data");
+    assert_eq!(results(&output.json()), ["PASS", "PASS", "BLOCKED"]);
 }
 
 #[test]

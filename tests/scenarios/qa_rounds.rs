@@ -38,13 +38,56 @@ fn what_the_plan_left_out_becomes_a_task_with_room_for_a_test_and_only_the_teste
     sb.wait().ok();
 
     assert_has(&sb.prompt("_qa", 1), MISSION);
-    assert_has(&sb.prompt("_qa", 2), "2. (fix-a) It exports");
+    assert_has(&sb.prompt("_qa", 2), "2. (a) It exports");
     assert_lacks(&sb.prompt("fix-a", 1), "logo");
     assert_eq!(sb.runs("_qa"), 3);
     assert_eq!(sb.noted("tree")[1], sb.rev("main^{tree}"));
     assert!(sb.has_file("main", "tests/new.txt"));
     let report = sb.swarm(&["report"]).ok();
-    report.says("QA round 1 did not pass: 1 passed, 1 failed; added fix-a");
+    let report = report.says("QA round 1 did not pass: 1 passed, 1 failed; added fix-a");
+    report.says("QA round 2 does not count");
+}
+
+#[test]
+fn a_fix_waits_for_nothing_that_cannot_land_and_a_held_one_leaves_its_bug_standing() {
+    let sb = with_qa("", &["One"]);
+    sb.commit(&[("tests/test_old.py", "def test_old():\n    assert True\n")]);
+    let blocked = task("fix_b").needs("b").modify("b/**");
+    sb.plan([task("a").modify("tests/**"), task("b"), blocked]);
+    sb.agent("fix_b", &["give_up 'No key'"]);
+    let weakening = format!("rm tests/test_old.py; {FIX}");
+    sb.agent("fix-a", &[&weakening, "promise"]);
+    let with_a_test = "put b/fix; put tests/test_fix_b_2.py; commit; promise";
+    sb.agent("fix-b-2", &[with_a_test]);
+    let row = |id, result| json!({ "id": id, "result": result, "evidence": "I tried it" });
+    let first = reply(json!({
+        "results": [row(1, "PASS"), row(2, "FAIL")],
+        "bugs": [{ "kind": "missing", "task": "a", "expected": "It exports", "evidence": "No" }],
+    }));
+    sb.agent("_qa", &[&first, &qa_results(&["PASS", "PASS", "FAIL"])]);
+    let start = sb.rev("main");
+    sb.swarm(&["launch", "--merge"]).ok();
+    let waited = sb.wait().exits(1);
+    waited.says("2 passed, 1 failed, 1 blocked; fix-a is held for your review");
+
+    assert_has(&sb.prompt("_qa", 2), "3. (a) It exports");
+    assert_lacks(&sb.prompt("_qa", 2), "- fix-a");
+    assert_eq!((sb.rev("main"), sb.status().tasks.len()), (start, 5));
+}
+
+#[test]
+fn no_fix_follows_for_work_that_was_merged_during_the_round() {
+    let sb = with_qa("", &["One"]);
+    sb.agent("_qa", &[&format!("hold qa; {}", qa_results(&["FAIL"]))]);
+    sb.swarm(&["launch", "--merge"]).ok();
+    sb.until_held("qa");
+    sb.merge();
+    sb.release("qa");
+    sb.wait().ok().never_says("fix-a");
+    let report = sb.swarm(&["report"]).ok();
+    report
+        .says("QA round 1 does not count")
+        .says("QA says NEEDS FIXES");
 }
 
 #[test]
@@ -74,19 +117,29 @@ fn the_rounds_end_at_their_limit_or_without_progress_and_nothing_lands() {
 }
 
 #[test]
-fn a_tree_that_has_passed_is_not_tested_again_and_a_failing_tester_lands_nothing() {
+fn a_request_for_qa_lasts_and_the_newest_results_for_a_tree_decide() {
     let sb = with_qa("", &["One"]);
     sb.config("check: sh test.sh");
     sb.agent("_qa", &["echo No idea"]);
-    sb.swarm(&["launch", "--test", "--merge"]).ok();
-    sb.wait().exits(1).says("not all could be tried");
+    for launch in [["launch", "--test"], ["launch", "--merge"]] {
+        sb.swarm(&launch).ok();
+        sb.wait().exits(1).says("not all could be tried");
+    }
     sb.task("a").is(State::Done);
 
-    sb.agent("_qa", &[&qa_results(&["PASS"])]);
-    sb.swarm(&["launch", "--test"]).ok();
+    let test = |result| {
+        sb.agent("_qa", &[&qa_results(&[result])]);
+        sb.swarm(&["test"]);
+    };
+    test("PASS");
     sb.wait().ok().says("QA passed");
+    sb.swarm(&["launch"]).ok();
+    sb.wait().ok();
+    test("FAIL");
+    sb.wait().exits(1).says("that is what `swarm test` found");
+    test("PASS");
     let runs = sb.runs("_qa");
-    sb.swarm(&["launch", "--test", "--merge"]).ok();
+    sb.swarm(&["launch", "--merge"]).ok();
     sb.wait().ok();
     sb.task("a").is(State::Merged);
     assert_eq!(sb.runs("_qa"), runs);

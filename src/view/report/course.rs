@@ -127,6 +127,7 @@ pub fn decisions(snapshot: &Snapshot) -> Vec<Decision> {
                 failures.map(|(task, criterion)| format!("Failed for {task}: {criterion}"));
             let verdict = match round.outcome {
                 QaOutcome::Passed(_) => "passed",
+                QaOutcome::Discarded => "does not count",
                 _ => "did not pass",
             };
             decision(
