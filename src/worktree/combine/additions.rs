@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::lines::{self, Join};
-use super::{markdown, settings};
+use super::{blocks, sections, settings};
 use crate::git::{Entry, Git, Merged, Oid, Repo};
 use crate::plan::Config;
 use crate::worktree::manifests::is_lockfile;
@@ -109,10 +109,10 @@ impl<'a> Combiner<'a> {
         if self.is_swapped {
             std::mem::swap(&mut first, &mut second);
         }
-        let join: Join = match path.extension().and_then(|it| it.to_str()) {
-            Some("md" | "markdown" | "mdx") => markdown::join,
-            _ if old.is_empty() => lines::join_files,
-            _ => lines::join,
+        let join: Join = match sections::has_headings(file) {
+            true => sections::join,
+            false if old.is_empty() => blocks::join_files,
+            false => blocks::join,
         };
         let sides = [first.as_slice(), &second];
         let text = lines::merge(&old, sides, join, self.takes_out)?;

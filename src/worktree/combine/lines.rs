@@ -14,8 +14,15 @@ use crate::git::hunks;
 /// A line, with its ending.
 pub(super) type Line<'a> = &'a [u8];
 
+/// The base's lines around the place where two blocks were added.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Place<'a> {
+    pub above: &'a [Line<'a>],
+    pub below: &'a [Line<'a>],
+}
+
 /// Makes one block of two that were added at the same place. `None` if they do not go together.
-pub(super) type Join = for<'a> fn(&[Line<'a>], &[Line<'a>]) -> Option<Vec<Line<'a>>>;
+pub(super) type Join = for<'a> fn(&[Line<'a>], &[Line<'a>], Place) -> Option<Vec<Line<'a>>>;
 
 /// What one side has in the place of the base's lines `old`.
 #[derive(Clone, PartialEq)]
@@ -122,27 +129,19 @@ fn reconcile<'a>(
         let (old, new) = (removed.old, added.new);
         return (takes_out && removed.new.is_empty()).then_some(Edit { old, new });
     }
-    let both_at = |at| Some((first.moved_to(at, base)?, second.moved_to(at, base)?));
+    let joined_at = |at| {
+        let (first, second) = (first.moved_to(at, base)?, second.moved_to(at, base)?);
+        let (above, below) = base.split_at_checked(at)?;
+        let new = join(&first.new, &second.new, Place { above, below })?;
+        let is_kept_once = new == first.new || new == second.new;
+        Some((Edit { new, ..first }, is_kept_once))
+    };
     // The other side may have this very block already, among more.
-    for (first, second) in first.reach(base).filter_map(both_at) {
-        if holds(&first.new, &second.new) {
-            return Some(first);
-        } else if holds(&second.new, &first.new) {
-            return Some(second);
-        }
-    }
-    if let (Some((first, second)), Some(_)) = (both_at(first.old.start), both_at(second.old.start))
-    {
-        let new = join(&first.new, &second.new)?;
-        return Some(Edit { new, ..first });
-    }
-    // Each block has a place of its own after all.
-    let mut both = [first, second];
-    both.sort_by_key(|edit| edit.old.start);
-    let [upper, lower] = both;
-    let old = upper.old.start..lower.old.start;
-    let new = [&upper.new, base.get(old.clone())?, &lower.new].concat();
-    Some(Edit { old, new })
+    let mut anywhere = first.reach(base).filter_map(joined_at);
+    let joined = (anywhere.find(|(_, is_kept_once)| *is_kept_once))
+        .or_else(|| joined_at(first.old.start))
+        .or_else(|| joined_at(second.old.start));
+    Some(joined?.0)
 }
 
 impl<'a> Edit<'a> {
@@ -182,30 +181,4 @@ impl<'a> Edit<'a> {
 
 pub(super) fn is_blank(line: &[u8]) -> bool {
     line.trim_ascii().is_empty()
-}
-
-/// Whether `block` is among `lines`, in one piece.
-pub(super) fn holds(lines: &[Line], block: &[Line]) -> bool {
-    block.is_empty() || lines.windows(block.len()).any(|part| part == block)
-}
-
-/// One block after the other. One that is indented more continues what stands above both, so it
-/// comes first.
-pub(super) fn join<'a>(first: &[Line<'a>], second: &[Line<'a>]) -> Option<Vec<Line<'a>>> {
-    let indent = |block: &[Line]| {
-        let line = block.iter().find(|line| !is_blank(line));
-        line.map_or(0, |line| line.len() - line.trim_ascii_start().len())
-    };
-    Some(match indent(second) > indent(first) {
-        true => [second, first].concat(),
-        false => [first, second].concat(),
-    })
-}
-
-/// For a file that both sides began. Two that open alike, as with `#!/bin/sh` or `package main`,
-/// are each a whole, and not two parts of a list.
-pub(super) fn join_files<'a>(first: &[Line<'a>], second: &[Line<'a>]) -> Option<Vec<Line<'a>>> {
-    let is_script = |file: &[Line]| file.first().is_some_and(|line| line.starts_with(b"#!"));
-    let are_wholes = first.first() == second.first() || is_script(first) || is_script(second);
-    (!are_wholes).then(|| [first, second].concat())
 }

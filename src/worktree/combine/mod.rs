@@ -1,8 +1,9 @@
 //! Combines work where git alone stops: lines that both sides added, and `regenerate`.
 
 mod additions;
+mod blocks;
 mod lines;
-mod markdown;
+mod sections;
 mod settings;
 #[cfg(test)]
 mod tests;
