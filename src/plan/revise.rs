@@ -168,6 +168,17 @@ fn has(key: &str, list: &Json, item: &Json) -> bool {
     items(list).iter().any(|had| is_same_item(key, had, item))
 }
 
+/// Whether both lists lack an item that `was` there, and they differ in what is new. Nothing tells
+/// which of the new items takes its place, so the whole list then counts as one value.
+fn rewrite_one_item(key: &str, [was, proposed, is]: [&Json; 3]) -> bool {
+    let is_in_proposed = |had: &Json| items(proposed).iter().any(|it| is_same_item(key, had, it));
+    let is_gone = |item: &Json| !is_in_proposed(item) && !has(key, is, item);
+    let is_planners = |item: &Json| !has(key, was, item) && !has(key, is, item);
+    let is_users = |item: &Json| !has(key, was, item) && !is_in_proposed(item);
+    items(was).iter().any(is_gone)
+        && (items(proposed).iter().any(is_planners) || items(is).iter().any(is_users))
+}
+
 /// Both changes to what `was` under `key`. Where they clash, what the file `is` now wins.
 fn merge(key: &str, [was, proposed, is]: [&Json; 3], is_overruled: &mut bool) -> Json {
     match proposed {
@@ -179,7 +190,7 @@ fn merge(key: &str, [was, proposed, is]: [&Json; 3], is_overruled: &mut bool) ->
                 merge(key, [&was[key], proposed, &is[key]], is_overruled),
             )
         })),
-        Json::Array(all) => {
+        Json::Array(all) if !rewrite_one_item(key, [was, proposed, is]) => {
             let kept = all
                 .iter()
                 .filter(|item| has(key, is, item) || !has(key, was, item));

@@ -56,6 +56,21 @@ fn the_users_edit_wins_where_both_changed_one_thing() {
 }
 
 #[test]
+fn the_users_list_stands_where_both_changed_one_item() {
+    for (users, planners, both, is_overruled) in [
+        ("[50, two]", &["20", "two"][..], "[50, two]", true),
+        ("[two]", &["20", "two"], "[two]", true),
+        ("[50, two]", &["two"], "[50, two]", true),
+        ("[fifty, two]", &["one", "its"], "[its, fifty]", false),
+    ] {
+        let answer = json!({ "tasks": [a("A", planners)], "unchanged": ["b"] });
+        let (revised, text) = revise(&answer, &SEEN.replace("[one, two]", users)).unwrap();
+        assert_eq!(text, SEEN.replace("[one, two]", both));
+        assert_eq!(revised.overruled == ["a"], is_overruled, "{users}");
+    }
+}
+
+#[test]
 fn an_answer_that_names_no_task_or_a_wrong_one_is_refused() {
     for (answer, mistake) in [
         (json!({}), "no task"),
