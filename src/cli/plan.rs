@@ -12,7 +12,7 @@ use crate::view::changes::{Part, patch_lines};
 use crate::view::progress::Progress;
 use crate::view::style::paint;
 use crate::view::{self, say};
-use crate::workflow::plan::{self, Change};
+use crate::workflow::plan::{self, Applied, Change};
 
 const QUESTION: &str = "Change the plan?";
 
@@ -46,22 +46,44 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         require_terminal(QUESTION, &again)?;
     }
     let answer = plan::propose(&project, instruction.trim(), &Progress::default()).await?;
-    let change = answer.change(&project)?;
-    show(&change)?;
-    if change.after == change.before {
-        say("The planner has left the plan as it is.");
-        return Ok(ExitCode::SUCCESS);
-    }
-    if !confirm(QUESTION, args.yes, &again)? {
-        say("The plan stays as it was.");
-        return Ok(ExitCode::FAILURE);
-    }
-    let is_running = (answer.apply(&project, launch::patience(), &Progress::default())).await?;
-    say(match is_running {
-        true => "The swarm goes on with the new plan. To see it: swarm status".into(),
-        false => format!("The new plan is in {PLAN_FILE}. To start it: swarm launch"),
-    });
+    let outcome = loop {
+        let change = answer.change(&project)?;
+        show(&change)?;
+        if change.after == change.before {
+            break "The planner has left the plan as it is.".into();
+        }
+        show_unlaunched(&change);
+        if !confirm(QUESTION, args.yes, &again)? {
+            say("The plan stays as it was.");
+            return Ok(ExitCode::FAILURE);
+        }
+        let progress = Progress::default();
+        match (answer.apply(&project, &change, launch::patience(), &progress)).await? {
+            Applied::Written => {
+                break format!("The new plan is in {PLAN_FILE}. To start it: swarm launch");
+            }
+            Applied::Launched => {
+                break "The swarm goes on with the new plan. To see it: swarm status".into();
+            }
+            Applied::Outdated => say("A file has changed meanwhile, so the change is now this:"),
+        }
+    };
+    say(outcome);
     Ok(ExitCode::SUCCESS)
+}
+
+fn show_unlaunched(change: &Change) {
+    if change.unlaunched.is_empty() {
+        return;
+    }
+    let edits = text::plain(&change.unlaunched.join("\n  "));
+    let landing = match change.is_landing_armed {
+        true => ", and lands the work at the end",
+        false => "",
+    };
+    view::warn(&format!(
+        "the running swarm also takes in what you have edited since the launch{landing}:\n  {edits}"
+    ));
 }
 
 fn show(change: &Change) -> Result<()> {

@@ -10,11 +10,11 @@ use crate::agent::Agent;
 use crate::error::{Kind, Problem};
 use crate::git::{Oid, branch_ref};
 use crate::model::{BaseRun, EventKind};
-use crate::plan::Task;
+use crate::plan::{Plan, Task};
 use crate::shell;
 use crate::state::{BaseCheck, Chain};
 use crate::text::{self, quote};
-use crate::worktree::{Caches, fence, write_git_settings};
+use crate::worktree::{Caches, Worktree, fence, write_git_settings};
 
 /// The limit on the first run of the check, before its usual time is known.
 const UNMEASURED_CHECK_TIME: Duration = Duration::from_hours(2);
@@ -120,7 +120,8 @@ impl Queue<'_> {
             return Err(problem.into());
         }
         self.refuse_hooks_that_never_pass(&chain.base).await?;
-        self.refuse_checks_that_cannot_start()
+        let mut problems = checks_that_cannot_start(&self.worktree, &mission.plan)?.into_iter();
+        problems.next().map_or(Ok(()), |it| Err(it.into()))
     }
 
     /// swarm can only redirect an editable install through `PYTHONPATH`.
@@ -191,51 +192,39 @@ impl Queue<'_> {
             .hint(hint.as_deref().unwrap_or(usual))
             .into())
     }
+}
 
-    /// A task's check may be red on the base. But if its program is nowhere to be found, and no
-    /// task is going to write it, a worker would spend all its turns in vain.
-    fn refuse_checks_that_cannot_start(&self) -> Result<()> {
-        let (worktree, mission) = (&self.worktree, &self.mission);
-        let checks = mission
-            .plan
-            .tasks
-            .iter()
-            .filter_map(|task| Some((task, task.check.as_ref()?)));
-        let mut checks = checks.peekable();
-        if checks.peek().is_none() {
-            return Ok(());
-        }
-        let env = worktree.launcher()?.env;
-        let base = worktree.repository.base_tip(&mission.base)?;
-        let exists = |program: &str| match program.contains('/') && !program.starts_with('/') {
-            true => shell::path_from("", program).is_none_or(|path| {
-                let writes_it = |task: &Task| task.scope.allows(&path);
-                worktree.repository.repo.is_folder(&base, &path).is_some()
-                    || worktree.path().join(&path).exists()
-                    || mission.plan.tasks.iter().any(writes_it)
-            }),
-            false => env.which(program, worktree.path()).is_some(),
-        };
-        for (task, check) in checks {
-            let slug = &task.slug;
-            if let Some(error) = shell::syntax_error(check) {
-                let problem =
-                    Problem::invalid(format!("the check of {slug} cannot start: {error}"));
-                return Err(problem.hint("correct the check in .swarm/plan.yaml").into());
-            }
-            let first =
-                (shell::entries(check).first()).and_then(|it| shell::first_program(it.trim()));
-            if let Some(program) = first.filter(|program| !exists(program)) {
-                let check = text::one_line(check, 200);
-                let cause = format!(
-                    "the check of {slug} cannot start: there is no {} for `{check}`",
-                    quote(&program)
-                );
-                let fix =
-                    "correct the check in .swarm/plan.yaml, or have `setup` install the program";
-                return Err(Problem::invalid(cause).hint(fix).into());
-            }
-        }
-        Ok(())
+/// A task's check may be red on the base. But if its program is nowhere to be found, and no task is
+/// going to write it, a worker would spend all its turns in vain. `worktree` is the queue's.
+pub fn checks_that_cannot_start(worktree: &Worktree, plan: &Plan) -> Result<Vec<Problem>> {
+    let checks = plan.tasks.iter();
+    let checks = Vec::from_iter(checks.filter_map(|it| Some((&it.slug, it.check.as_ref()?))));
+    if checks.is_empty() {
+        return Ok(Vec::new());
     }
+    let env = worktree.launcher()?.env;
+    let base = worktree.repository.base_tip(&worktree.revision.base)?;
+    let exists = |program: &str| match program.contains('/') && !program.starts_with('/') {
+        true => shell::path_from("", program).is_none_or(|path| {
+            let writes_it = |task: &Task| task.scope.allows(&path);
+            worktree.repository.repo.is_folder(&base, &path).is_some()
+                || worktree.path().join(&path).exists()
+                || plan.tasks.iter().any(writes_it)
+        }),
+        false => env.which(program, worktree.path()).is_some(),
+    };
+    let problems = checks.into_iter().filter_map(|(slug, check)| {
+        if let Some(error) = shell::syntax_error(check) {
+            let problem = Problem::invalid(format!("the check of {slug} cannot start: {error}"));
+            return Some(problem.hint("correct the check in .swarm/plan.yaml"));
+        }
+        let first = (shell::entries(check).first()).and_then(|it| shell::first_program(it.trim()));
+        let program = quote(&first.filter(|program| !exists(program))?);
+        let check = text::one_line(check, 200);
+        let cause =
+            format!("the check of {slug} cannot start: there is no {program} for `{check}`");
+        let fix = "correct the check in .swarm/plan.yaml, or have `setup` install the program";
+        Some(Problem::invalid(cause).hint(fix))
+    });
+    Ok(problems.collect())
 }

@@ -22,6 +22,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+pub use base::checks_that_cannot_start;
 pub use chain::{LeftOut, preview};
 pub use fold::{LandedTask, MissionCommits};
 pub use stage::{landing_request, staging_request};

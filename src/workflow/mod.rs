@@ -9,6 +9,7 @@ pub mod merge;
 pub mod plan;
 mod planner;
 pub mod run;
+mod unlaunched;
 
 use crate::model::Event;
 

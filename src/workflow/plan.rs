@@ -1,20 +1,24 @@
 //! `swarm plan`: has the planner revise the plan, and hands the result to a running swarm.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use super::planner::{self, Question};
-use super::{Reporter, launch};
+use super::{Reporter, launch, unlaunched};
 use crate::coordinator::launch::Options;
 use crate::error::{Problem, describe};
+use crate::merge::checks_that_cannot_start;
+use crate::model::QUEUE;
 use crate::plan::{Plan, Proposal, Revised, Source};
 use crate::prompt::Templates;
 use crate::spec::{Inputs, PLAN_FILE, base_tree, detect_stack, load_config, plan_source};
 use crate::state::{Project, Snapshot, State, TaskStatus};
 use crate::store::rewrite;
 use crate::text;
+use crate::worktree::Worktree;
 
 /// How long to wait for a removed task to save its work and end.
 const TIME_TO_STOP: Duration = Duration::from_secs(30);
@@ -33,6 +37,19 @@ pub struct Change {
     pub inputs: Inputs,
     /// What the user should know before they agree.
     pub warnings: Vec<String>,
+    /// The user's own edits since the launch, which a running swarm takes in as well.
+    pub unlaunched: Vec<String>,
+    /// Whether the running swarm lands its work by itself.
+    pub is_landing_armed: bool,
+}
+
+/// What came of a change that the user has agreed to.
+pub enum Applied {
+    Written,
+    /// It is written, and the running swarm has taken it in.
+    Launched,
+    /// Nothing is written, since the user has edited a file after they saw the change.
+    Outdated,
 }
 
 /// Changes nothing.
@@ -95,6 +112,22 @@ fn launched(project: &Project, mission: &str) -> Result<Option<Snapshot>> {
     }))
 }
 
+fn takes_revisions(snapshot: &Snapshot) -> bool {
+    snapshot.is_running() && !snapshot.mission.stopped
+}
+
+/// The queue would find such a check only once the plan is launched, and would then halt all tasks.
+fn refuse_checks_that_cannot_start(project: &Project, inputs: &Inputs) -> Result<()> {
+    let resources = project.resources(QUEUE, |_| {})?;
+    let mut worktree = Worktree::new(project, &resources)?;
+    // A program of the launched plan may be gone for a moment, while the queue runs from scratch.
+    let known = checks_that_cannot_start(&worktree, &worktree.revision.plan)?;
+    Rc::make_mut(&mut worktree.revision).config = inputs.config.clone();
+    let mut problems = checks_that_cannot_start(&worktree, &inputs.plan)?.into_iter();
+    let new = problems.find(|it| known.iter().all(|known| known.message != it.message));
+    new.map_or(Ok(()), |problem| Err(problem.into()))
+}
+
 fn standing(task: &TaskStatus) -> Value {
     json!({
         "slug": task.slug,
@@ -137,8 +170,19 @@ impl Answer {
             format!("you have edited {name} meanwhile, and your edit stands against the planner's")
         }));
         let after = Source::new(PLAN_FILE, revised.edit.apply(&before)?);
+        let (inputs, mut unlaunched) = (Inputs::with_plan(project, &after)?, Vec::new());
+        let running = snapshot.filter(takes_revisions);
+        if let Some(running) = &running {
+            refuse_checks_that_cannot_start(project, &inputs)?;
+            // In a file that was not valid, the user's edits cannot be told from the planner's.
+            let written = Inputs::with_plan(project, &before);
+            let written = &written.as_ref().unwrap_or(&inputs).plan;
+            unlaunched = unlaunched::edits(project, &running.mission, written, &inputs)?;
+        }
         Ok(Change {
-            inputs: Inputs::with_plan(project, &after)?,
+            is_landing_armed: running.is_some_and(|it| it.is_landing_armed()),
+            unlaunched,
+            inputs,
             revised,
             before,
             after,
@@ -146,21 +190,26 @@ impl Answer {
         })
     }
 
-    /// Writes the plan file. Returns whether a swarm is running, and so has taken the change in.
+    /// Writes the plan file, if the change is still the one that was `shown`.
     pub async fn apply(
         &self,
         project: &Project,
+        shown: &Change,
         patience: Duration,
         reporter: &dyn Reporter,
-    ) -> Result<bool> {
+    ) -> Result<Applied> {
         // A running swarm edits the plan under this lock too.
         let lock = project.files.command_lock().take()?;
-        let Change { after, inputs, .. } = self.change(project)?;
+        let change = self.change(project)?;
+        if change.after != shown.after || change.unlaunched != shown.unlaunched {
+            return Ok(Applied::Outdated);
+        }
+        let Change { after, inputs, .. } = change;
         rewrite(&project.checkout()?.join(PLAN_FILE), after.text.as_bytes())?;
         let snapshot = Snapshot::read_if_any(project)?;
         drop(lock);
-        let Some(before) = snapshot.filter(|it| it.is_running() && !it.mission.stopped) else {
-            return Ok(false);
+        let Some(before) = snapshot.filter(takes_revisions) else {
+            return Ok(Applied::Written);
         };
         reporter.note(&format!("wrote {PLAN_FILE}"));
         let options = Options {
@@ -176,6 +225,6 @@ impl Answer {
                 reporter.warn(&format!("{slug} has not stopped yet"));
             }
         }
-        Ok(true)
+        Ok(Applied::Launched)
     }
 }

@@ -101,7 +101,8 @@ fn a_running_swarm_takes_a_revision_in_at_once() {
     (sb.swarm(&["plan", "--yes", "Start over"]).ok())
         .says("merged is merged, so it stays")
         .says("its work stays on worker/busy")
-        .says("goes on with the new plan");
+        .says("goes on with the new plan")
+        .never_says("since the launch");
     assert_has(&sb.prompt("_planner", 1), "`busy` is working");
     assert_has(&sb.prompt("_planner", 1), "The goal is unclear");
     assert_has(&sb.prompt("_planner", 2), "merged is merged, so it cannot");
@@ -133,9 +134,19 @@ fn a_request_to_merge_holds_for_the_new_tasks_and_not_for_the_removed() {
     sb.swarm(&["launch", "--merge"]).ok();
     sb.until_held("busy");
     sb.until_staged("staged");
-    let revision = json!({ "tasks": [draft("new", "New.")], "unchanged": ["kept"] });
-    sb.agent("_planner", &[&answer(revision)]);
-    sb.swarm(&["plan", "--yes", "Replace two"]).ok();
+    let revision = json!({ "tasks": [draft("new", "New.")], "unchanged": ["kept", "draft"] });
+    let mut bad_check = revision.clone();
+    bad_check["tasks"][0]["check"] = json!("no-such-program x");
+    sb.agent("_planner", &[&answer(bad_check), &answer(revision)]);
+    sb.plan(["kept", "staged", "busy", "draft"].map(task));
+    sb.write(PLAN, sb.read(PLAN).replace("Build the kept part", "Keep"));
+    sb.checked_config("protect: [vault/]");
+    sb.write(".swarm/AGENT.md", "Mind the zebra.");
+    (sb.swarm(&["plan", "--yes", "Replace two"]).ok()).says(
+        "since the launch, and lands the work at the end:\n  the new task draft\n  `goal` of kept\n  \
+         `protect` of .swarm/config.yaml\n  .swarm/AGENT.md\n",
+    );
+    assert_has(&sb.prompt("_planner", 2), "there is no no-such-program");
     sb.wait().ok();
     let has_landed = |slug| sb.has_file("main", &format!("{slug}/work.txt"));
     assert_eq!(
