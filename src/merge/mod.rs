@@ -157,31 +157,56 @@ impl<'a> Queue<'a> {
                 continue;
             }
             let Some((slug, failure)) = self.culprit(&chain, caches).await? else {
+                self.record_combined(&chain, candidates)?;
                 return Ok(Integration { chain, left_out });
             };
             let place = match chain.steps.first() {
                 Some(first) if first.slug == slug => "in a fresh checkout, merged with the base",
                 _ => "merged with the other work",
             };
-            let kept = self.kept_lines(&chain, candidates.iter().find(|it| it.slug == slug))?;
+            // These files may be why the check fails, and the worker's own merge conflicts in them.
+            let files = text::list(self.combined_files(&chain, &slug, candidates)?, 5);
+            let kept = match files.is_empty() {
+                true => String::new(),
+                false => {
+                    format!(" (the conflict in {files} was settled by keeping both sides' lines)")
+                }
+            };
             let reason = format!("{place}{kept}, {}", failure.failure());
             red.insert(slug, LeftOut::Clashed(reason));
             known = Some(chain);
         }
     }
 
-    /// Tells of the files in which the lines of `task` were put beside others'. They may be why the
-    /// check fails, and the worker's own `git merge` shows them as conflicts.
-    fn kept_lines(&self, chain: &Chain, task: Option<&DoneTask>) -> Result<String> {
-        let place = |task: &DoneTask| chain.steps.iter().position(|step| step.is_of(task));
-        let Some((task, place)) = task.zip(task.and_then(place)) else {
-            return Ok(String::new());
+    /// Notes for the user which files were combined in the steps that are not staged already.
+    fn record_combined(&mut self, chain: &Chain, candidates: &[DoneTask]) -> Result<()> {
+        for step in &chain.steps {
+            if (self.ledger.staging.as_ref()).is_some_and(|it| it.steps.contains(step)) {
+                continue;
+            }
+            let files = self.combined_files(chain, &step.slug, candidates)?;
+            match files.is_empty() {
+                true => self.ledger.combined.remove(&step.slug),
+                false => self.ledger.combined.insert(step.slug.clone(), files),
+            };
+        }
+        Ok(())
+    }
+
+    /// The files in which the lines of a task were put beside others'.
+    fn combined_files(
+        &self,
+        chain: &Chain,
+        slug: &Slug,
+        candidates: &[DoneTask],
+    ) -> Result<Vec<String>> {
+        let config = &self.mission.config;
+        let task = candidates.iter().find(|it| it.slug == *slug);
+        let place = chain.steps.iter().position(|it| it.slug == *slug);
+        let Some((task, place)) = task.zip(place).filter(|_| !config.shared.is_empty()) else {
+            return Ok(Vec::new());
         };
-        let combiner = Combiner::new(&self.project.git, &self.project.repo, &self.mission.config);
-        let kept = (combiner.apply(&task.from, &task.commit, chain.after(place))?).kept;
-        Ok(match text::list(kept, 5).as_str() {
-            "" => String::new(),
-            files => format!(" (the conflict in {files} was settled by keeping both sides' lines)"),
-        })
+        let combiner = Combiner::new(&self.project.git, &self.project.repo, config);
+        Ok((combiner.apply(&task.from, &task.commit, chain.after(place))?).kept)
     }
 }

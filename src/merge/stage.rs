@@ -140,7 +140,11 @@ impl Queue<'_> {
             .steps
             .iter()
             .filter(|step| self.ledger.staged.get(&step.slug) != Some(&step.commit));
-        let new = text::list(new.map(|step| &step.slug), 20);
+        let new = new.map(|step| match self.ledger.combined.get(&step.slug) {
+            Some(files) => format!("{} (combined in {})", step.slug, text::list(files, 5)),
+            None => step.slug.to_string(),
+        });
+        let new = text::list(new, 20);
         let recorder = self.worktree.recorder;
         match new.is_empty() {
             true => recorder.note(EventKind::Done, "with nothing new to stage"),

@@ -37,6 +37,8 @@ pub struct Ledger {
     /// The commit at which each task passed together with the others.
     pub staged: BTreeMap<Slug, Oid>,
     pub clashes: BTreeMap<Slug, Clash>,
+    /// The `shared` files in which a task's lines were put beside others' with no agent.
+    pub combined: BTreeMap<Slug, Vec<String>>,
     /// The commit at which each task was merged.
     pub merged: BTreeMap<Slug, Oid>,
     /// What the queue made of each task that has landed, or was about to.

@@ -24,6 +24,12 @@ fn they_are_kept_in_staging_under_a_dependant_and_on_a_base_that_moved() {
         sb.stage_a_before_b();
         sb.wait().ok();
         assert_eq!(sb.noted("saw"), ["newsab"]);
+        sb.swarm(&["logs", "--queue"])
+            .ok()
+            .says("b (combined in NEWS)");
+        sb.swarm(&["report"])
+            .ok()
+            .says("b were combined with others' in NEWS");
 
         sb.commit(&[("NEWS", "news\nmine\n")]);
         let preview = sb.swarm(&["merge", "--dry-run", "--json"]).ok().json();

@@ -313,5 +313,15 @@ fn caveats(snapshot: &Snapshot, tasks: &[TaskReport]) -> Vec<String> {
         let warnings = task.warnings.iter();
         warnings.map(|warning| text::plain(&format!("{} {warning}.", task.slug)))
     });
-    unverified.into_iter().chain(flaky).chain(warned).collect()
+    let combined = tasks
+        .iter()
+        .filter(|it| it.staged || it.state == State::Merged);
+    let combined = combined.filter_map(|TaskReport { slug, .. }| {
+        let files = text::plain(&text::list(snapshot.ledger.combined.get(slug)?, 20));
+        Some(format!(
+            "The lines of {slug} were combined with others' in {files}, with no agent."
+        ))
+    });
+    let caveats = unverified.into_iter().chain(flaky).chain(warned);
+    caveats.chain(combined).collect()
 }
