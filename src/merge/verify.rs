@@ -147,6 +147,9 @@ impl Queue<'_> {
             0 => worktree.reset_to_base(&trees.chain.base, caches)?,
             _ => (worktree.reset_to(trees.chain.after(count), caches)?, false),
         };
+        if is_the_bases && is_warm {
+            worktree.drop_builds_without_key()?;
+        }
         let warm = match (caches, run) {
             // So no warm copy can be the reason that a tree is red.
             (Caches::Drop, CheckKind::Retry) => Warm::Never,

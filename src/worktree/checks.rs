@@ -5,7 +5,7 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::Result;
 
 use super::places::Place;
-use super::{Worktree, fence};
+use super::{Warm, Worktree, fence};
 use crate::model::{EventKind, QUEUE, Symptom};
 use crate::process::{Launcher, Ran, keeper, memory_kills};
 use crate::results::{Results, failing_tests};
@@ -122,6 +122,11 @@ impl Worktree<'_> {
         if commands.is_empty() {
             return Ok(checked);
         }
+        // No warm copy may be the reason that someone is blamed.
+        self.drop_stale_builds(match run {
+            CheckKind::First => Warm::Any,
+            CheckKind::Retry => Warm::Never,
+        })?;
         let arrived = Instant::now();
         let place = self.take_place(run).await?;
         checked.waited = arrived.elapsed();

@@ -45,6 +45,10 @@ impl Copied {
         }
     }
 
+    pub(super) fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.stamps.keys().map(Path::new)
+    }
+
     pub fn contains(&self, path: &Path) -> bool {
         self.stamps.contains_key(&*path.to_string_lossy())
     }

@@ -57,10 +57,17 @@ pub(super) fn is_schema(path: &str) -> bool {
 /// Whether a `shared` file may say what to install. Prose and a program's own sources do not.
 pub(super) fn may_list_packages(path: &str) -> bool {
     let name = file_name(path).to_lowercase();
-    let (stem, extension) = name.rsplit_once('.').unwrap_or((&name, ""));
-    let logs = "authors changelog changes contributors history news readme";
-    let kinds = "adoc md mdx rst c cpp css go h html java js jsx py rb rs svelte ts tsx vue";
-    !logs.split(' ').any(|it| it == stem) && !kinds.split(' ').any(|it| it == extension)
+    let (_, extension) = name.rsplit_once('.').unwrap_or_default();
+    let kinds = "c cpp css go h html java js jsx py rb rs svelte ts tsx vue";
+    !is_prose(path) && !kinds.split(' ').any(|it| it == extension)
+}
+
+pub(super) fn is_prose(path: &str) -> bool {
+    let name = file_name(path).to_lowercase();
+    let (stem, extension) = name.rsplit_once('.').unwrap_or((&name, "txt"));
+    let logs = "authors changelog changes contributors history license news readme";
+    ["adoc", "markdown", "md", "mdx", "rst"].contains(&extension)
+        || extension == "txt" && logs.split(' ').any(|it| it == stem)
 }
 
 /// Whether `path` is in `command`, and not just as a part of a longer name.

@@ -35,7 +35,7 @@ mod unfenceable;
 mod warm;
 
 use std::cell::OnceCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -99,6 +99,8 @@ struct Progress {
     caches_of: Option<Oid>,
     /// No other tree than the base has left anything here, so what was built may be shared.
     has_only_built_the_base: bool,
+    /// Each Cargo `target` with dependencies that the base has built, and the key that they fit.
+    warm_builds: BTreeMap<PathBuf, String>,
     /// When the last check began, unless it has passed.
     failed_run: Option<SystemTime>,
     /// When `setup` last ended.

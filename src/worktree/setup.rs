@@ -108,6 +108,7 @@ impl Worktree<'_> {
                 return Ok(failure);
             }
         }
+        self.drop_stale_builds(warm)?;
         let config = &self.revision.config;
         let progress = self.progress();
         let known = progress.read_or_default()?;

@@ -1,5 +1,7 @@
 //! Cargo's compiled dependencies are built once for all worktrees, and never change a verdict.
 
+use std::ops::Range;
+
 use crate::support::{Sandbox, State, assert_has, assert_lacks, task};
 
 /// Each build script notes that it has run, and for whom.
@@ -14,7 +16,7 @@ fn main() {
 }"#;
 
 /// The name, the rest of the build script, and the library.
-const DEPENDENCIES: [(&str, &str, &str); 4] = [
+const DEPENDENCIES: [(&str, &str, &str); 5] = [
     (
         "plain",
         r#"fs::write(out.join("made.rs"), "pub fn one(n: u8) -> u8 { assert!(n > 0); 1 }").unwrap();"#,
@@ -37,6 +39,11 @@ const DEPENDENCIES: [(&str, &str, &str); 4] = [
         r#"fs::write(out.join("token"), env::var("DEPLOY_TOKEN").unwrap()).unwrap();"#,
         "",
     ),
+    (
+        "hides_what_it_reads",
+        r#"fs::copy(env::var("LIMIT_FILE").unwrap(), out.join("limit")).unwrap();"#,
+        r#"pub const LIMIT: u8 = include!(concat!(env!("OUT_DIR"), "/limit"));"#,
+    ),
 ];
 
 const SECRET: &str = "k9Zr4-planted-7Qx2";
@@ -56,11 +63,11 @@ fn write_crate(dir: &Sandbox, name: &str, more: &str, library: &str) {
     dir.write("src/lib.rs", library);
 }
 
-/// A project with the first `count` of the dependencies, each from a git repository.
-fn project(count: usize, app: &str) -> Sandbox {
+/// A project with some of the dependencies, each from a git repository.
+fn project(some: Range<usize>, app: &str) -> Sandbox {
     let sb = Sandbox::offline();
     let mut manifest = "[workspace]\n[dependencies]\nmember.path = \"member\"\n".to_owned();
-    for (name, more, library) in &DEPENDENCIES[..count] {
+    for (name, more, library) in &DEPENDENCIES[some] {
         let package = sb.at(sb.tmp().join(name));
         write_crate(&package, name, "", library);
         package.write("build.rs", BUILD_SCRIPT.replace("MORE", more));
@@ -81,7 +88,7 @@ fn project(count: usize, app: &str) -> Sandbox {
 
 #[test]
 fn a_warm_worktree_gives_the_verdict_of_a_cold_one() {
-    let sb = project(4, APP);
+    let sb = project(0..4, APP);
     // Each edit is in place before the worktree's first build, and looks older than the base's.
     let edits = [
         ("untouched", "true", "test result: ok. 1 passed"),
@@ -121,8 +128,27 @@ fn a_warm_worktree_gives_the_verdict_of_a_cold_one() {
 }
 
 #[test]
+fn a_dependency_is_built_again_for_a_file_that_it_reads_and_does_not_declare() {
+    let sb = project(
+        4..5,
+        "#[test] fn a() { assert!(hides_what_it_reads::LIMIT < 9); }",
+    );
+    let config = "[env]\nLIMIT_FILE = { value = 'limit.txt', relative = true }";
+    sb.commit(&[(".cargo/config.toml", config), ("limit.txt", "1")]);
+    sb.plan([task("a").modify("limit.txt")]);
+    sb.agent("a", &["put limit.txt 99; commit; promise", "give_up No"]);
+    sb.run_to_failure();
+    assert_has(&sb.prompt("a", 2), "LIMIT < 9");
+    assert_eq!(sb.noted("hides_what_it_reads"), ["_queue", "a"]);
+
+    // Neither the copy nor the queue's own build vouches for a base with another such file.
+    sb.commit(&[("limit.txt", "99")]);
+    sb.swarm(&["launch"]).exits(1).says("LIMIT < 9");
+}
+
+#[test]
 fn one_build_serves_the_gate_the_landing_and_the_next_mission() {
-    let sb = project(1, "");
+    let sb = project(0..1, "");
     let store = sb.state_dir().join("warm");
     sb.plan([task("a").modify("src/lib.rs").create("tests/a.rs")]);
     let work = format!(

@@ -14,7 +14,7 @@ use walkdir::WalkDir;
 
 use super::embedded::{Inspector, OwnPath};
 use super::store::Entry;
-use crate::store::paths_in;
+use crate::store::{paths_in, remove_trees};
 use crate::text::file_name;
 
 /// What Cargo records of a build script's run. It reads the paths in these again at each build.
@@ -89,6 +89,18 @@ pub(super) fn third_party_units(worktree: &Path, target: &Path) -> Result<Vec<Un
         }
     }
     Ok(units)
+}
+
+/// Has Cargo build all in `target` again. The finished programs stay, since `setup` may have made
+/// them.
+pub(super) fn forget_units(target: &Path) -> Result<()> {
+    let is_record = |path: &Path| path.ends_with(".fingerprint") || path.ends_with("build");
+    // A profile's folder lies one level deeper in a build for another platform.
+    let walk = WalkDir::new(target).follow_root_links(false);
+    let entries = walk.min_depth(2).max_depth(3).into_iter().flatten();
+    let folders = entries.filter(|it| it.file_type().is_dir() && is_record(it.path()));
+    let folders = Vec::from_iter(folders.map(walkdir::DirEntry::into_path));
+    folders.iter().try_for_each(|it| remove_trees(&[it]))
 }
 
 /// The files of those `units` that mean the same in any worktree.

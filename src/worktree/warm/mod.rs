@@ -1,7 +1,7 @@
 //! Starts a worktree from the third-party code that the base's check has built and installed.
 //!
-//! A warm copy holds nothing that is made from the project's own files, so no change to those can
-//! make it stale. Only the queue makes one, and only from the base. Whatever goes wrong here, the
+//! A warm copy holds none of the project's own code, and has a key for the files that its packages
+//! depend on. Only the queue makes one, and only from the base. Whatever goes wrong here, the
 //! worktree starts cold.
 
 mod builds;
@@ -11,6 +11,7 @@ mod hard_links;
 mod installs;
 mod npm;
 mod pip;
+mod readable;
 mod recipe;
 mod steps;
 mod store;
