@@ -52,6 +52,12 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     survey.tasks.iter().for_each(show);
+    if let bytes @ 1.. = clean::warm_bytes(&project, &survey) {
+        let size = ByteSize(bytes).display().si();
+        say(format!(
+            "The warm copies of the dependencies ({size}) go too, so the next launch builds them anew."
+        ));
+    }
     let question = clean::question(&project, &survey)?;
     let command = format!("swarm clean{}", if args.all { " --all" } else { "" });
     if let Some(question) = question

@@ -77,6 +77,9 @@ mod system {
     /// Cache folders that only this system has. Relative ones are below the home folder.
     pub const CACHES: &[&str] = &[];
 
+    /// Whether Bun installs by hard links to its cache, and not by clones.
+    pub const BUN_MAKES_HARD_LINKS: bool = true;
+
     /// Where Go and others keep the user's settings.
     pub fn config_folder(env: &crate::process::Env) -> Option<std::path::PathBuf> {
         env.folder("XDG_CONFIG_HOME", ".config")
@@ -191,6 +194,8 @@ mod system {
 
     /// The second holds the user's temp folder, and the caches of clang and `xcrun` beside it.
     pub const CACHES: &[&str] = &["Library/Caches", "/private/var/folders"];
+
+    pub const BUN_MAKES_HARD_LINKS: bool = false;
 
     pub fn config_folder(env: &crate::process::Env) -> Option<std::path::PathBuf> {
         Some(env.path("HOME")?.join("Library/Application Support"))

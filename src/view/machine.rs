@@ -3,9 +3,9 @@
 use bytesize::ByteSize;
 
 use crate::state::{Project, Snapshot, State};
-use crate::worktree::{NOTABLE_SIZE, room_for_workers, size_of_all};
+use crate::worktree::{NOTABLE_SIZE, WarmStore, room_for_workers, size_of_all};
 
-/// All that the mission's worktrees hold.
+/// All that the mission's worktrees and the warm copies hold.
 pub fn disk_bytes(project: &Project, snapshot: &Snapshot) -> u64 {
     let of_ended = |name: &str| {
         let task = snapshot
@@ -14,20 +14,26 @@ pub fn disk_bytes(project: &Project, snapshot: &Snapshot) -> u64 {
         let bytes = task.record.disk_bytes;
         (bytes > 0 && !task.record.phase.is_under_way()).then_some(bytes)
     };
-    size_of_all(
-        &project.folders,
-        &snapshot.mission.layout.worktrees,
-        of_ended,
-    )
+    let (folders, worktrees) = (&project.folders, &snapshot.mission.layout.worktrees);
+    size_of_all(folders, worktrees, of_ended) + WarmStore::of(folders).bytes()
 }
 
 pub fn lines(project: &Project, snapshot: &Snapshot) -> Vec<String> {
     let (mut lines, disk) = (Vec::new(), disk_bytes(project, snapshot));
     if disk >= NOTABLE_SIZE {
-        lines.push(format!(
-            "The worktrees hold {}, with their caches. `swarm clean` removes the merged ones.",
-            ByteSize(disk).display().si()
-        ));
+        let shown = |bytes| ByteSize(bytes).display().si();
+        lines.push(match WarmStore::of(&project.folders).bytes() {
+            0 => format!(
+                "The worktrees hold {}, with their caches. `swarm clean` removes the merged ones.",
+                shown(disk)
+            ),
+            warm => format!(
+                "The worktrees and caches hold {}. `swarm clean` removes the merged worktrees, and \
+                 with --all the {} of warm copies.",
+                shown(disk),
+                shown(warm)
+            ),
+        });
     }
     let mut tasks = snapshot.statuses();
     let is_due = tasks.any(|task| task.state == State::Pending && task.needs_met);

@@ -16,6 +16,14 @@ pub fn question(project: &Project, removals: &Removals) -> Result<Option<&'stati
     Ok((removals.tasks.iter().any(may_be_work)).then_some("Remove all this?"))
 }
 
+/// The size of the warm copies that go with `removals`.
+pub fn warm_bytes(project: &Project, removals: &Removals) -> u64 {
+    match removals.retires {
+        true => WarmStore::of(&project.folders).bytes(),
+        false => 0,
+    }
+}
+
 /// Removes what the user was `shown`, and leaves in it what was really removed.
 pub async fn carry_out(project: &Project, shown: &mut Removals, was_asked: bool) -> Result<Saves> {
     let lock = project.files.command_lock().take()?;

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::Result;
@@ -177,19 +177,21 @@ impl Worktree<'_> {
     }
 
     /// Whether a file among the packages has been written since a run `began`.
-    pub(super) fn has_written_packages(&self, caches: &[String], began: SystemTime) -> bool {
-        let is_own = |entry: &DirEntry| !is_in(&entry.file_name().to_string_lossy(), RUNNERS_OWN);
-        let walk = |folder| {
-            WalkDir::new(self.path().join(folder))
-                .into_iter()
-                .filter_entry(is_own)
-        };
+    fn has_written_packages(&self, caches: &[String], began: SystemTime) -> bool {
         let folders = caches.iter().filter(|it| holds_packages(it));
-        let mut entries = folders.flat_map(walk).flatten();
-        entries.any(|entry| {
-            let about = entry.path().symlink_metadata();
-            about.is_ok_and(|it| !it.is_dir() && it.modified().is_ok_and(|time| time > began))
+        folders.flat_map(|it| self.package_files(it)).any(|file| {
+            let about = file.symlink_metadata();
+            about.is_ok_and(|it| it.modified().is_ok_and(|time| time > began))
         })
+    }
+
+    /// The files in a `folder` of packages, less those that test runners write.
+    pub(super) fn package_files(&self, folder: &str) -> impl Iterator<Item = PathBuf> + use<> {
+        let is_own = |entry: &DirEntry| !is_in(&entry.file_name().to_string_lossy(), RUNNERS_OWN);
+        let walk = WalkDir::new(self.path().join(folder)).into_iter();
+        let entries = walk.filter_entry(is_own).flatten();
+        let files = entries.filter(|it| !it.file_type().is_dir());
+        files.map(DirEntry::into_path)
     }
 
     /// Whether the packages among `caches` are not those that `commit` would have installed.

@@ -92,7 +92,10 @@ impl Worktree<'_> {
         let (launcher, kills) = (self.command_launcher()?, memory_kills());
         let mut ran = launcher.shell(command, "", limit).await?;
         if !ran.passed() && self.name_the_cause(&mut ran, kills, 0) {
-            let (_place, kills) = (self.take_place(CheckKind::Retry).await?, memory_kills());
+            let (_place, kills) = (
+                self.take_place(CheckKind::Retry, limit).await?,
+                memory_kills(),
+            );
             ran = launcher.shell(command, "", limit).await?;
             if !ran.passed() {
                 self.name_the_cause(&mut ran, kills, 0);
@@ -128,8 +131,10 @@ impl Worktree<'_> {
             CheckKind::Retry => Warm::Never,
         })?;
         let arrived = Instant::now();
-        let place = self.take_place(run).await?;
+        let count = commands.len().try_into().unwrap_or(u32::MAX);
+        let place = self.take_place(run, limit.saturating_mul(count)).await?;
         checked.waited = arrived.elapsed();
+        let set_aside = self.set_edited_crates_aside()?;
         let (started, kills) = (Instant::now(), memory_kills());
         // Set beforehand, since a run that is killed leaves as much behind as one that fails.
         self.set_has_failed(true)?;
@@ -156,6 +161,8 @@ impl Worktree<'_> {
         let company = place.leave((!has_hung).then(|| started.elapsed()))?;
         match &mut checked.failure {
             Some(ran) => {
+                ran.output
+                    .extend(set_aside.iter().map(|it| format!("\n{it}")));
                 checked.was_killed = self.name_the_cause(ran, kills, company);
                 checked.had_company = company > 0;
             }
@@ -188,7 +195,7 @@ impl Worktree<'_> {
         was_killed
     }
 
-    async fn take_place(&self, run: CheckKind) -> Result<Place<'_>> {
+    async fn take_place(&self, run: CheckKind, time: Duration) -> Result<Place<'_>> {
         // The queue goes first, and then the tasks that are nearest to done.
         let rank = match self.host.record_of(self.name)? {
             _ if self.name == QUEUE => 0,
@@ -199,7 +206,7 @@ impl Worktree<'_> {
             &self.repository.folders,
             self.repository.unique_id(self.name),
         );
-        let place = Place::join(folders, id, rank, run == CheckKind::Retry)?;
+        let place = Place::join(folders, id, rank, run == CheckKind::Retry, time)?;
         let (limit, usual) = (self.revision.config.limits.checks, self.check_took()?);
         self.wait_for(|| Ok(place.try_start(limit, usual)?.then_some(())))
             .await?;

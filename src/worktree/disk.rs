@@ -97,24 +97,25 @@ impl Worktree<'_> {
         if !self.exists()? {
             return Ok(false);
         }
-        let known = self.progress().read_or_default()?;
+        let (made, status) = (self.made_by_setup()?, self.git.status_by_folder()?);
+        let is_untouched = self.is_untouched_since_setup()?;
         let is_rebuilt = |path: &String| match holds_packages(path) {
             // `setup` would not bring back what the agent has installed or patched by hand.
-            true => known.set_up_at.is_some_and(|ended| {
-                known.made_by_setup.contains(path)
-                    && !self.has_written_packages(std::slice::from_ref(path), ended)
-            }),
+            true => made.contains(path) && self.package_files(path).all(|it| is_untouched(&it)),
             false => {
                 is_sound(self.path(), path) || self.path().join(path).join("CACHEDIR.TAG").exists()
             }
         };
+        // Another run of `setup` could overwrite the agent's changes to its other files.
+        let may_set_up_again = self.touched_files(&status, self.copies()?)?.is_empty();
         let (mut paths, mut bytes) = (Vec::new(), 0);
-        for entry in self.git.status_by_folder()? {
+        for entry in status {
             // Without its last slash, the name of a link is not followed.
             let folder: PathBuf = self.path().join(&entry.exact_path).components().collect();
             let is_folder = folder.symlink_metadata().is_ok_and(|it| it.is_dir());
             if entry.kind == StatusKind::Ignored
                 && is_folder
+                && (may_set_up_again || !made.contains(&entry.path))
                 && is_rebuilt(&entry.path)
                 && !self.copies()?.covers(&entry.path)
                 && let size @ NOTABLE_SIZE.. = disk_usage(&folder)
@@ -126,7 +127,9 @@ impl Worktree<'_> {
         if paths.is_empty() {
             return Ok(false);
         }
-        self.progress().update(|progress| progress.set_up = None)?;
+        if paths.iter().any(|(name, _)| made.contains(name)) {
+            self.progress().update(|progress| progress.set_up = None)?;
+        }
         remove_trees(&Vec::from_iter(paths.iter().map(|(_, it)| it.as_path())))?;
         let _ = std::fs::remove_file(size_file(&self.repository.folders, self.name));
         let names = text::list(paths.iter().map(|(name, _)| name), 5);

@@ -25,6 +25,9 @@ const UNATTENDED: [(&str, &str); 5] = [
     ("MSBUILDDISABLENODEREUSE", "1"),
 ];
 
+/// Where Cargo builds if its config names a folder that all worktrees would share.
+pub(super) const OWN_CARGO_FOLDER: &str = ".swarm-target";
+
 /// `port` is the first of the worktree's ten.
 pub fn for_worktree(launch: &Env, checkout: &Path, worktree: &Path, port: u16) -> Env {
     let mut env = launch.clone();
@@ -53,6 +56,14 @@ pub fn for_worktree(launch: &Env, checkout: &Path, worktree: &Path, port: u16) -
     }
     forget_repository(&mut env);
     env.remove_where(|name| DROPPED.contains(&name));
+    for (name, key) in [
+        ("CARGO_BUILD_TARGET_DIR", "target-dir"),
+        ("CARGO_BUILD_BUILD_DIR", "build-dir"),
+    ] {
+        if cargo_builds_outside(launch, worktree, key) == Some(true) {
+            env.set(name, worktree.join(OWN_CARGO_FOLDER));
+        }
+    }
     for (name, value) in UNATTENDED {
         env.set(name, value);
     }
@@ -69,6 +80,19 @@ pub fn for_worktree(launch: &Env, checkout: &Path, worktree: &Path, port: u16) -
     env.set("SCCACHE_SERVER_PORT", (port + 9).to_string());
     env.set("SWARM_PORT", port.to_string());
     env
+}
+
+/// Whether the nearest Cargo config that has this `key` names a folder outside the worktree.
+fn cargo_builds_outside(launch: &Env, worktree: &Path, key: &str) -> Option<bool> {
+    let folders = worktree.ancestors().map(|folder| folder.join(".cargo"));
+    let folders = folders.chain(launch.folder("CARGO_HOME", ".cargo"));
+    let mut files = folders.flat_map(|it| ["config", "config.toml"].map(|name| it.join(name)));
+    files.find_map(|file| {
+        let config: toml::Table = std::fs::read_to_string(&file).ok()?.parse().ok()?;
+        let value = config.get("build")?.get(key)?.as_str()?;
+        let is_relative = file.parent()?.parent()? == worktree && !value.starts_with(['/', '{']);
+        Some(value.contains("..") || !is_relative && !value.starts_with("{workspace-root}"))
+    })
 }
 
 /// Such folders are not the project's, even where the repository is the home folder.
@@ -106,6 +130,33 @@ pub fn agent_env(users: &Env, role: &str) -> Env {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_cargo_config_cannot_have_worktrees_share_a_build_folder() {
+        let folder = tempfile::tempdir().unwrap();
+        let (home, worktree) = (folder.path().join("home"), folder.path().join("tree"));
+        let mut launch = Env::default();
+        launch.set("HOME", &home);
+        for (place, setting, expected) in [
+            (&home, "jobs = 2", [false, false]),
+            (&home, "target-dir = 'shared'", [true, false]),
+            (
+                &home,
+                "build-dir = '{workspace-root}/build'",
+                [false, false],
+            ),
+            (&home, "build-dir = '{cargo-cache-home}/all'", [false, true]),
+            (&worktree, "build-dir = 'out'", [false, false]),
+            (&worktree, "target-dir = '../out'", [true, true]),
+        ] {
+            fs_err::create_dir_all(place.join(".cargo")).unwrap();
+            fs_err::write(place.join(".cargo/config.toml"), format!("build.{setting}")).unwrap();
+            let env = for_worktree(&launch, Path::new("/repo"), &worktree, 20_000);
+            let is_own = |name| env.path(name) == Some(worktree.join(OWN_CARGO_FOLDER));
+            let found = ["CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"].map(is_own);
+            assert_eq!(found, expected, "{setting}");
+        }
+    }
 
     #[test]
     fn paths_into_the_checkout_lead_into_the_worktree() {

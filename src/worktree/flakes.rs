@@ -64,6 +64,10 @@ impl Worktree<'_> {
         mut run: impl AsyncFnMut() -> Result<Checked>,
     ) -> Result<Checked> {
         let mut checked = run().await?;
+        // Others start beside a retry whose process or machine was suspended for too long.
+        if checked.had_company {
+            checked = run().await?;
+        }
         for _ in 1..RETRIES_OF_A_FLAKE {
             match checked.symptom() {
                 Some(again) if self.is_known_flake(&again, others)? => checked = run().await?,

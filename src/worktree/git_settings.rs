@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::environment::OWN_CARGO_FOLDER;
 use super::{Folders, Repository, hooks, stash};
 use crate::git::{config_value, escape_glob};
 use crate::model::Revision;
@@ -73,7 +74,8 @@ pub(super) fn write(
 
     // The last rule that matches wins, and some rules for byproducts make exceptions.
     let users = users_ignores(values(".excludesfile").next_back(), &repository.env)?;
-    let rules = format!("{}\n{users}\n{USUAL_BYPRODUCTS}", byproducts.join("\n"));
+    let byproducts = byproducts.join("\n");
+    let rules = format!("{byproducts}\n{users}\n{USUAL_BYPRODUCTS}/{OWN_CARGO_FOLDER}/\n");
     let ignore = ignore_file(&repository.folders);
     write_atomically(&ignore, rules.as_bytes())?;
 

@@ -33,7 +33,15 @@ const MANIFESTS: &[&str] = &[
 ];
 
 pub(super) fn is_manifest(path: &str) -> bool {
-    MANIFESTS.contains(&file_name(path)) || is_lockfile(path) || is_requirements(path)
+    MANIFESTS.contains(&file_name(path))
+        || is_lockfile(path)
+        || is_requirements(path)
+        || is_patch(path)
+}
+
+/// pnpm, Yarn, Bun and patch-package apply these to the packages that they install.
+fn is_patch(path: &str) -> bool {
+    path.ends_with(".patch") && path.split('/').any(|part| part == "patches")
 }
 
 pub(super) fn is_lockfile(path: &str) -> bool {
@@ -51,7 +59,7 @@ pub(super) fn is_schema(path: &str) -> bool {
     let ends = [".sql", ".prisma", "schema.rb"];
     let folders = ["migrations", "migrate", "migration", "alembic"];
     ends.iter().any(|end| path.ends_with(end))
-        || path.split('/').any(|part| folders.contains(&part))
+        || path.split('/').any(|part| folders.contains(&part)) && !is_prose(path)
 }
 
 /// Whether a `shared` file may say what to install. Prose and a program's own sources do not.
@@ -112,6 +120,8 @@ mod tests {
         for path in ["deps.txt", "Brewfile", "deps.edn", "Package.swift"] {
             assert!(may_list_packages(path), "{path}");
         }
+        assert!(is_schema("db/migrations/0002.py") && !is_schema("docs/migration/v2.md"));
+        assert!(is_manifest("web/patches/left-pad.patch") && !is_manifest("tests/a.patch"));
         for command in ["sh ./gen", "sh gen;", "pip install -rgen"] {
             assert!(is_named_in(command, "gen"), "{command}");
         }

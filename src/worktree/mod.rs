@@ -248,6 +248,7 @@ impl<'a> Worktree<'a> {
         }
         self.redirect_installs(&mut env)?;
         warm::ask_for_copies(&mut env, path);
+        self.ask_bun_for_copies(&mut env)?;
         let wanted = revision.config.fence;
         let mut fence =
             wanted.then(|| fence::outside_the_project(&revision.config, &env, checkout));

@@ -15,9 +15,12 @@ use crate::store::{Lock, LockFile};
 /// A process that has not looked at the line for this long is suspended, and is passed over.
 const ABSENT: Duration = Duration::from_secs(5);
 
-/// A check that takes three times as long as usual, and at least this, is likely to hang. It holds
-/// up no run that has to be alone, and if it is such a run, it keeps nobody out any more.
+/// A check that takes three times as long as usual, and at least this, is likely to hang. A run
+/// that waits for it in order to be alone lets others go first.
 const LEAST_PATIENCE: Duration = Duration::from_secs(20);
+
+/// A check that is this far past its time limit belongs to a suspended process, and does not count.
+const OVERDUE: Duration = Duration::from_secs(30);
 
 /// After such a wait for a place, new workers would only make the line longer.
 const BACKLOG: Duration = Duration::from_secs(30);
@@ -32,6 +35,8 @@ struct Entry {
     /// When it began to wait, or to run.
     since: SystemTime,
     seen: SystemTime,
+    /// The longest that it may run.
+    limit: Duration,
     /// The most other checks that have run beside it.
     company: usize,
 }
@@ -49,27 +54,35 @@ fn age(time: SystemTime) -> Duration {
 }
 
 impl Line {
+    fn running(&self) -> impl Iterator<Item = &Entry> + Clone {
+        let counts = |it: &&Entry| age(it.since) < it.limit.saturating_add(OVERDUE);
+        self.entries
+            .iter()
+            .filter(|it| it.is_running)
+            .filter(counts)
+    }
+
     /// `places` gives the limit, from how many checks run and how many of those do not hang.
     fn may_start(&self, id: &str, places: impl FnOnce(usize, usize) -> usize) -> bool {
+        let patience = self.usual.saturating_mul(3).max(LEAST_PATIENCE);
+        let lively = self.running().filter(|it| age(it.since) < patience).count();
+        let running = self.running().count();
         let mut waiting: Vec<_> = self.entries.iter().filter(|it| !it.is_running).collect();
         waiting.retain(|it| it.id == id || age(it.seen) < ABSENT);
+        waiting.retain(|it| !it.is_alone || lively == running);
         waiting.sort_by_key(|it| it.rank);
         let Some(ahead) = waiting.iter().position(|it| it.id == id) else {
             return false;
         };
-        let running = self.entries.iter().filter(|it| it.is_running);
-        let patience = self.usual.saturating_mul(3).max(LEAST_PATIENCE);
-        let lively = running.clone().filter(|it| age(it.since) < patience);
-        let mut involved = lively.clone().chain(waiting.into_iter().take(ahead + 1));
-        let (running, lively) = (running.count(), lively.count());
-        if lively + ahead > 0 && involved.any(|it| it.is_alone) {
+        let mut involved = self.running().chain(waiting.into_iter().take(ahead + 1));
+        if running + ahead > 0 && involved.any(|it| it.is_alone) {
             return false;
         }
         running + ahead == 0 || running + ahead < places(running, lively)
     }
 
     fn start(&mut self, id: &str) {
-        let others = self.entries.iter().filter(|it| it.is_running).count();
+        let others = self.running().count();
         for entry in &mut self.entries {
             if entry.id == id {
                 (entry.is_running, entry.since) = (true, SystemTime::now());
@@ -90,7 +103,13 @@ pub(super) struct Place<'a> {
 
 impl<'a> Place<'a> {
     /// `id` is the worktree's, which runs one check at a time.
-    pub fn join(folders: &'a Folders, id: String, rank: u8, is_alone: bool) -> Result<Self> {
+    pub fn join(
+        folders: &'a Folders,
+        id: String,
+        rank: u8,
+        is_alone: bool,
+        limit: Duration,
+    ) -> Result<Self> {
         let (now, _lock) = (SystemTime::now(), lock_of(folders, &id).take()?);
         let entry = Entry {
             id,
@@ -99,6 +118,7 @@ impl<'a> Place<'a> {
             is_running: false,
             since: now,
             seen: now,
+            limit,
             company: 0,
         };
         change(folders, |line| line.entries.retain(|it| it.id != entry.id))?;
@@ -180,6 +200,8 @@ pub fn room_for_workers(folders: &Folders) -> usize {
 mod tests {
     use super::*;
 
+    const LIMIT: Duration = Duration::from_mins(10);
+
     fn starts(place: &Place) -> bool {
         place.try_start(Some(2), Duration::ZERO).unwrap()
     }
@@ -188,7 +210,8 @@ mod tests {
     fn the_lowest_rank_goes_first_and_a_lone_run_has_no_company() {
         let folder = tempfile::tempdir().unwrap();
         let folders = Folders::new(folder.path());
-        let join = |id: &str, rank, alone| Place::join(&folders, id.into(), rank, alone).unwrap();
+        let join =
+            |id: &str, rank, alone| Place::join(&folders, id.into(), rank, alone, LIMIT).unwrap();
         let [a, b, c] = ["a", "b", "c"].map(|id| join(id, 3, false));
         let (queue, lone) = (join("queue", 0, false), join("lone", 2, true));
         let all = [&a, &b, &c, &lone, &queue];
@@ -204,16 +227,42 @@ mod tests {
         assert!(starts(&c));
     }
 
+    /// Has the entry begin this long ago, and not look at the line since.
+    fn backdate(place: &Place, time: Duration) {
+        let then = SystemTime::now() - time;
+        let edit = |line: &mut Line| {
+            let entry = line.entries.iter_mut().find(|it| it.id == place.entry.id);
+            entry.map(|it| (it.since, it.seen) = (then, then))
+        };
+        change(place.folders, edit).unwrap().unwrap();
+    }
+
     #[test]
-    fn neither_a_check_that_hangs_nor_a_suspended_waiter_stops_the_line() {
+    fn a_lone_run_is_alone_however_long_it_or_the_check_before_it_takes() {
         let folder = tempfile::tempdir().unwrap();
         let folders = Folders::new(folder.path());
-        let join = |id: &str, rank| Place::join(&folders, id.into(), rank, true).unwrap();
-        let (hung, suspended, next) = (join("hung", 0), join("suspended", 0), join("next", 1));
-        assert_eq!([&hung, &suspended, &next].map(starts), [true, false, false]);
-        let long_ago = SystemTime::now() - LEAST_PATIENCE;
-        let backdate = |it: &mut Entry| (it.since, it.seen) = (long_ago, long_ago);
-        change(&folders, |line| line.entries.iter_mut().for_each(backdate)).unwrap();
+        let join = |id: &str, alone| Place::join(&folders, id.into(), 3, alone, LIMIT).unwrap();
+        let (slow, lone, other) = (join("slow", false), join("lone", true), join("b", false));
+        assert_eq!([&slow, &lone, &other].map(starts), [true, false, false]);
+        backdate(&slow, LEAST_PATIENCE);
+        assert_eq!([&lone, &other].map(starts), [false, true]);
+        drop((slow, other));
+        assert!(starts(&lone));
+        backdate(&lone, LIMIT);
+        assert!(!starts(&join("late", false)));
+        assert_eq!(lone.leave(None).unwrap(), 0);
+    }
+
+    #[test]
+    fn a_suspended_process_stops_the_line_only_until_its_time_limit() {
+        let folder = tempfile::tempdir().unwrap();
+        let folders = Folders::new(folder.path());
+        let join = |id: &str, rank| Place::join(&folders, id.into(), rank, true, LIMIT).unwrap();
+        let (holder, waiter, next) = (join("holder", 0), join("waiter", 0), join("next", 1));
+        assert_eq!([&holder, &waiter, &next].map(starts), [true, false, false]);
+        backdate(&holder, LIMIT + OVERDUE);
+        backdate(&waiter, ABSENT);
         assert!(starts(&next));
+        assert_eq!(next.leave(None).unwrap(), 0);
     }
 }

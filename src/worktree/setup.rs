@@ -9,7 +9,7 @@ use anyhow::Result;
 use walkdir::{DirEntry, WalkDir};
 
 use super::manifests::{is_manifest, is_named_in, is_schema, may_list_packages};
-use super::warm::{Warm, builds_with_cargo, undo_hard_links};
+use super::warm::{Warm, builds_with_cargo};
 use super::{Copied, Copies, Progress, SetUp, Worktree, caches};
 use crate::git::{Oid, PathStatus, StatusKind};
 use crate::model::EventKind;
@@ -51,7 +51,11 @@ impl Worktree<'_> {
 
     /// The ignored files of `setup` and `copy` that someone else has written. A file's times tell
     /// only of its last change, so they would not show that once `setup` has touched it again.
-    fn touched_files(&self, status: &[PathStatus], copies: &Copies) -> Result<Vec<String>> {
+    pub(super) fn touched_files(
+        &self,
+        status: &[PathStatus],
+        copies: &Copies,
+    ) -> Result<Vec<String>> {
         if !self.holds_work() {
             return Ok(Vec::new());
         }
@@ -142,14 +146,11 @@ impl Worktree<'_> {
         if builds_with_cargo(command) {
             self.add_warm_builds(warm);
         }
-        let rest = self.install_warm(command, warm).await;
-        let mut ran = self.shell(&rest.command, self.check_time()?).await?;
+        let (ran, is_exact) = self.run_setup(command, warm).await?;
         if !ran.passed() {
-            ran.command = command.clone();
             return Ok(Some(ran));
         }
         let made = self.git.status_by_folder()?;
-        undo_hard_links(command, self.path(), &made)?;
         if let Some(failure) = self.redirect_links(&made, command)? {
             return Ok(Some(failure));
         }
@@ -161,7 +162,7 @@ impl Worktree<'_> {
                 it.kind == StatusKind::Changed
                     || !(self.is_cache(&it.path) || copies.covers(&it.path))
             }) || !self.holds_work() && self.has_empty_folder(&made)?,
-            is_inexact: !rest.is_exact,
+            is_inexact: !is_exact,
             command: command.clone(),
             commit,
         };

@@ -181,6 +181,7 @@ fn one_build_serves_the_gate_the_landing_and_the_next_mission() {
     assert_eq!(sb.noted("plain"), ["_queue", "_queue"]);
     assert!(!sb.status().tasks[0].flaky && !store.join("half").exists());
 
-    sb.swarm(&["clean", "--all", "--yes"]).ok();
+    let cleaned = sb.swarm(&["clean", "--all", "--yes"]).ok();
+    cleaned.says("The warm copies of the dependencies (");
     assert!(!store.exists() && !sb.exists("../repo.worktrees"));
 }

@@ -41,9 +41,14 @@ fn node_project(folder: &str, tool: &str, scripts: Value) -> Sandbox {
 #[test]
 fn npm_installs_once_and_again_only_for_another_lockfile() {
     let sb = node_project("web", "npm", json!({}));
+    sb.write("web/.gitignore", "log\n");
     sb.commit_everything();
     watch(&sb, "npm");
-    sb.config("setup: (cd ./web && npm ci) && test -d web/node_modules\ncheck: cd web && node -e 'require(\"dep\")'");
+    // A step that has no copy comes first.
+    sb.config(
+        "setup: echo ran >>web/log && (cd ./web && npm ci) && test -s web/log
+check: cd web && node -e 'require(\"dep\")'",
+    );
     sb.plan([task("a"), task("b").modify("web/").needs("a")]);
     // An edit to its own copy of a package reaches nobody else.
     sb.agent(
@@ -59,6 +64,21 @@ fn npm_installs_once_and_again_only_for_another_lockfile() {
     assert_eq!(callers(&sb, "npm", "ci --ignore-scripts"), ["_queue"]);
     assert_eq!(callers(&sb, "npm", "ci"), ["b"]);
     assert!(sb.task("a").staged);
+    assert_eq!(sb.worktree("a").read("web/log"), "ran\n");
+}
+
+#[test]
+fn a_step_that_fails_before_an_install_runs_once_and_fails_setup() {
+    let sb = node_project("", "npm", json!({}));
+    sb.commit_everything();
+    watch(&sb, "cp");
+    sb.config("setup: cp missing there && npm ci");
+    sb.plan([task("a")]);
+    let launch = sb.swarm(&["launch"]).exits(1);
+    launch
+        .says("`setup: cp missing there && npm ci` failed")
+        .says("No such file");
+    assert_eq!(callers(&sb, "cp", "missing there"), ["_queue"]);
 }
 
 #[test]
@@ -92,7 +112,7 @@ def build_wheel(folder, *_, **__):
     with zipfile.ZipFile(f"{folder}/app-1-py3-none-any.whl", "w") as wheel:
         for name in os.listdir("src"):
             wheel.write(f"src/{name}", f"app/{name}")
-        wheel.writestr("app-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: app\nVersion: 1\n")
+        wheel.writestr("app-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: app\nVersion: 1\n" + open("needs").read())
         wheel.writestr("app-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
         wheel.writestr("app-1.dist-info/RECORD", "")
     return "app-1-py3-none-any.whl"
@@ -108,6 +128,7 @@ fn a_virtualenv_is_each_worktrees_own_and_holds_its_own_code() {
     );
     sb.write("requirements.txt", "iniconfig\n");
     sb.write("src/old.py", "");
+    sb.write("needs", "Requires-Dist: pluggy\n");
     sb.write(".gitignore", ".venv/\n__pycache__/\n");
     sb.commit_everything();
     watch(&sb, "python3");
@@ -129,6 +150,18 @@ check: .venv/bin/python -c 'import app, iniconfig'",
     assert_has(&seen[1], &format!("#!{}/bin/python", venv.display()));
     assert_eq!(seen[2], "new.py");
     assert_eq!(callers(&sb, "python3", "-m venv .venv"), ["_queue"]);
+
+    // A base that has dropped a dependency gets a new copy.
+    sb.commit(&[("needs", "")]);
+    sb.sh("rm -rf ../repo.worktrees/_queue");
+    sb.run_to_failure();
+    let store = sb
+        .at(sb.state_dir().join("warm"))
+        .sh("find . -name '*.dist-info'");
+    assert!(
+        store.contains("iniconfig") && !store.contains("pluggy"),
+        "{store}"
+    );
 }
 
 #[test]

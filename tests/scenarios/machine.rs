@@ -71,6 +71,30 @@ fn status_shows_the_disk_and_a_staged_task_gives_back_only_what_can_be_made_agai
 }
 
 #[test]
+fn giving_back_caches_costs_no_file_of_the_agents() {
+    let sb = Sandbox::new();
+    sb.plan([task("a"), task("b").modify("requirements.txt"), task("c")]);
+    sb.commit(&[(".gitignore", "target\nnode_modules\nlocal\n")]);
+    let fill = |it| format!("mkdir -p {it}; dd if=/dev/null of={it}/big bs=1000000 seek=20");
+    let (packages, target) = (fill("node_modules"), fill("target"));
+    sb.checked_config(&format!(
+        "setup: 'echo start >local; case $SWARM_TASK in b|c) {packages}; esac'"
+    ));
+    let build = format!("{target}; touch target/CACHEDIR.TAG; put local mine; finish");
+    sb.agent("a", &[&build, "note seen $(cat local); put a/2; finish"]);
+    // The gate runs `setup` again, after the patch.
+    let patch = "put node_modules/patch; put requirements.txt more; finish";
+    sb.agent("b", &[patch]);
+    sb.agent("c", &["put local mine; finish"]);
+    sb.run_to_end();
+    let left = sb.sh("cd ../repo.worktrees; echo [abc]/*/big");
+    assert_eq!(left, "b/node_modules/big c/node_modules/big");
+    sb.swarm(&["send", "a", "One more thing"]).ok();
+    until("a works again", || !sb.noted("seen").is_empty());
+    assert_eq!(sb.noted("seen"), ["mine"]);
+}
+
+#[test]
 fn cargo_and_the_make_of_its_build_scripts_share_a_jobserver_unless_told_otherwise() {
     let sb = Sandbox::with_tasks(&["a"]);
     let build = r#"fn main() {

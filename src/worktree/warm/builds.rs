@@ -35,14 +35,13 @@ pub fn builds_with_cargo(setup: &str) -> bool {
 impl Worktree<'_> {
     /// Adds each `target` that there is a warm copy of, and that the worktree lacks.
     pub(in crate::worktree) fn add_warm_builds(&self, warm: Warm) {
-        let mission = &self.revision.layout.id;
         for copy in self.warm_store().copies() {
             let (target, whole) = (&copy.folder, self.path().join(&copy.folder));
             let is_ignored = || self.git.only_ignored(&[target.join(CARGO_MARK)]);
             if copy.tool == CARGO
                 && whole.symlink_metadata().is_err()
                 && whole.with_file_name("Cargo.toml").is_file()
-                && (self.build_key(target)).is_ok_and(|key| copy.fits(&key, mission, warm))
+                && (self.build_key(target)).is_ok_and(|key| copy.fits(&key, warm))
                 && is_ignored().is_ok_and(|ignored| !ignored.is_empty())
                 && self.note_warm_build(target, &copy.key).is_ok()
                 && let Err(why) = self.place_copy(&copy)
@@ -77,7 +76,7 @@ impl Worktree<'_> {
         copy.seen = units.iter().map(|unit| unit.id.clone()).collect();
         copy.check_took = took;
         let earlier = self.warm_store().find(CARGO, target);
-        match earlier.filter(|it| it.fits(&copy.key, &self.revision.layout.id, warm)) {
+        match earlier.filter(|it| it.fits(&copy.key, warm)) {
             Some(earlier) if earlier.seen.is_superset(&copy.seen) => return Ok(()),
             // This build began with the earlier one's files.
             Some(earlier) => {

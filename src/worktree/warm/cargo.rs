@@ -37,15 +37,26 @@ struct Lockfile {
 #[derive(Deserialize)]
 struct Package {
     name: String,
+    version: String,
     /// A package that is found by its path has none.
     source: Option<String>,
+}
+
+fn packages_in(lockfile: &Path) -> Result<Vec<Package>> {
+    Ok(toml::from_str::<Lockfile>(&fs_err::read_to_string(lockfile)?)?.package)
+}
+
+/// The names of the folders into which Cargo unpacks the downloads of a `lockfile`.
+pub(super) fn unpacked_names(lockfile: &Path) -> Vec<String> {
+    let packages = packages_in(lockfile).unwrap_or_default().into_iter();
+    let fetched = packages.filter(|it| it.source.is_some());
+    Vec::from_iter(fetched.map(|it| format!("{}-{}", it.name, it.version)))
 }
 
 /// The units below `target` whose packages come from a registry or from git. All paths start at
 /// the top of the `worktree`.
 pub(super) fn third_party_units(worktree: &Path, target: &Path) -> Result<Vec<Unit>> {
-    let lockfile = fs_err::read_to_string(worktree.join(target).with_file_name("Cargo.lock"))?;
-    let packages = toml::from_str::<Lockfile>(&lockfile)?.package;
+    let packages = packages_in(&worktree.join(target).with_file_name("Cargo.lock"))?;
     let (fetched, own): (Vec<_>, Vec<_>) = packages.iter().partition(|it| it.source.is_some());
     let is_third_party = |name: &str| {
         fetched.iter().any(|it| it.name == name) && !own.iter().any(|it| it.name == name)

@@ -4,14 +4,11 @@
 use std::path::Path;
 
 use anyhow::Result;
-use walkdir::WalkDir;
-use walkdir::os::unix::MetadataExt;
 
-use crate::git::PathStatus;
-use crate::process::Env;
-use crate::shell;
-use crate::store::copy_file;
-use crate::worktree::caches::holds_packages;
+use crate::process::{Env, platform};
+use crate::store::write_script;
+use crate::text::quote_path;
+use crate::worktree::Worktree;
 
 /// Has uv and pnpm copy, which shares blocks where the file system can. The user's own choice
 /// stays.
@@ -31,22 +28,52 @@ pub fn ask_for_copies(env: &mut Env, worktree: &Path) {
     }
 }
 
-/// Bun has no such variable, so each link among the packages that `setup` has `made` with it is
-/// replaced by a copy.
-pub fn undo_hard_links(setup: &str, worktree: &Path, made: &[PathStatus]) -> Result<()> {
-    if !shell::invocations(setup)
-        .iter()
-        .any(|it| it.program == "bun")
-    {
-        return Ok(());
+impl Worktree<'_> {
+    /// Has Bun copy, by a script on the `PATH`. Its variable is not set for all commands, since
+    /// programs that are compiled with Bun read it too, and some agents are such programs.
+    pub(in crate::worktree) fn ask_bun_for_copies(&self, env: &mut Env) -> Result<()> {
+        if !platform::BUN_MAKES_HARD_LINKS || env.which("bun", self.path()).is_none() {
+            return Ok(());
+        }
+        let folder = self.repository.folders.root().join("bun");
+        let (script, body) = (folder.join("bun"), bun_script(&folder));
+        if !std::fs::read_to_string(&script).is_ok_and(|text| text.contains(&body)) {
+            write_script(&script, &body)?;
+        }
+        env.prepend("PATH", &folder);
+        Ok(())
     }
-    let tops = made.iter().filter(|it| holds_packages(&it.path));
-    // Without the final slash, a folder that is a link is not entered.
-    let tops = tops.map(|top| worktree.join(top.exact_path.components().as_path()));
-    let entries = tops.flat_map(|top| WalkDir::new(top).follow_root_links(false));
-    let is_linked = |entry: &walkdir::DirEntry| {
-        entry.file_type().is_file() && entry.metadata().is_ok_and(|about| about.nlink() > 1)
-    };
-    let files = Vec::from_iter(entries.flatten().filter(is_linked));
-    (files.iter()).try_for_each(|file| copy_file(file.path(), file.path()))
+}
+
+/// The script takes its `folder` off the `PATH`, which a version manager may search again.
+fn bun_script(folder: &Path) -> String {
+    format!(
+        r#"own={}; all=:$PATH:
+all=${{all%%:"$own":*}}:${{all#*:"$own":}}
+all=${{all#:}}
+export PATH="${{all%:}}" BUN_OPTIONS="--backend=copyfile${{BUN_OPTIONS:+ $BUN_OPTIONS}}"
+exec bun "$@""#,
+        quote_path(folder)
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_script_runs_the_next_bun_with_its_option_before_the_users() {
+        let folder = tempfile::tempdir().unwrap();
+        let [first, own, real] = ["first", "o[w]n", "real"].map(|it| folder.path().join(it));
+        write_script(&own.join("bun"), &bun_script(&own)).unwrap();
+        write_script(&real.join("bun"), r#"echo "$PATH $BUN_OPTIONS $1""#).unwrap();
+        let mut shell = std::process::Command::new("/bin/sh");
+        shell.env("PATH", std::env::join_paths([&first, &own, &real]).unwrap());
+        shell.env("BUN_OPTIONS", "--smol").args(["-c", "bun 'a b'"]);
+        let (first, real) = (first.display(), real.display());
+        assert_eq!(
+            String::from_utf8(shell.output().unwrap().stdout).unwrap(),
+            format!("{first}:{real} --backend=copyfile --smol a b\n")
+        );
+    }
 }

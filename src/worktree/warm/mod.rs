@@ -13,9 +13,10 @@ mod npm;
 mod pip;
 mod readable;
 mod recipe;
+mod registry;
 mod steps;
 mod store;
 
 pub(super) use builds::builds_with_cargo;
-pub(super) use hard_links::{ask_for_copies, undo_hard_links};
+pub(super) use hard_links::ask_for_copies;
 pub use store::{Warm, WarmStore};

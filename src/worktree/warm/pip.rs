@@ -239,6 +239,17 @@ impl Installer for Pip {
         })
     }
 
+    /// A build backend can take the dependencies from any file, or compute them.
+    fn required(&self, worktree: &Path) -> Vec<String> {
+        let mut required = BTreeSet::new();
+        for package in self.packages(worktree).iter().filter(|it| is_projects(it)) {
+            let text = std::fs::read_to_string(package.join("METADATA")).unwrap_or_default();
+            let lines = text.lines().filter(|it| it.starts_with("Requires-Dist:"));
+            required.extend(lines.map(String::from));
+        }
+        Vec::from_iter(required)
+    }
+
     fn rest(&self, _: &Path, is_copy: bool) -> Option<String> {
         (is_copy && self.has_project).then(|| self.installs.clone())
     }

@@ -27,6 +27,11 @@ pub(super) trait Installer {
     /// Whether the project's files name the version of each package that was just installed.
     fn is_pinned(&self, worktree: &Path) -> bool;
 
+    /// What the project that was just installed asks for, where the key may not cover that.
+    fn required(&self, _worktree: &Path) -> Vec<String> {
+        Vec::new()
+    }
+
     /// The command that does the part of the install that no copy holds. `is_copy` is false where
     /// the packages come from [`Recipe::install`].
     fn rest(&self, worktree: &Path, is_copy: bool) -> Option<String>;

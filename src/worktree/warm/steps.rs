@@ -3,6 +3,14 @@
 use std::ops::Range;
 
 use crate::shell::path_from;
+use crate::text::file_name;
+
+/// How the commands begin that change only files. Any other may change the shell, as `export`
+/// does, or start a server that a later step needs.
+const SELF_CONTAINED: &str = "bun install,bundle install,cargo build,cargo fetch,composer install,\
+    corepack enable,cp,echo,git clean,git submodule,go mod,ln,mkdir,npm ci,npm install,pip install,\
+    pnpm i,pnpm install,poetry install,python -m pip,python -m venv,rustup,touch,uv pip,uv sync,\
+    uv venv,yarn install";
 
 /// A command whose words the shell passes on as they are written.
 #[derive(Debug, PartialEq)]
@@ -12,6 +20,19 @@ pub(super) struct Step {
     /// From the top of the worktree.
     pub folder: String,
     pub words: Vec<String>,
+}
+
+impl Step {
+    /// Whether the step does the same in a shell of its own.
+    pub fn stands_alone(&self) -> bool {
+        let Some((program, arguments)) = self.words.split_first() else {
+            return false;
+        };
+        let name = file_name(program).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+        let line = format!("{name} {} ", arguments.join(" "));
+        let mut starts = SELF_CONTAINED.split(',');
+        !program.contains('=') && starts.any(|it| line.starts_with(&format!("{it} ")))
+    }
 }
 
 /// The steps that are sure to run, in order, for as long as each succeeds. The list ends at the
@@ -66,6 +87,27 @@ fn plain_words(text: &str) -> Option<Vec<String>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_step_that_may_change_the_shell_or_leave_a_server_does_not_stand_alone() {
+        let stands_alone = |setup| leading_steps(setup)[0].stands_alone();
+        for setup in [
+            "pnpm install --offline",
+            ".venv/bin/python3.12 -m pip install a",
+        ] {
+            assert!(stands_alone(setup), "{setup}");
+        }
+        for setup in [
+            "export A=1",
+            "A=/bin/cp",
+            ". ./env",
+            "pnpm run db",
+            "if cp a b",
+            "cpio",
+        ] {
+            assert!(!stands_alone(setup), "{setup}");
+        }
+    }
 
     #[test]
     fn only_plain_commands_that_are_sure_to_run_are_steps() {

@@ -47,8 +47,10 @@ pub(super) struct WarmCopy {
     /// The worktree that the files come from.
     pub origin: String,
     pub built_at: SystemTime,
-    /// Set where no file pins the versions, so that only this mission uses the copy.
-    pub only_for: Option<String>,
+    /// The project's files name each version, so a fresh clone would get the same packages.
+    pub is_pinned: bool,
+    /// What the project asked for, where only its install shows that.
+    pub required: Vec<String>,
     /// How long the check took without the copy.
     pub check_took: Duration,
     /// The parts of the build that were looked at, kept or not.
@@ -110,7 +112,8 @@ impl WarmCopy {
             key,
             origin: origin.into(),
             built_at: SystemTime::now(),
-            only_for: None,
+            is_pinned: true,
+            required: Vec::new(),
             check_took: Duration::ZERO,
             seen: BTreeSet::new(),
             tops: Vec::new(),
@@ -119,12 +122,9 @@ impl WarmCopy {
         }
     }
 
-    /// Whether the `mission` of this id may start from the copy, for a tree with this `key`.
-    pub fn fits(&self, key: &str, mission: &str, warm: Warm) -> bool {
-        let is_current = |id: &String| id == mission && warm != Warm::Exact;
-        self.key == key
-            && self.is_young_enough(warm)
-            && self.only_for.as_ref().is_none_or(is_current)
+    /// Whether a tree with this `key` may start from the copy.
+    pub fn fits(&self, key: &str, warm: Warm) -> bool {
+        self.key == key && self.is_young_enough(warm) && (self.is_pinned || warm != Warm::Exact)
     }
 
     fn is_young_enough(&self, warm: Warm) -> bool {
@@ -148,6 +148,10 @@ impl WarmStore {
         remove_trees(&[&self.0])
     }
 
+    pub fn bytes(&self) -> u64 {
+        self.copies().map(|copy| copy.bytes).sum()
+    }
+
     /// The longest that the base's check took with nothing built.
     pub fn cold_check_time(&self) -> Duration {
         let times = self.copies().map(|copy| copy.check_took);
@@ -160,7 +164,7 @@ impl WarmStore {
     }
 
     /// A description that cannot be read counts as none.
-    pub(super) fn copies(&self) -> impl Iterator<Item = WarmCopy> {
+    pub(super) fn copies(&self) -> impl Iterator<Item = WarmCopy> + use<> {
         let paths = paths_in(&self.0).unwrap_or_default().into_iter();
         let descriptions = paths.filter(|path| path.extension().is_some_and(|it| it == "json"));
         descriptions.filter_map(|path| JsonFile::new(path).read().ok()?)
@@ -214,8 +218,7 @@ impl Worktree<'_> {
         store.sweep()?;
         copy.id = uuid::Uuid::new_v4().to_string();
         copy.bytes = entries.iter().map(Entry::length).sum();
-        let others: u64 = store.copies().map(|other| other.bytes).sum();
-        ensure!(others + copy.bytes <= MOST_BYTES, "it is too large");
+        ensure!(store.bytes() + copy.bytes <= MOST_BYTES, "it is too large");
         self.ensure_room(copy.bytes * ROOM_FOR)?;
         let made = copy_entries(&entries, self.path(), &store.files(&copy), None)
             .and_then(|()| store.list(&copy).write(&entries))
@@ -305,18 +308,16 @@ mod tests {
 
     #[test]
     fn an_old_or_unpinned_copy_has_fewer_uses() {
-        let uses = |copy: &WarmCopy, mission| {
-            let all = [Warm::Renew, Warm::Any, Warm::Exact, Warm::Never];
-            all.map(|warm| copy.fits("key", mission, warm))
+        let uses = |copy: &WarmCopy| {
+            [Warm::Renew, Warm::Any, Warm::Exact, Warm::Never].map(|warm| copy.fits("key", warm))
         };
         let mut copy = WarmCopy::new("pip", Path::new(""), "key".into(), "/tree");
-        assert_eq!(uses(&copy, "next"), [true, true, true, false]);
-        copy.only_for = Some("this".into());
-        assert_eq!(uses(&copy, "this"), [true, true, false, false]);
-        assert_eq!(uses(&copy, "next"), [false; 4]);
+        assert_eq!(uses(&copy), [true, true, true, false]);
+        copy.is_pinned = false;
+        assert_eq!(uses(&copy), [true, true, false, false]);
         copy.built_at -= RENEWAL_AGE;
-        assert_eq!(uses(&copy, "this"), [false, true, false, false]);
+        assert_eq!(uses(&copy), [false, true, false, false]);
         copy.built_at -= RENEWAL_AGE;
-        assert_eq!(uses(&copy, "this"), [false; 4]);
+        assert_eq!(uses(&copy), [false; 4]);
     }
 }
