@@ -65,17 +65,21 @@ pub(super) fn is_schema(path: &str) -> bool {
 /// Whether a `shared` file may say what to install. Prose and a program's own sources do not.
 pub(super) fn may_list_packages(path: &str) -> bool {
     let name = file_name(path).to_lowercase();
-    let (_, extension) = name.rsplit_once('.').unwrap_or_default();
+    let (stem, extension) = name.rsplit_once('.').unwrap_or((&name, ""));
     let kinds = "c cpp css go h html java js jsx py rb rs svelte ts tsx vue";
-    !is_prose(path) && !kinds.split(' ').any(|it| it == extension)
+    !is_prose(path) && !is_log(stem) && !kinds.split(' ').any(|it| it == extension)
 }
 
 pub(super) fn is_prose(path: &str) -> bool {
     let name = file_name(path).to_lowercase();
     let (stem, extension) = name.rsplit_once('.').unwrap_or((&name, "txt"));
-    let logs = "authors changelog changes contributors history license news readme";
     ["adoc", "markdown", "md", "mdx", "rst"].contains(&extension)
-        || extension == "txt" && logs.split(' ').any(|it| it == stem)
+        || extension == "txt" && is_log(stem)
+}
+
+fn is_log(stem: &str) -> bool {
+    let logs = "authors changelog changes contributors history license news readme";
+    logs.split(' ').any(|it| it == stem)
 }
 
 /// Whether `path` is in `command`, and not just as a part of a longer name.
