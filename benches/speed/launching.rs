@@ -82,11 +82,23 @@ impl Tool {
 }
 
 pub fn launch() {
-    let source = repository(FILES, BYTES_A_FILE);
+    launch_on(&repository(FILES, BYTES_A_FILE));
+}
+
+/// On a repository that holds the files in `folder`.
+pub fn launch_on_copy(folder: &str) {
+    let sb = Sandbox::new();
+    sb.command("cp").args(["-R", folder, "src"]).run().ok();
+    sb.sh("git add -A && git -c gc.auto=0 commit -qm Files && git gc -q");
+    launch_on(&sb);
+}
+
+fn launch_on(source: &Sandbox) {
+    let files = source.files("HEAD").len();
     let first_statuses = RefCell::new([Vec::new(), Vec::new()]);
     let mut contenders: Vec<Contender> = Vec::new();
     for (name, tool) in Tool::installed() {
-        let (source, first_statuses) = (&source, &first_statuses);
+        let first_statuses = &first_statuses;
         contenders.push((
             name,
             Box::new(move || {
@@ -118,7 +130,7 @@ pub fn launch() {
     ));
     contenders.push(("floor: 8 plain copies at once", at_once("cp -r src ../$t")));
     compare(
-        &format!("launch until {WORKERS} agents run, {FILES} files"),
+        &format!("launch until {WORKERS} agents run, {files} files"),
         7,
         contenders,
     );

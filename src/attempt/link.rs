@@ -108,6 +108,8 @@ pub enum Request {
     /// Widen the task's scope by all of these paths, or by none.
     Claim(Vec<String>),
     News,
+    /// Name those of the task's agents that have not just been found to be out of credit.
+    AgentsWithCredit,
     /// Name the commit that the branch should take in, given what it holds of others' work.
     Foundation {
         from: Oid,
@@ -122,6 +124,7 @@ pub enum Answer {
     /// All that the task has claimed by now, or why the claim is refused.
     Claim(Result<Vec<String>, String>),
     News(News),
+    AgentsWithCredit(Vec<String>),
     /// `None` if the branch is fine as it is.
     Foundation(Option<BuiltOn>),
 }
@@ -131,8 +134,6 @@ pub enum Answer {
 pub struct News {
     pub others: OthersWork,
     pub answered: Answered,
-    /// Those of the task's agents that have not just been found to be out of credit.
-    pub agents_with_credit: Vec<String>,
     /// Whether a check has failed and then passed on the base.
     pub is_base_flaky: bool,
 }

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use super::background::{self, Watch};
 use super::socket::Listener;
-use super::{Attempt, Input, Report, Setback, instructions};
+use super::{Answer, Attempt, Input, Report, Request, Setback, instructions};
 use crate::agent::{
     Access, Agent, AgentModel, Allowance, Event, Followed, Hook, Observer, Outcome, QuotaRules,
     RunRequest, follow,
@@ -136,10 +136,13 @@ impl Attempt<'_> {
         // The agent is gone with all that it started, so a lock in its worktree is a dead one.
         worktree.take_over(&self.slug.branch())?;
         let (saved, news) = (worktree.save_turn()?, self.news().await?);
+        let Answer::AgentsWithCredit(agents) = self.request(Request::AgentsWithCredit).await?
+        else {
+            anyhow::bail!("the mission did not say which agents have credit");
+        };
         self.take_orders()?;
-        let mut agents = news.agents_with_credit.iter();
         self.apply(Input::Failed(Setback {
-            has_stand_in: agents.any(|other| other != candidate.agent.name()),
+            has_stand_in: agents.iter().any(|other| other != candidate.agent.name()),
             saved,
             candidate: candidate.knowing(&news.answered),
             at: Timestamp::now(),

@@ -2,20 +2,23 @@
 
 use anyhow::{Context, Result};
 
-use super::{Project, Snapshot};
+use super::{Ledger, Project, Snapshot};
 use crate::gate::{OthersWork, TaskBranch};
 use crate::plan::Slug;
 
-impl Snapshot {
-    pub fn others_work(&self, slug: &Slug) -> OthersWork {
-        let others = self.tasks.iter().filter(|it| it.slug != slug.task());
-        let landed = self.ledger.landed_as.get(slug);
-        OthersWork {
-            passed: others.flat_map(|it| it.record.passed.clone()).collect(),
-            own_landed: landed.map(|step| (step.commit.clone(), step.made.clone())),
+impl Project {
+    pub fn others_work(&self, ledger: &Ledger, slug: &Slug) -> Result<OthersWork> {
+        let (mission, own, mut passed) = (self.mission()?, slug.task(), Vec::new());
+        for other in mission.plan.tasks.iter().filter(|it| it.slug != own) {
+            passed.extend(self.facts(&other.slug)?.record.passed);
         }
+        let landed = ledger.landed_as.get(slug);
+        let own_landed = landed.map(|step| (step.commit.clone(), step.made.clone()));
+        Ok(OthersWork { passed, own_landed })
     }
+}
 
+impl Snapshot {
     pub fn branch<'a>(&'a self, project: &'a Project, slug: &Slug) -> Result<TaskBranch<'a>> {
         let planned = self.worker(slug);
         let (task, status) = planned.context("the task is no longer in the plan")?;
@@ -23,7 +26,7 @@ impl Snapshot {
             repository: project,
             revision: &self.mission,
             record: &status.record,
-            others: self.others_work(slug),
+            others: project.others_work(&self.ledger, slug)?,
             task,
         })
     }

@@ -49,6 +49,20 @@ impl Snapshot {
     }
 
     pub fn read(project: &Project) -> Result<Self> {
+        Self::read_only(project, |_| true)
+    }
+
+    /// Enough for the state of one task. Tasks that it does not need may look as if never begun.
+    pub fn read_for(project: &Project, slug: &Slug) -> Result<Self> {
+        let mission = project.mission()?;
+        let mut related = mission.plan.all_needs(slug);
+        related.insert(slug.task());
+        // What any task spends counts against the cap of all.
+        let is_capped = mission.spend_ceiling.is_some();
+        Self::read_only(project, |it| is_capped || related.contains(&it.task()))
+    }
+
+    fn read_only(project: &Project, is_wanted: impl Fn(&Slug) -> bool) -> Result<Self> {
         let (files, repo) = (&project.files, &project.repo);
         // Locks are read before files, so a process that is seen to have exited has written all.
         let coordinator = files.coordinator_lock().holder()?;
@@ -59,9 +73,12 @@ impl Snapshot {
         let mut ledger = files.ledger().read_or_default()?;
         ledger.settle(repo)?;
         let base_tip = repo.tip(&mission.base)?;
-        let workers = mission.plan.with_attempts();
+        let facts_of = |Task { slug, .. }: &Task| match is_wanted(slug) {
+            true => project.facts(slug),
+            false => Ok(TaskFacts::default()),
+        };
         let mut facts: Vec<_> =
-            (workers.map(|it| project.facts(&it.slug))).collect::<Result<_>>()?;
+            (mission.plan.with_attempts().map(facts_of)).collect::<Result<_>>()?;
         if let Some(base) = &base_tip {
             // What was made on the base's very tip is not in it, and a walk from there takes long.
             let verdicts = facts.iter().filter_map(|it| it.record.verdict());

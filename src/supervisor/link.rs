@@ -73,20 +73,23 @@ impl Link for Supervisor {
 
     fn request(&self, request: Request) -> Pending<'_, Result<Answer>> {
         let answer = || {
-            let snapshot = || Snapshot::read(&self.project);
+            let (project, slug) = (&*self.project, &self.slug);
             Ok(match request {
                 Request::Claim(paths) => Answer::Claim(self.claim(&paths)?),
                 Request::News => {
-                    let snapshot = snapshot()?;
+                    let ledger = project.files.ledger().read_or_default()?;
                     Answer::News(News {
-                        others: snapshot.others_work(&self.slug),
-                        agents_with_credit: snapshot.agents_with_credit(&self.slug),
-                        is_base_flaky: snapshot.ledger.flaky_base,
-                        answered: snapshot.answered,
+                        others: project.others_work(&ledger, slug)?,
+                        is_base_flaky: ledger.flaky_base,
+                        answered: project.files.logins().read_or_default()?.answered,
                     })
                 }
+                Request::AgentsWithCredit => {
+                    Answer::AgentsWithCredit(Snapshot::read(project)?.agents_with_credit(slug))
+                }
                 Request::Foundation { from, needs } => {
-                    Answer::Foundation(self.foundation(&snapshot()?, &from, &needs)?)
+                    let snapshot = Snapshot::read_for(project, slug)?;
+                    Answer::Foundation(self.foundation(&snapshot, &from, &needs)?)
                 }
             })
         };

@@ -92,7 +92,7 @@ impl Supervisor {
 
     /// Opens a new epoch. `None` if the task has nothing to do.
     pub fn begin(&self) -> Result<Option<Start>> {
-        let snapshot = Snapshot::read(&self.project)?;
+        let snapshot = Snapshot::read_for(&self.project, &self.slug)?;
         let mission = &snapshot.mission;
         let (Some(status), Some(&round)) =
             (snapshot.task(&self.slug), mission.rounds.get(&self.slug))

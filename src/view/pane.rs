@@ -95,7 +95,7 @@ impl Pane {
     /// The pane keeps its last screen, so that says how the task ended and what can be done next.
     /// `None` if the mission has been cleaned away.
     fn ending(&self, project: &Project) -> Option<Update> {
-        let (snapshot, slug) = (Snapshot::read(project).ok()?, &self.slug);
+        let (snapshot, slug) = (Snapshot::read_for(project, &self.slug).ok()?, &self.slug);
         let (task, status) = snapshot.worker(slug)?;
         let standing = table::standing(&snapshot, task, status, " · ");
         let mut text = paint(

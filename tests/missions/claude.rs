@@ -5,6 +5,16 @@ use serde_json::json;
 use crate::support::*;
 use crate::{marker, project, work};
 
+const QA: &str = "You are the QA tester";
+
+fn both_pass() -> Step {
+    let pass = |id| json!({ "id": id, "result": "PASS", "evidence": "Seen", "screenshots": [] });
+    Step::tool(
+        "StructuredOutput",
+        json!({ "results": [pass(1), pass(2)], "bugs": [] }),
+    )
+}
+
 #[test]
 fn a_mission_goes_from_init_to_merge_with_a_refusal_by_the_stop_hook() {
     let (sb, model) = (Sandbox::new(), Model::start());
@@ -45,6 +55,7 @@ fn a_mission_goes_from_init_to_merge_with_a_refusal_by_the_stop_hook() {
         ],
     );
     model.on(&marker("other"), [work("other"), Step::promise("other")]);
+    model.on(QA, [both_pass()]);
 
     sb.swarm(&["init", "Greet the world"])
         .ok()
@@ -197,4 +208,51 @@ fn an_edited_spec_reaches_a_running_worker() {
     assert_has(&requests[1].conversation(), "These lines are new");
     assert_has(&requests[2].latest(), "Paint it teal.");
     assert_has(&requests[3].body["system"].to_string(), "Paint it teal.");
+}
+
+#[test]
+fn a_stuck_task_is_escalated_planned_anew_and_tested_and_all_of_that_is_paid_for() {
+    let config = "rescue: true\nqa: true\nescalate: { model: opus }\nlimits: { turns: 1 }";
+    let (sb, model) = project(Cli::Claude, &format!("model: haiku\n{config}"));
+    sb.plan([
+        task("auth").with("acceptance", "It is there"),
+        task("other").needs("auth"),
+    ]);
+    let wider = json!({ "reason": "It lacked lib/.", "tasks": [{
+        "slug": "auth", "goal": "Write auth.", "acceptance": ["It is there"],
+        "scope": { "create": ["auth/**", "lib/**"], "modify": [], "read": [], "never": [] },
+        "check": null, "needs": [], "fixes_base": false, "new_tests": true,
+    }]});
+    let plan = Step::tool("StructuredOutput", wider);
+    model.on("You are the planner", [plan.tokens(0, 200_000)]);
+    model.on(QA, [both_pass().tokens(0, 200_000)]);
+    let look_up =
+        Step::shell("cat .swarm/brief/specs/other.md; echo x >>.swarm/brief/specs/other.md");
+    let attempts = [
+        Step::say("Too hard."),
+        Step::say("Still too hard."),
+        look_up,
+    ];
+    model.on(
+        &marker("auth"),
+        attempts
+            .into_iter()
+            .chain([work("auth"), Step::promise("auth")]),
+    );
+    model.on(&marker("other"), [work("other"), Step::promise("other")]);
+    sb.swarm(&["launch", "--merge"]).ok();
+    sb.wait().ok();
+
+    sb.task("other").is(State::Merged);
+    let requests = model.requests_for(&marker("auth"));
+    assert_has(requests[0].model(), "haiku");
+    assert_has(requests[1].model(), "opus");
+    assert_has(&requests[1].system(), "Earlier attempts");
+    assert_has(&requests[1].conversation(), "a fresh attempt");
+    assert_has(&requests[3].latest(), "# Task: other");
+    assert_has(&requests[3].latest(), "ermission denied");
+    // The planner and QA have cost ten cents each, and the workers far less.
+    let status: serde_json::Value =
+        serde_json::from_str(&sb.swarm(&["status", "--json"]).stdout).unwrap();
+    assert!(status["cost_usd"].as_f64() >= Some(0.2), "{status}");
 }

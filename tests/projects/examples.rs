@@ -70,7 +70,7 @@ fn a_python_project_without_tests() {
     sb.swarm(&["merge", "--dry-run"]).ok().says("unverified");
     sb.merge().says("unverified");
 
-    let python = sb.worktree("totals").path(".venv/bin/python");
+    let python = sb.path("../repo.worktrees/_queue/.venv/bin/python");
     sb.command(python)
         .args(["-m", "pytest"])
         .run()

@@ -38,6 +38,12 @@ finish() {
   promise
 }
 
+# As QA, passes each criterion in the prompt.
+pass_all() {
+  row='{"id": \1, "result": "PASS", "evidence": "I tried it"}'
+  echo "{\"results\": [$(sed -n "s/^\([0-9]*\)\. (.*/$row/p" "$PROMPT" | paste -sd, -)]}"
+}
+
 # note NAME [TEXT]: adds a line for the test to read.
 note() {
   printf '%s\n' "${2-}" >>"$NOTES/$1.note"
