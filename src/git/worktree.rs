@@ -135,6 +135,12 @@ impl Git {
 }
 
 impl Repo {
+    /// The size of each tracked file, as it was when git last looked.
+    pub fn indexed_sizes(&self) -> Result<Vec<u64>> {
+        let index = self.raw().index()?;
+        Ok(index.iter().map(|entry| entry.file_size.into()).collect())
+    }
+
     /// False if in doubt. With hundreds of worktrees, this is far quicker than git's list of them.
     fn is_checked_out_nowhere(&self, branch: &str) -> Result<bool> {
         let (common, name) = (self.common_dir()?, branch_ref(branch));

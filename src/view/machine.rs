@@ -2,15 +2,14 @@
 
 use bytesize::ByteSize;
 
+use crate::plan::Slug;
 use crate::state::{Project, Snapshot, State};
 use crate::worktree::{NOTABLE_SIZE, WarmStore, room_for_workers, size_of_all};
 
 /// All that the mission's worktrees and the warm copies hold.
 pub fn disk_bytes(project: &Project, snapshot: &Snapshot) -> u64 {
     let of_ended = |name: &str| {
-        let task = snapshot
-            .statuses()
-            .find(|task| task.slug.as_str() == name)?;
+        let task = snapshot.task(&Slug::of_task_or_attempt(name).ok()?)?;
         let bytes = task.record.disk_bytes;
         (bytes > 0 && !task.record.phase.is_under_way()).then_some(bytes)
     };

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::Result;
 use bytesize::ByteSize;
@@ -11,7 +11,7 @@ use walkdir::os::unix::MetadataExt;
 
 use super::caches::{holds_packages, is_sound};
 use super::{Folders, Worktree};
-use crate::git::StatusKind;
+use crate::git::{Repo, StatusKind};
 use crate::model::EventKind;
 use crate::store::{paths_in, remove_trees};
 use crate::text;
@@ -67,6 +67,18 @@ pub fn size_of_all(
 }
 
 impl Worktree<'_> {
+    /// For a new worktree, whose index knows the size of each file. So `status` need not count them.
+    pub(super) fn store_first_size(&self) -> Result<()> {
+        let sizes = Repo::open(self.path())?.indexed_sizes()?;
+        if sizes.len() > FEW_FILES {
+            let file = size_file(&self.repository.folders, self.name);
+            fs_err::write(&file, sizes.iter().sum::<u64>().to_string())?;
+            // So the first `setup` or check has it measured.
+            std::fs::File::open(file)?.set_modified(UNIX_EPOCH)?;
+        }
+        Ok(())
+    }
+
     /// Keeps the size of a large worktree at hand, and has nobody wait for the count.
     pub(super) fn store_size(&self) {
         let (file, path) = (

@@ -154,6 +154,8 @@ impl Worktree<'_> {
                 .register_worktree(self.path(), branch, commit)?;
         }
         self.fill(commit)?;
+        // The library does not read every kind of index, and the size is only shown.
+        let _ = self.store_first_size();
         if layout.git_hooks.join("post-checkout").exists() {
             self.git
                 .with_limit(self.check_time()?)
