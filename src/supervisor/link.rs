@@ -77,7 +77,7 @@ impl Link for Supervisor {
             Ok(match request {
                 Request::Claim(paths) => Answer::Claim(self.claim(&paths)?),
                 Request::News => {
-                    let ledger = project.files.ledger().read_or_default()?;
+                    let ledger = Snapshot::read_for(project, slug)?.ledger;
                     Answer::News(News {
                         others: project.others_work(&ledger, slug)?,
                         is_base_flaky: ledger.flaky_base,
