@@ -2,8 +2,8 @@ use anyhow::Result;
 
 use super::Context;
 use super::signals::clearing_up;
+use crate::detect::detect;
 use crate::error::Problem;
-use crate::plan;
 use crate::qa::{App, AppWorktree, TestTarget};
 use crate::state::{Project, Snapshot};
 use crate::text;
@@ -64,7 +64,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<()> {
 }
 
 fn nothing_to_serve(project: &Project) -> Result<Problem> {
-    let likely = plan::detect(project.checkout()?, &|_| false).serve;
+    let likely = detect(project.checkout()?, "".as_ref(), &|_| false).serve;
     let example = likely.unwrap_or("npm run dev -- --port $SWARM_PORT".into());
     let problem = Problem::invalid("the config does not say how to start the app");
     Ok(problem.hint(format!(

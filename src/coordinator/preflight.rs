@@ -173,7 +173,7 @@ pub fn remark_on_plan(
     let plan = &mission.plan;
     remark_on_secrets(project, mission, remarks);
     let databases = project.env.iter().filter(|(name, value)| {
-        crate::plan::stack::is_database_url(value) && !mission.config.env.contains_key(*name)
+        crate::detect::is_database_url(value) && !mission.config.env.contains_key(*name)
     });
     for (name, _) in databases {
         remarks.warnings.push(format!(

@@ -1,15 +1,20 @@
 //! A folder of the user's checkout, seen as a fresh worktree would hold it.
 
+use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::Path;
 
 use walkdir::WalkDir;
 
+use crate::stack::{self, Names};
 use crate::text::quote;
 
 /// Enough for any manifest. A longer file is judged by its start.
 const MAX_READ: u64 = 1 << 20;
-const MAX_ENTRIES_WALKED: usize = 50_000;
+const MAX_ENTRIES_WALKED: usize = 200_000;
+/// How many folders down a project is looked for, and how many of those count as near.
+const PROJECT_DEPTH: usize = 4;
+const NEAR_DEPTH: usize = 2;
 const NEVER_ENTERED: &[&str] = &[
     "node_modules",
     "target",
@@ -63,6 +68,27 @@ impl<'a> Folder<'a> {
         other.prefix.starts_with(&self.prefix)
     }
 
+    /// The path from here to a folder below, without a `/` at its end.
+    pub fn way_to<'b>(&self, below: &'b Folder) -> Option<&'b str> {
+        below.prefix.strip_prefix(&self.prefix)?.strip_suffix('/')
+    }
+
+    pub fn is_far_above(&self, below: &Folder) -> bool {
+        (self.way_to(below)).is_some_and(|way| way.split('/').count() > NEAR_DEPTH)
+    }
+
+    /// This folder and each on the way down `path`.
+    pub fn way_down(&self, path: &Path) -> Vec<Folder<'a>> {
+        let mut way = vec![self.clone()];
+        let mut prefix = self.prefix.clone();
+        for name in path {
+            prefix.extend([&*name.to_string_lossy(), "/"]);
+            let prefix = prefix.clone();
+            way.push(Folder { prefix, ..*self });
+        }
+        way
+    }
+
     pub fn ignores(&self, name: &str) -> bool {
         (self.is_ignored)(&self.path_of(name))
     }
@@ -74,6 +100,26 @@ impl<'a> Folder<'a> {
     /// Whether a worktree will hold this file.
     pub fn has(&self, name: &str) -> bool {
         self.exists(name) && !self.ignores(name)
+    }
+
+    pub fn has_folder(&self, name: &str) -> bool {
+        self.root.join(self.path_of(name)).is_dir() && !self.ignores(&format!("{name}/"))
+    }
+
+    /// The first of these files that a worktree will hold.
+    pub fn find(&self, names: &Names) -> Option<String> {
+        names.iter().find_map(|name| self.find_one(name))
+    }
+
+    pub fn find_one(&self, name: &str) -> Option<String> {
+        if !name.contains('*') {
+            return self.has(name).then(|| name.into());
+        }
+        let entries = std::fs::read_dir(self.root.join(&self.prefix)).ok()?;
+        let files = entries.filter_map(|it| it.ok()?.file_name().into_string().ok());
+        files
+            .filter(|it| Names::fits(name, it) && self.has(it))
+            .min()
     }
 
     /// The file's text, or nothing if it cannot be read: a guess is all that depends on it.
@@ -101,11 +147,7 @@ impl<'a> Folder<'a> {
 
     /// The command for a folder below, as it is run from this one.
     pub fn run_in(&self, below: &Folder, command: &str) -> String {
-        match below
-            .prefix
-            .strip_prefix(&self.prefix)
-            .and_then(|path| path.strip_suffix('/'))
-        {
+        match self.way_to(below) {
             // `./` keeps a name from being read as an option, or looked up in CDPATH.
             Some(folder) => format!("(cd ./{} && {command})", quote(folder)),
             None => command.to_owned(),
@@ -114,12 +156,18 @@ impl<'a> Folder<'a> {
 
     /// This folder and those below it where a project may start, each before its own subfolders.
     pub fn project_folders(&self) -> Vec<Folder<'a>> {
-        let below = self.walk(2, SAMPLES).filter(|path| path.ends_with('/'));
-        let below = below.map(|path| Folder {
+        let near = self
+            .walk(NEAR_DEPTH, SAMPLES)
+            .filter(|path| path.ends_with('/'));
+        let markers = (self.walk(PROJECT_DEPTH + 1, SAMPLES))
+            .filter(|path| !path.ends_with('/') && stack::any_names(path, |it| &it.markers));
+        let marked = markers.filter_map(|path| Some(format!("{}/", path.rsplit_once('/')?.0)));
+        let paths = BTreeSet::from_iter(near.chain(marked).chain([String::new()]));
+        let folder = |path: String| Folder {
             prefix: self.path_of(&path),
             ..*self
-        });
-        std::iter::once(self.clone()).chain(below).collect()
+        };
+        paths.into_iter().map(folder).collect()
     }
 
     /// Whether some file below has a name that `wanted` accepts.

@@ -1,19 +1,18 @@
 //! Looks at a project's files and proposes its config, for `swarm init`.
 
-mod compiled;
 mod folder;
 mod node;
 mod python;
 mod render;
+mod rows;
 mod services;
 
 use std::path::Path;
 
 use self::folder::Folder;
-pub use self::services::is_database_url;
-use super::config::Shared;
-use super::draft::Proposal;
-use super::pattern::{PathKind, Pattern};
+pub use self::services::{COMPOSE_FILES, is_database_url};
+use crate::plan::{PathKind, Pattern, Shared};
+use crate::stack::{self, Reader, Stack};
 
 const CHANGELOGS: [&str; 6] = [
     "CHANGELOG.md",
@@ -26,9 +25,11 @@ const CHANGELOGS: [&str; 6] = [
 
 /// What to put into config.yaml. Commands run from the repository root.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Stack {
+pub struct Detected {
     /// Such as `Cargo` or `pnpm in web/`. Empty if nothing was recognised.
     pub names: Vec<String>,
+    /// The folder of a monorepo that the commands are for, if they are not for all of it.
+    pub package: Option<String>,
     pub check: Option<String>,
     pub setup: Option<String>,
     pub teardown: Option<String>,
@@ -44,7 +45,7 @@ pub struct Stack {
     pub notes: Vec<String>,
 }
 
-/// One project of one toolchain. Its commands and paths are relative to its own folder.
+/// One project of one stack. Its commands and paths are relative to its own folder.
 #[derive(Default)]
 struct Component {
     name: &'static str,
@@ -54,56 +55,154 @@ struct Component {
     manifests: Vec<String>,
     /// The file, and the command that brings it in line with the manifests.
     lockfile: Option<(&'static str, &'static str)>,
-    /// Projects of the same toolchain below it are its members.
+    /// Its commands cover the projects of the same stack below it.
     covers_subfolders: bool,
+    /// Those projects cannot be set up without it.
+    is_workspace: bool,
     notes: Vec<String>,
 }
 
-/// `is_ignored` gets paths relative to `root`; a folder's ends in `/`.
-pub fn detect(root: &Path, is_ignored: &dyn Fn(&str) -> bool) -> Stack {
-    let top = Folder::root(root, is_ignored);
-    let folders = top.project_folders();
-    let mut stack = Stack::default();
-    for toolchain in [compiled::cargo, compiled::go, node::detect, python::detect] {
-        let mut covering: Vec<&Folder> = Vec::new();
-        for folder in &folders {
-            if covering.iter().any(|outer| outer.contains(folder)) {
-                continue;
-            }
-            if let Some(project) = toolchain(folder) {
-                covering.extend(project.covers_subfolders.then_some(folder));
-                stack.add(folder, project);
-            }
-        }
-    }
-    // A Makefile mostly wraps the commands above, and knows nothing of a worktree's virtualenv.
-    if let Some(make) = compiled::make(&top).filter(|_| stack.check.is_none()) {
-        stack.add(&top, make);
-    }
-    if stack.names.is_empty() && top.has("index.html") {
-        stack.serve = Some("python3 -m http.server --bind 127.0.0.1 $SWARM_PORT".into());
-    }
-    for name in CHANGELOGS.into_iter().filter(|name| top.has(name)) {
-        stack.share(name, None);
-    }
-    services::propose(&mut stack, &top, &folders);
-    stack
+struct Found<'a> {
+    stack: &'static Stack,
+    folder: Folder<'a>,
+    component: Component,
 }
 
-impl Stack {
-    /// Takes the planner's word for a project of which nothing was recognised, such as a new one.
-    pub fn adopt(&mut self, proposal: &Proposal) {
-        if !self.names.is_empty() {
-            return;
-        }
-        self.check = proposal.check.clone();
-        and_then(&mut self.setup, proposal.setup.clone());
-        self.serve = proposal.serve.clone().or(self.serve.take());
-        for shared in proposal.shared.iter().filter(|shared| !shared.central) {
-            self.share(&shared.path, shared.regenerate.clone());
+/// `started_in` is the user's folder, and `is_ignored` gets paths. All are relative to `root`, and
+/// the path of a folder that is asked about ends in `/`.
+pub fn detect(root: &Path, started_in: &Path, is_ignored: &dyn Fn(&str) -> bool) -> Detected {
+    let top = Folder::root(root, is_ignored);
+    let whole = propose(&top, &top, projects(&[], &top));
+    let mut way = top.way_down(started_in);
+    while let Some(start) = way.pop().filter(|_| !way.is_empty()) {
+        let found = projects(&way, &start);
+        if !found.is_empty() {
+            let part = propose(&top, &start, found);
+            let is_whole = (&part.check, &part.setup) == (&whole.check, &whole.setup);
+            let package = Some(start.path_of(""));
+            return if is_whole {
+                whole
+            } else {
+                Detected { package, ..part }
+            };
         }
     }
+    whole
+}
 
+fn propose(top: &Folder, start: &Folder, found: Vec<Found>) -> Detected {
+    let mut detected = Detected::default();
+    for Found {
+        stack,
+        folder,
+        component,
+    } in found
+    {
+        detected.add(&folder, component);
+        for place in top.way_down(Path::new(&folder.path_of(""))) {
+            let is_left_out = |name: &&str| place.exists(name) && place.ignores(name);
+            let files = stack.needs.iter().filter(is_left_out);
+            detected.copy.extend(files.map(|name| place.path_of(name)));
+        }
+    }
+    if detected.names.is_empty() && top.has("index.html") {
+        detected.serve = Some("python3 -m http.server --bind 127.0.0.1 $SWARM_PORT".into());
+    }
+    let mut folders = top.way_down(Path::new(&start.path_of("")));
+    for folder in &folders {
+        for name in CHANGELOGS.into_iter().filter(|name| folder.has(name)) {
+            detected.share(&folder.path_of(name), None);
+        }
+    }
+    folders.extend(start.project_folders().into_iter().skip(1));
+    services::propose(&mut detected, top, &folders);
+    detected.copy.sort();
+    detected.copy.dedup();
+    detected
+}
+
+/// The projects at and below `start`. `above` are the folders from the root down to it.
+fn projects<'a>(above: &[Folder<'a>], start: &Folder<'a>) -> Vec<Found<'a>> {
+    let (folders, mut found) = (start.project_folders(), Vec::<Found>::new());
+    for stack in stack::all() {
+        let has_check = found.iter().any(|it| it.component.check.is_some());
+        let candidates = match stack.is_fallback {
+            true if has_check => continue,
+            true => std::slice::from_ref(start),
+            false => folders.as_slice(),
+        };
+        let mut own = Vec::<Found>::new();
+        for folder in candidates {
+            let is_covered =
+                |it: &Found| it.component.covers_subfolders && it.folder.contains(folder);
+            let is_replaced =
+                |it: &Found| it.stack.replaces.as_ref() == Some(&stack.name) && is_covered(it);
+            if !own.iter().any(is_covered) && !found.iter().any(is_replaced) {
+                own.extend(read(stack, folder));
+            }
+        }
+        let mut workspaces = above.iter().filter_map(|folder| read(stack, folder));
+        match workspaces.find(|it| it.component.is_workspace) {
+            Some(workspace) if !own.is_empty() => found.push(narrowed(workspace, &own)),
+            _ => found.extend(own),
+        }
+    }
+    without_strays(found, start)
+}
+
+fn read<'a>(stack: &'static Stack, folder: &Folder<'a>) -> Option<Found<'a>> {
+    let component = match stack.reader {
+        Some(Reader::Node) => node::detect(folder),
+        Some(Reader::Python) => python::detect(folder),
+        None => rows::detect(stack, folder),
+    }?;
+    let folder = folder.clone();
+    (folder.find(&stack.unless).is_none()).then_some(Found {
+        stack,
+        folder,
+        component,
+    })
+}
+
+/// `workspace`, with a check for only these `members` if each has one.
+fn narrowed<'a>(mut workspace: Found<'a>, members: &[Found]) -> Found<'a> {
+    let (stack, folder) = (workspace.stack, &workspace.folder);
+    let checks = members.iter().map(|member| match stack.reader {
+        Some(Reader::Node) => node::member_check(folder, &member.folder),
+        Some(Reader::Python) => python::member_check(folder, &member.folder),
+        None => rows::member_check(stack, folder, &member.folder),
+    });
+    if let Some(checks) = checks.collect::<Option<Vec<_>>>() {
+        workspace.component.check = Some(checks.join(" && "));
+    }
+    workspace
+}
+
+/// Leaves out what is likely a tool or a template of another project, such as a site's Gemfile.
+fn without_strays<'a>(mut found: Vec<Found<'a>>, start: &Folder) -> Vec<Found<'a>> {
+    let tested = found.iter().filter(|it| it.component.check.is_some());
+    let tested = Vec::from_iter(tested.map(|it| (it.stack, it.folder.clone())));
+    found.retain(
+        |Found {
+             stack,
+             folder,
+             component,
+         }| {
+            let is_inside_another = tested.iter().any(|(other, outer)| {
+                other.name != stack.name && outer.contains(folder) && !folder.contains(outer)
+            });
+            match component.check {
+                Some(_) => !(start.is_far_above(folder) && is_inside_another),
+                // The tests of another stack may need the assets that these two install.
+                None if stack.reader.is_some() => !start.is_far_above(folder),
+                None => tested.is_empty(),
+            }
+        },
+    );
+    found
+}
+
+impl Detected {
     fn add(&mut self, folder: &Folder, project: Component) {
         let name = match folder.path_of("").as_str() {
             "" => project.name.to_owned(),
@@ -124,10 +223,24 @@ impl Stack {
         }
     }
 
-    fn share(&mut self, pattern: &str, regenerate: Option<String>) {
-        let path = Pattern::parse(pattern, &|_: &str| None::<PathKind>);
+    pub fn share(&mut self, pattern: &str, regenerate: Option<String>) {
+        let path = Pattern::parse(pattern, &|_: &str| None::<PathKind>).ok();
+        let path = path.filter(|path| self.shared.iter().all(|it| it.path != *path));
         self.shared
-            .extend(path.ok().map(|path| Shared { path, regenerate }));
+            .extend(path.map(|path| Shared { path, regenerate }));
+    }
+
+    /// Takes the planner's word for a project of which nothing was recognised, such as a new one.
+    pub fn adopt(&mut self, proposal: &crate::plan::Proposal) {
+        if !self.names.is_empty() {
+            return;
+        }
+        self.check = proposal.check.clone();
+        and_then(&mut self.setup, proposal.setup.clone());
+        self.serve = proposal.serve.clone().or(self.serve.take());
+        for shared in proposal.shared.iter().filter(|shared| !shared.central) {
+            self.share(&shared.path, shared.regenerate.clone());
+        }
     }
 }
 

@@ -14,6 +14,7 @@ struct Manager {
     regenerate: &'static str,
     /// Runs the test script of each member that has one.
     test_members: Option<&'static str>,
+    build_members: Option<&'static str>,
 }
 
 const NPM: Manager = Manager {
@@ -23,6 +24,7 @@ const NPM: Manager = Manager {
     install_unlocked: "npm install --no-package-lock",
     regenerate: "npm install --package-lock-only --ignore-scripts",
     test_members: Some("npm test --workspaces --if-present"),
+    build_members: Some("npm run build --workspaces --if-present"),
 };
 const PNPM: Manager = Manager {
     program: "pnpm",
@@ -31,6 +33,7 @@ const PNPM: Manager = Manager {
     install_unlocked: "pnpm install --no-lockfile",
     regenerate: "pnpm install --lockfile-only --no-frozen-lockfile --ignore-scripts",
     test_members: Some("pnpm --recursive --if-present run test"),
+    build_members: Some("pnpm --recursive --if-present run build"),
 };
 const YARN_CLASSIC: Manager = Manager {
     program: "yarn",
@@ -39,6 +42,7 @@ const YARN_CLASSIC: Manager = Manager {
     install_unlocked: "yarn install --no-lockfile",
     regenerate: "yarn install --ignore-scripts",
     test_members: None,
+    build_members: None,
 };
 const YARN: Manager = Manager {
     install: "yarn install --immutable",
@@ -54,6 +58,7 @@ const BUN: Manager = Manager {
     install_unlocked: "bun install --no-save",
     regenerate: "bun install --lockfile-only",
     test_members: None,
+    build_members: None,
 };
 const BUN_BINARY: Manager = Manager {
     lockfile: "bun.lockb",
@@ -92,16 +97,10 @@ pub(super) fn detect(folder: &Folder) -> Option<Component> {
     let is_locked = folder.has(manager.lockfile);
     let is_workspace = package.0.get("workspaces").is_some()
         || folder.read("pnpm-workspace.yaml").contains("packages:");
-    let below = if is_workspace {
-        folder.project_folders()
-    } else {
-        Vec::new()
+    let members = match is_workspace {
+        true => members(folder),
+        false => Vec::new(),
     };
-    let members: Vec<_> = below
-        .iter()
-        .skip(1)
-        .filter_map(|member| Some((member, Package::of(member)?)))
-        .collect();
     let mut project = Component {
         name: manager.program,
         setup: Some(
@@ -112,7 +111,9 @@ pub(super) fn detect(folder: &Folder) -> Option<Component> {
             }
             .into(),
         ),
-        check: test(folder, manager, &package).or_else(|| test_members(folder, manager, &members)),
+        check: (test(folder, manager, &package))
+            .or_else(|| test_members(folder, manager, &members))
+            .map(|test| after_build(folder, manager, &members, test)),
         serve: serve(manager, &package).or_else(|| {
             members.iter().find_map(|(member, package)| {
                 Some(folder.run_in(member, &serve(manager, package)?))
@@ -130,6 +131,7 @@ pub(super) fn detect(folder: &Folder) -> Option<Component> {
         lockfile: (!folder.ignores(manager.lockfile))
             .then_some((manager.lockfile, manager.regenerate)),
         covers_subfolders: is_workspace,
+        is_workspace,
         notes: Vec::new(),
     };
     if package.test().is_some_and(|script| {
@@ -147,6 +149,67 @@ pub(super) fn detect(folder: &Folder) -> Option<Component> {
             .push("add node_modules/ to .gitignore, or workers may commit it.".into());
     }
     Some(project)
+}
+
+/// The command that tests only `member`, as it is run in `workspace`.
+pub(super) fn member_check(workspace: &Folder, member: &Folder) -> Option<String> {
+    let manager = manager(workspace, &Package::of(workspace)?);
+    let test = workspace.run_in(member, &test(member, manager, &Package::of(member)?)?);
+    Some(after_build(workspace, manager, &members(workspace), test))
+}
+
+fn members<'a>(workspace: &Folder<'a>) -> Vec<(Folder<'a>, Package)> {
+    let below = workspace.project_folders().into_iter().skip(1);
+    let member = |folder| Package::of(&folder).map(|package| (folder, package));
+    below.filter_map(member).collect()
+}
+
+/// A member that is imported through ignored files has to be built before any test runs. That is
+/// part of the check, since `setup` does not run again when the sources change.
+fn after_build(
+    workspace: &Folder,
+    manager: &Manager,
+    members: &[(Folder, Package)],
+    test: String,
+) -> String {
+    let is_imported = |name: &str| {
+        let lists = ["dependencies", "devDependencies", "peerDependencies"];
+        (members.iter()).any(|(_, it)| lists.iter().any(|list| it.0[list].get(name).is_some()))
+    };
+    let is_built = |(folder, package): &(Folder, Package)| {
+        let is_ignored = |path: &str| folder.ignores(path.trim_start_matches("./"));
+        package.text("/scripts/build").is_some()
+            && package.text("/name").is_some_and(is_imported)
+            && ["exports", "main"]
+                .iter()
+                .any(|key| any_text(&package.0[key], &is_ignored))
+    };
+    let Some(root) = Package::of(workspace).filter(|_| members.iter().any(is_built)) else {
+        return test;
+    };
+    // Turborepo and Nx know by themselves what a test needs built.
+    let builds = |script: &str| {
+        ["build", "turbo", "nx "]
+            .iter()
+            .any(|it| script.contains(it))
+    };
+    let mut scripts = ["/scripts/pretest", "/scripts/test"].into_iter();
+    let is_roots = !test.contains("cd ");
+    match (root.text("/scripts/build"), manager.build_members) {
+        _ if is_roots && scripts.any(|it| root.text(it).is_some_and(builds)) => test,
+        (Some(_), _) => format!("{} run build && {test}", manager.program),
+        (None, Some(build)) => format!("{build} && {test}"),
+        (None, None) => test,
+    }
+}
+
+fn any_text(value: &Value, wanted: &dyn Fn(&str) -> bool) -> bool {
+    match value {
+        Value::String(text) => wanted(text),
+        Value::Array(items) => items.iter().any(|it| any_text(it, wanted)),
+        Value::Object(fields) => fields.values().any(|it| any_text(it, wanted)),
+        _ => false,
+    }
 }
 
 fn manager(folder: &Folder, package: &Package) -> &'static Manager {
@@ -193,11 +256,7 @@ fn test(folder: &Folder, manager: &Manager, package: &Package) -> Option<String>
     Some(format!("{once}{} {verb}", manager.program))
 }
 
-fn test_members(
-    root: &Folder,
-    manager: &Manager,
-    members: &[(&Folder, Package)],
-) -> Option<String> {
+fn test_members(root: &Folder, manager: &Manager, members: &[(Folder, Package)]) -> Option<String> {
     let mut each = None;
     for (member, package) in members {
         and_then(

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::Component;
 use super::folder::Folder;
+use crate::text::quote;
 
 const PYTHON: &str = ".venv/bin/python";
 /// Tests may run the project's own commands, and must not get those that the user has installed.
@@ -100,12 +101,19 @@ pub(super) fn detect(folder: &Folder) -> Option<Component> {
     project.serve = serve(folder, &declared);
     project.manifests = manifests.into_iter().map(String::from).collect();
     project.covers_subfolders = true;
+    project.is_workspace = pyproject.has("/tool/uv/workspace");
     if !folder.ignores("__pycache__/a.pyc") {
         project.notes.push(
             "add __pycache__/ and *.egg-info/ to .gitignore, or workers may commit them.".into(),
         );
     }
     Some(project)
+}
+
+/// The command that tests only `member`, as it is run in `workspace`.
+pub(super) fn member_check(workspace: &Folder, member: &Folder) -> Option<String> {
+    let path = quote(workspace.way_to(member)?);
+    (member.holds(is_test)).then(|| format!("{ACTIVE_PYTHON} -m pytest ./{path}"))
 }
 
 fn uv(folder: &Folder, pyproject: &Pyproject) -> Component {
@@ -188,10 +196,11 @@ fn pip(folder: &Folder, pyproject: &Pyproject, declared: &str) -> Component {
     }
 }
 
+fn is_test(name: &str) -> bool {
+    name.starts_with("test_") && name.ends_with(".py") || name.ends_with("_test.py")
+}
+
 fn check(folder: &Folder, declared: &str) -> Option<String> {
-    let is_test = |name: &str| {
-        name.starts_with("test_") && name.ends_with(".py") || name.ends_with("_test.py")
-    };
     if folder.has("manage.py") && !declared.contains("pytest") {
         let has_tests = folder.holds(|name| is_test(name) || name == "tests.py");
         return has_tests.then(|| format!("{ACTIVE_PYTHON} manage.py test --noinput"));

@@ -2,8 +2,8 @@
 
 use textwrap::{Options, WordSplitter};
 
-use super::Stack;
-use crate::plan::emit::Lines;
+use super::Detected;
+use crate::plan::Lines;
 
 const FINISHING: &str = "\
 rescue: true        # a stuck task gets a fresh attempt, and then a new plan
@@ -17,7 +17,7 @@ limits:
   # turns: 30       # for each task
   # spend: 25       # US dollars for the whole mission; no cap, and no paid extra usage, unless set";
 
-impl Stack {
+impl Detected {
     /// A commented config that holds only what this project needs.
     pub fn config_yaml(&self) -> String {
         let mut lines = Lines::default();

@@ -1,7 +1,7 @@
 //! Env files, databases and Compose: what workers must not share with the user or each other.
 
 use super::folder::Folder;
-use super::{Stack, and_then};
+use super::{Detected, and_then};
 use crate::text::quote;
 
 const ENV_FILES: &[&str] = &[
@@ -15,7 +15,7 @@ const ENV_FILES: &[&str] = &[
     ".env.sample",
     ".env.template",
 ];
-const COMPOSE_FILES: [&str; 4] = [
+pub const COMPOSE_FILES: [&str; 4] = [
     "compose.yaml",
     "compose.yml",
     "docker-compose.yaml",
@@ -67,15 +67,15 @@ struct Setting {
     is_private: bool,
 }
 
-pub(super) fn propose(stack: &mut Stack, top: &Folder, folders: &[Folder]) {
+pub(super) fn propose(detected: &mut Detected, top: &Folder, folders: &[Folder]) {
     let mut settings = Vec::new();
     for folder in folders {
         for name in ENV_FILES.iter().filter(|name| folder.exists(name)) {
             let found = database_settings(folder, name);
             match found.first() {
                 _ if !folder.ignores(name) => {}
-                None => stack.copy.push(folder.path_of(name)),
-                Some(Setting { file, name, .. }) => stack.notes.push(format!(
+                None => detected.copy.push(folder.path_of(name)),
+                Some(Setting { file, name, .. }) => detected.notes.push(format!(
                     "{file} is not copied into worktrees, because {name} in it points at your own \
                      database. If workers need the file, override {name} under `env`, then list \
                      the file under `copy`."
@@ -86,28 +86,30 @@ pub(super) fn propose(stack: &mut Stack, top: &Folder, folders: &[Folder]) {
     }
     let compose_file = COMPOSE_FILES.into_iter().find(|name| top.has(name));
     if let Some(name) = compose_file {
-        propose_compose(stack, name, &top.read(name));
+        propose_compose(detected, name, &top.read(name));
     }
     // Compose's database is not running when setup would make one in it.
     let candidates = settings.iter().filter(|_| compose_file.is_none());
     for setting in candidates {
         if let Some(server) = LocalPostgres::of(setting) {
-            server.propose(stack, setting);
+            server.propose(detected, setting);
         }
     }
     let is_overridden =
-        |setting: &&Setting| stack.env.iter().any(|(name, _)| *name == setting.name);
+        |setting: &&Setting| detected.env.iter().any(|(name, _)| *name == setting.name);
     let mut left = settings.iter().filter(|setting| !is_overridden(setting));
     // Beside a database that is taken care of, a setting such as DB_POOL_SIZE is no news.
-    let has_database = stack.env.iter().any(|(name, _)| name == OWN_DATABASE);
+    let has_database = detected.env.iter().any(|(name, _)| name == OWN_DATABASE);
     let left = left.find(|setting| !has_database || is_database_url(&setting.value));
-    stack.notes.extend(left.map(|Setting { name, file, .. }| {
-        format!(
-            "{name} in {file} names a database. If tests use it, give each worktree its own: \
+    detected
+        .notes
+        .extend(left.map(|Setting { name, file, .. }| {
+            format!(
+                "{name} in {file} names a database. If tests use it, give each worktree its own: \
              set {name} under `env` with {{{{ id }}}} in the database's name, make it in `setup` \
              and drop it in `teardown`."
-        )
-    }));
+            )
+        }));
 }
 
 pub fn is_database_url(value: &str) -> bool {
@@ -118,7 +120,7 @@ pub fn is_database_url(value: &str) -> bool {
 fn database_settings(folder: &Folder, file: &str) -> Vec<Setting> {
     let setting = |line: &str| {
         let (name, value) = line.trim().trim_start_matches("export ").split_once('=')?;
-        let name = crate::plan::units::variable_name(name.trim()).ok()?;
+        let name = crate::plan::variable_name(name.trim()).ok()?;
         let value = value.split_whitespace().next()?.trim_matches(['"', '\'']);
         // The last is libpq's other form: `host=db dbname=app`.
         let by_value =
@@ -140,9 +142,9 @@ fn database_settings(folder: &Folder, file: &str) -> Vec<Setting> {
     folder.read(file).lines().filter_map(setting).collect()
 }
 
-fn propose_compose(stack: &mut Stack, file: &str, text: &str) {
-    stack.names.push("Compose".into());
-    stack
+fn propose_compose(detected: &mut Detected, file: &str, text: &str) {
+    detected.names.push("Compose".into());
+    detected
         .env
         .push(("COMPOSE_PROJECT_NAME".into(), "swarm_{{ id }}".into()));
     // A volume with a fixed name is the user's own as well, whatever the project is called.
@@ -152,9 +154,9 @@ fn propose_compose(stack: &mut Stack, file: &str, text: &str) {
     });
     let volumes = if may_name_a_volume { "" } else { " --volumes" };
     let down = format!("docker compose -f {file} -p \"${{COMPOSE_PROJECT_NAME:?}}\" down{volumes}");
-    and_then(&mut stack.teardown, Some(down));
+    and_then(&mut detected.teardown, Some(down));
     if may_name_a_volume || text.contains("ports:") || text.contains("container_name:") {
-        stack.notes.push(format!(
+        detected.notes.push(format!(
             "Each worktree is a Compose project of its own, but they would share any fixed host \
              port or name in {file}. Take those from variables under `env`, such as \
              DB_PORT: \"{{{{ port + 1 }}}}\"."
@@ -194,7 +196,7 @@ impl<'a> LocalPostgres<'a> {
         )
     }
 
-    fn propose(&self, stack: &mut Stack, setting: &Setting) {
+    fn propose(&self, detected: &mut Detected, setting: &Setting) {
         let Self {
             scheme,
             authority,
@@ -204,17 +206,17 @@ impl<'a> LocalPostgres<'a> {
             setting.name.clone(),
             format!("{scheme}://{authority}/swarm_{{{{ id }}}}{query}"),
         );
-        if stack.env.iter().any(|(name, _)| name == OWN_DATABASE) {
+        if detected.env.iter().any(|(name, _)| name == OWN_DATABASE) {
             // A second name for the same server, such as TEST_DATABASE_URL.
             let on_server = format!("://{authority}/");
-            if stack.env.iter().all(|(name, _)| *name != setting.name)
-                && stack.env.iter().any(|(_, url)| url.contains(&on_server))
+            if detected.env.iter().all(|(name, _)| *name != setting.name)
+                && detected.env.iter().any(|(_, url)| url.contains(&on_server))
             {
-                stack.env.push(variable);
+                detected.env.push(variable);
             }
             return;
         }
-        stack
+        detected
             .env
             .extend([(OWN_DATABASE.into(), "swarm_{{ id }}".into()), variable]);
         // Without the driver's name and options, which PostgreSQL's own tools would refuse.
@@ -223,11 +225,11 @@ impl<'a> LocalPostgres<'a> {
         let drop = format!("dropdb --if-exists --force {on_it}");
         // Setup runs again when a manifest changes.
         and_then(
-            &mut stack.setup,
+            &mut detected.setup,
             Some(format!("{drop} && createdb {on_it}")),
         );
-        and_then(&mut stack.teardown, Some(drop));
-        stack.notes.push(format!(
+        and_then(&mut detected.teardown, Some(drop));
+        detected.notes.push(format!(
             "{} in {} names your local PostgreSQL server. Each worktree gets an empty database of \
              its own there, swarm_<id>, which is dropped afterwards. Add your migrations to `setup`.",
             setting.name, setting.file

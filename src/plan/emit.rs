@@ -15,7 +15,7 @@ const SENTENCES: [&str; 2] = ["acceptance", "questions"];
 
 /// Lines of YAML.
 #[derive(Default)]
-pub(super) struct Lines(String);
+pub struct Lines(String);
 
 impl Lines {
     pub fn line(&mut self, line: &str) {

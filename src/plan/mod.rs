@@ -26,7 +26,6 @@ mod schema;
 mod shape;
 mod slug;
 mod source;
-pub mod stack;
 mod task;
 mod units;
 mod written;
@@ -40,11 +39,11 @@ pub use draft::{
     Proposal, ScopeDraft, SharedDraft, TaskDraft, proposal_schema, skeleton, task_schema,
 };
 pub use edit::PlanEdit;
+pub use emit::Lines;
 pub use pattern::{PathKind, Pattern, Tree};
 pub use revise::Revised;
 pub use schema::{config_schema, plan_schema, strict_object};
 pub use slug::Slug;
 pub use source::Source;
-pub use stack::{Stack, detect};
 pub use task::{Plan, Requirement, Scope, Task};
-pub use units::{parse_duration, parse_time_of_day};
+pub use units::{parse_duration, parse_time_of_day, variable_name};

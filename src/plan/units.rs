@@ -115,7 +115,7 @@ pub(super) fn flag(text: &str) -> Result<bool, Problem> {
     }
 }
 
-pub(super) fn variable_name(text: &str) -> Result<String, Problem> {
+pub fn variable_name(text: &str) -> Result<String, Problem> {
     let starts_well = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
     if starts_well && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
         return Ok(text.to_owned());

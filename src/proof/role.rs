@@ -1,6 +1,7 @@
 //! What a file is to the proof: a test, a setting of the test runner, code, or none of these.
 
 use crate::plan::Pattern;
+use crate::stack::any_names;
 use crate::text::file_name;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -23,12 +24,6 @@ const TEST_FOLDERS: &[&str] = &[
     "testsuite",
     "unittests",
     "e2e",
-    "cypress",
-    "__tests__",
-    "__test__",
-    "__mocks__",
-    "__snapshots__",
-    "__fixtures__",
 ];
 
 /// Inside the sources, a folder of these names is more often part of the program.
@@ -44,41 +39,7 @@ const CLASS_EXTENSIONS: &[&str] = &[
 
 const SOURCE_FOLDERS: &[&str] = &["src", "lib", "app", "pkg", "internal", "cmd"];
 
-const TEST_EXTENSIONS: &[&str] = &["snap", "ambr", "golden", "feature", "bats", "t"];
-
-/// Each is the start of a file's name.
-const SETTINGS: &[&str] = &[
-    "conftest.py",
-    "pytest.ini",
-    ".pytest.ini",
-    "pytest.toml",
-    ".pytest.toml",
-    "tox.ini",
-    "tox.toml",
-    "noxfile.py",
-    ".coveragerc",
-    "jest.config.",
-    "jest.setup.",
-    "jest-setup.",
-    "setupTests.",
-    "vitest.",
-    "vite.config.",
-    ".mocharc",
-    "mocha.opts",
-    "karma.conf.",
-    "ava.config.",
-    "playwright.config.",
-    "cypress.config.",
-    ".taprc",
-    ".nycrc",
-    ".c8rc",
-    "bunfig.toml",
-    "nextest.toml",
-    "phpunit.xml",
-    ".rspec",
-    "junit-platform.properties",
-    "testng.xml",
-];
+const TEST_EXTENSIONS: &[&str] = &["snap", "golden", "feature", "bats", "t"];
 
 /// An extension that is not listed means code, so that an unknown language needs its tests too.
 const OTHER_EXTENSIONS: &[&str] = &[
@@ -161,14 +122,10 @@ const OTHER_EXTENSIONS: &[&str] = &[
     "dockerfile",
 ];
 
-/// Config that is written in a programming language.
-const CONFIG_NAMES: &[&str] = &["setup.py", "build.gradle.kts", "settings.gradle.kts"];
-
 impl Role {
     /// `patterns` are the config's `tests`. `text` is `None` for a file that is no text.
     pub fn of(path: &str, patterns: &[Pattern], is_executable: bool, text: Option<&str>) -> Self {
-        let name = file_name(path);
-        if SETTINGS.iter().any(|start| name.starts_with(start)) || is_cargo_config(path) {
+        if any_names(path, |it| &it.test_settings) {
             Self::Settings
         } else if has_test_name(path) || patterns.iter().any(|pattern| pattern.matches(path)) {
             Self::Test
@@ -198,15 +155,10 @@ pub fn is_build_file(path: &str) -> bool {
     names.contains(&stem(path).to_lowercase().as_str())
 }
 
-/// Cargo's config can name a program that runs in the place of each test binary.
-fn is_cargo_config(path: &str) -> bool {
-    path.ends_with(".cargo/config.toml") || path.ends_with(".cargo/config")
-}
-
 /// Whether a file is written in a programming language, and is no tool's config.
 pub fn is_program(path: &str, is_executable: bool, text: &str) -> bool {
     let name = file_name(path);
-    let is_config = CONFIG_NAMES.contains(&name)
+    let is_config = any_names(path, |it| &it.config_programs)
         || name.starts_with('.')
         || name.starts_with("Dockerfile")
         || name.contains(".config.") && !path.split('/').any(|it| SOURCE_FOLDERS.contains(&it))
@@ -240,8 +192,10 @@ fn has_test_name(path: &str) -> bool {
         }
         is_in_sources |= SOURCE_FOLDERS.contains(&folder);
     }
-    if extension == "go" {
-        return stem.ends_with("_test");
+    // Go knows a test by one name alone.
+    let is_stacks = any_names(path, |it| &it.tests);
+    if is_stacks || extension == "go" {
+        return is_stacks;
     }
     let is_marked = |word: &str| {
         stem.split('.').skip(1).any(|part| part == word)

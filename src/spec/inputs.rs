@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use crate::detect::{Detected, detect};
 use crate::error::Problem;
 use crate::git::{Oid, StatusKind};
-use crate::plan::{Config, PathKind, Plan, PlanEdit, Source, Stack, TaskDraft, Tree, detect};
+use crate::plan::{Config, PathKind, Plan, PlanEdit, Source, TaskDraft, Tree};
 use crate::process::Env;
 use crate::state::{Project, Snapshot, TaskStatus};
 use crate::store::{digest, rewrite};
@@ -158,8 +159,8 @@ fn entry(is_folder: bool) -> PathKind {
     }
 }
 
-/// What the user's checkout is built with.
-pub fn detect_stack(project: &Project) -> Result<Stack> {
+/// What the user's checkout is built with, or the package at `started_in` from its top.
+pub fn detect_stack(project: &Project, started_in: &Path) -> Result<Detected> {
     let root = project.checkout()?;
     // git is asked once, since a large project has too many folders to ask about each.
     let mut ignored = project.git.status_by_folder()?;
@@ -171,7 +172,7 @@ pub fn detect_stack(project: &Project) -> Result<Stack> {
             .any(|path| ignored.contains(path)),
         false => project.git.is_ignored(path).unwrap_or(false),
     };
-    Ok(detect(root, &is_ignored))
+    Ok(detect(root, started_in, &is_ignored))
 }
 
 /// The personal config, and on top of it that of the project at `root`.

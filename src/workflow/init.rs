@@ -7,8 +7,9 @@ use serde_json::json;
 
 use super::Reporter;
 use super::planner::{self, Question};
+use crate::detect::Detected;
 use crate::git::{Git, Repo};
-use crate::plan::{self, OwnAgent, Pattern, Plan, Proposal, Source, Stack};
+use crate::plan::{self, OwnAgent, Pattern, Plan, Proposal, Source};
 use crate::process::Env;
 use crate::prompt::Templates;
 use crate::spec::{
@@ -30,7 +31,7 @@ pub async fn write_files(
     let tree = base_tree(project, project.repo.resolve("HEAD")?);
     let mut config = load_config(root, &project.env, &tree)?;
     let templates = Templates::load(root)?;
-    let mut stack = detect_stack(project)?;
+    let mut stack = detect_stack(project, "".as_ref())?;
     if let Some(name) = agent {
         if let Some(common) = OwnAgent::common(name).filter(|_| !config.agents.contains_key(name)) {
             config.agents.insert(name.into(), common);
@@ -115,7 +116,7 @@ pub async fn write_files(
     Ok(())
 }
 
-fn report_stack(stack: &Stack, reporter: &dyn Reporter) {
+fn report_stack(stack: &Detected, reporter: &dyn Reporter) {
     if !stack.names.is_empty() {
         let check = match &stack.check {
             Some(check) => format!("the check is `{check}`"),

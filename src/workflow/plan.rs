@@ -75,7 +75,13 @@ pub async fn propose(
         "tasks": Vec::from_iter(tasks.iter().map(standing)),
         "instruction": instruction,
     });
-    let general = planner::brief(root, &templates, &mission, &detect_stack(project)?, &config)?;
+    let general = planner::brief(
+        root,
+        &templates,
+        &mission,
+        &detect_stack(project, "".as_ref())?,
+        &config,
+    )?;
     let revision = templates.render("planner-revision.md", &values)?;
     let fix = format!("run it again, or edit {PLAN_FILE} yourself");
     let question = Question {

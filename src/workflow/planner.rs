@@ -9,8 +9,9 @@ use super::Reporter;
 use crate::agent::{
     Agent, AgentModel, Asker, Event, Patience, QuotaRules, Refused, RunRequest, Session,
 };
+use crate::detect::Detected;
 use crate::error::Problem;
-use crate::plan::{BUILT_IN_AGENTS, COMMON_ACP_AGENTS, Config, Proposal, Stack, proposal_schema};
+use crate::plan::{BUILT_IN_AGENTS, COMMON_ACP_AGENTS, Config, Proposal, proposal_schema};
 use crate::process::Launcher;
 use crate::prompt::Templates;
 use crate::spec::project_notes;
@@ -28,7 +29,7 @@ pub fn brief(
     root: &Path,
     templates: &Templates,
     mission: &str,
-    stack: &Stack,
+    stack: &Detected,
     config: &Config,
 ) -> Result<String> {
     let shared = config.shared.iter().map(|shared| shared.path.to_string());

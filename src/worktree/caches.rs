@@ -14,15 +14,10 @@ use walkdir::{DirEntry, WalkDir};
 use super::manifests::{is_manifest, reads_only_manifests};
 use super::{Progress, SetUp, Worktree};
 use crate::git::{Change, ChangeKind, Oid};
+use crate::stack::{self, Stack};
 use crate::store::remove_trees;
 
-/// Where `setup` installs packages. Some tools never remove one that is no longer asked for.
-pub(super) const PACKAGES: &[&str] = &["node_modules", ".venv", "venv", ".tox"];
-
-/// Caches whose tools notice every change to the sources, a deletion too.
-const SOUND: &[&str] = &[".gradle", ".turbo", ".yarn", ".pnpm-store"];
-
-/// More such caches. They need no name to be found, since they hold a `CACHEDIR.TAG`.
+/// Sound caches that need no name to be found, since they hold a `CACHEDIR.TAG`.
 const SOUND_TAGGED: &[&str] = &[".mypy_cache", ".ruff_cache"];
 
 /// The files by which the build folders of Cargo and SwiftPM are known. Both are sound.
@@ -51,19 +46,35 @@ fn is_in(path: &str, names: &[&str]) -> bool {
     path.split('/').any(|part| names.contains(&part))
 }
 
-pub(super) fn holds_packages(path: &str) -> bool {
-    is_in(path, PACKAGES) || path.split('/').any(|part| part.ends_with(".egg-info"))
+/// Whether `path` is in a folder that `setup` installs packages into. Some tools never remove a
+/// package that is no longer asked for.
+pub fn holds_packages(checkout: &Path, path: &str) -> bool {
+    let has_marker = |stack: &Stack, folder: &Path| {
+        (stack.markers.iter()).any(|marker| checkout.join(folder).with_file_name(marker).exists())
+    };
+    stack::all().iter().any(|stack| {
+        let is_its = |folder: &Path| {
+            (stack.packages_beside_marker.iter()).any(|name| folder.ends_with(name))
+                && has_marker(stack, folder)
+        };
+        stack.packages.cover(path) || Path::new(path).ancestors().any(is_its)
+    })
+}
+
+/// Whether `path` is in a cache whose tool notices every change to the sources.
+fn has_sound_name(path: &str) -> bool {
+    stack::all().iter().any(|it| it.sound_caches.cover(path))
 }
 
 pub(super) fn is_sound(checkout: &Path, path: &str) -> bool {
     let has = |mark| checkout.join(path).join(mark).exists();
-    is_in(path, SOUND) || is_in(path, SOUND_TAGGED) || has(CARGO_MARK) || has(SWIFT_MARK)
+    has_sound_name(path) || is_in(path, SOUND_TAGGED) || has(CARGO_MARK) || has(SWIFT_MARK)
 }
 
 /// Whether `path` is a cache: by its name, or by the tag that Cargo and others put in theirs.
 pub fn is_cache(checkout: &Path, path: &str) -> bool {
-    holds_packages(path)
-        || is_in(path, SOUND)
+    holds_packages(checkout, path)
+        || has_sound_name(path)
         || is_in(path, UNKNOWN)
         || checkout.join(path).join("CACHEDIR.TAG").exists()
 }
@@ -71,6 +82,10 @@ pub fn is_cache(checkout: &Path, path: &str) -> bool {
 impl Worktree<'_> {
     pub fn is_cache(&self, path: &str) -> bool {
         is_cache(self.path(), path)
+    }
+
+    pub(super) fn holds_packages(&self, path: &str) -> bool {
+        holds_packages(self.path(), path)
     }
 
     /// Makes this a checkout of `commit` in which nothing is left of earlier trees but caches.
@@ -127,7 +142,7 @@ impl Worktree<'_> {
         // While files are only added, all that an unknown cache holds is still true.
         let only_adds = |all: &Vec<Change>| all.iter().all(|it| it.kind == ChangeKind::Added);
         let keeps_unknown = !is_from_the_start && changes.as_ref().is_some_and(only_adds);
-        let is_stale = |path: &mut String| match holds_packages(path) {
+        let is_stale = |path: &mut String| match self.holds_packages(path) {
             _ if caches == Caches::Drop => true,
             true => has_other_packages,
             false => !keeps_unknown && !is_sound(self.path(), path),
@@ -135,7 +150,7 @@ impl Worktree<'_> {
         unwanted.extend(kept.extract_if(.., is_stale));
         let packages = kept
             .iter()
-            .filter(|it| !keeps_unknown && holds_packages(it));
+            .filter(|it| !keeps_unknown && self.holds_packages(it));
         let mut inner: Vec<_> = packages.map(|folder| format!("{folder}{INNER}")).collect();
         // Through a link, the folder would be somebody else's.
         inner.retain(|path| {
@@ -178,7 +193,7 @@ impl Worktree<'_> {
 
     /// Whether a file among the packages has been written since a run `began`.
     fn has_written_packages(&self, caches: &[String], began: SystemTime) -> bool {
-        let folders = caches.iter().filter(|it| holds_packages(it));
+        let folders = caches.iter().filter(|it| self.holds_packages(it));
         folders.flat_map(|it| self.package_files(it)).any(|file| {
             let about = file.symlink_metadata();
             about.is_ok_and(|it| it.modified().is_ok_and(|time| time > began))
@@ -216,7 +231,7 @@ impl Worktree<'_> {
             let old_text = std::cell::LazyCell::new(|| self.git.file_text(last, &change.path));
             by_name.entry(name).or_default().push(old_text);
         }
-        let folders = caches.iter().filter(|it| holds_packages(it));
+        let folders = caches.iter().filter(|it| self.holds_packages(it));
         let folders = folders.filter(|_| !by_name.is_empty());
         let walk = |folder| WalkDir::new(self.path().join(folder));
         folders.flat_map(walk).flatten().any(|entry| {

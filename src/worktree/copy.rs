@@ -1,7 +1,6 @@
 //! The ignored files that `copy` and `.worktreeinclude` bring over from the user's checkout.
 
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
 use std::fs::Metadata;
 use std::io::Write;
 use std::os::unix::fs::MetadataExt;
@@ -9,7 +8,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::caches::PACKAGES;
 use super::{Copied, is_cache};
 use crate::git::Git;
 use crate::model::Revision;
@@ -86,8 +84,10 @@ impl Copies {
 
     /// Each file that is no part of an installed package, with its length.
     pub fn own_files(&self) -> impl Iterator<Item = (&Path, u64)> {
-        let is_packages = |part: &OsStr| PACKAGES.iter().any(|folder| part == *folder);
-        let own = (self.files.iter()).filter(move |(path, _)| !path.iter().any(is_packages));
+        let is_packages = |path: &Path| {
+            (crate::stack::all().iter()).any(|it| it.packages.cover(&path.to_string_lossy()))
+        };
+        let own = (self.files.iter()).filter(move |(path, _)| !is_packages(path));
         own.map(|(path, about)| (path.as_path(), about.len()))
     }
 

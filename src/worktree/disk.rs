@@ -9,7 +9,7 @@ use bytesize::ByteSize;
 use walkdir::WalkDir;
 use walkdir::os::unix::MetadataExt;
 
-use super::caches::{holds_packages, is_sound};
+use super::caches::is_sound;
 use super::{Folders, Worktree};
 use crate::git::{Repo, StatusKind};
 use crate::model::EventKind;
@@ -111,7 +111,7 @@ impl Worktree<'_> {
         }
         let (made, status) = (self.made_by_setup()?, self.git.status_by_folder()?);
         let is_untouched = self.is_untouched_since_setup()?;
-        let is_rebuilt = |path: &String| match holds_packages(path) {
+        let is_rebuilt = |path: &String| match self.holds_packages(path) {
             // `setup` would not bring back what the agent has installed or patched by hand.
             true => made.contains(path) && self.package_files(path).all(|it| is_untouched(&it)),
             false => {

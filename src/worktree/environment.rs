@@ -16,14 +16,8 @@ const DROPPED: [&str; 7] = [
     "UV_PROJECT_ENVIRONMENT",
 ];
 
-/// Nothing may wait for a person, and a daemon inside one fence could not serve another worktree.
-const UNATTENDED: [(&str, &str); 5] = [
-    ("GIT_EDITOR", "true"),
-    ("GIT_TERMINAL_PROMPT", "0"),
-    ("NX_DAEMON", "false"),
-    ("TURBO_DAEMON", "false"),
-    ("MSBUILDDISABLENODEREUSE", "1"),
-];
+/// Nothing may wait for a person.
+const UNATTENDED: [(&str, &str); 2] = [("GIT_EDITOR", "true"), ("GIT_TERMINAL_PROMPT", "0")];
 
 /// Where Cargo builds if its config names a folder that all worktrees would share.
 pub(super) const OWN_CARGO_FOLDER: &str = ".swarm-target";
@@ -65,6 +59,9 @@ pub fn for_worktree(launch: &Env, checkout: &Path, worktree: &Path, port: u16) -
         }
     }
     for (name, value) in UNATTENDED {
+        env.set(name, value);
+    }
+    for (name, value) in crate::stack::all().iter().flat_map(|stack| &stack.env) {
         env.set(name, value);
     }
     let gradle = launch.get("GRADLE_OPTS").unwrap_or_default();

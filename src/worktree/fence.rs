@@ -8,56 +8,11 @@ use anyhow::Result;
 use crate::git::Repo;
 use crate::plan::Config;
 use crate::process::{Env, Fence, platform};
+use crate::stack;
 use crate::store::make_private_dir;
-
-/// Each tool with the variable that moves its folder, that folder's usual place below the home
-/// folder, and the parts of it that hold downloads. Its programs and settings stay closed.
-const CACHES: &[(&str, &str, &str, &[&str])] = &[
-    ("sh", "XDG_CACHE_HOME", ".cache", &[""]),
-    ("cargo", "CARGO_HOME", ".cargo", &["registry", "git"]),
-    ("npm", "npm_config_cache", ".npm", &[""]),
-    ("pnpm", "XDG_STATE_HOME", ".local/state", &["pnpm"]),
-    ("yarn", "YARN_GLOBAL_FOLDER", ".yarn/berry", &[""]),
-    ("yarn", "XDG_DATA_HOME", ".local/share", &["yarn/berry"]),
-    ("bun", "BUN_INSTALL", ".bun", &["install/cache"]),
-    ("uv", "XDG_DATA_HOME", ".local/share", &["uv/python"]),
-    ("go", "GOPATH", "go", &["pkg"]),
-    ("mvn", "MAVEN_USER_HOME", ".m2", &["repository"]),
-    ("gradle", "GRADLE_USER_HOME", ".gradle", GRADLE),
-    ("./gradlew", "GRADLE_USER_HOME", ".gradle", GRADLE),
-];
-
-/// Gradle does not start without these. Its `init.d` and `gradle.properties` stay closed.
-const GRADLE: &[&str] = &[
-    ".tmp",
-    "caches",
-    "daemon",
-    "native",
-    "notifications",
-    "workers",
-    "wrapper/dists",
-];
-
-/// Variables that name a cache or temp folder outright.
-const FOLDER_VARIABLES: [&str; 11] = [
-    "TMPDIR",
-    "NPM_CONFIG_CACHE",
-    "COREPACK_HOME",
-    "BUN_INSTALL_CACHE_DIR",
-    "UV_PYTHON_INSTALL_DIR",
-    "PIP_CACHE_DIR",
-    "UV_CACHE_DIR",
-    "POETRY_CACHE_DIR",
-    "YARN_CACHE_FOLDER",
-    "GOCACHE",
-    "GOMODCACHE",
-];
 
 /// For root, Yarn 1 ignores the home folder.
 const YARN_CACHE_OF_ROOT: &str = "/usr/local/share/.cache/yarn";
-
-/// Cargo locks these to keep its downloads in order.
-const CARGO_LOCKS: [&str; 2] = [".package-cache", ".package-cache-mutate"];
 
 /// Opens the temp folders, the package caches and the config's `writable`.
 pub(super) fn outside_the_project(config: &Config, env: &Env, checkout: &Path) -> Fence {
@@ -65,21 +20,31 @@ pub(super) fn outside_the_project(config: &Config, env: &Env, checkout: &Path) -
     let mut writable: Vec<PathBuf> = ["/dev", "/tmp", "/var/tmp"].map(Into::into).into();
     writable.extend(platform::CACHES.iter().map(|folder| home.join(folder)));
 
-    let mut made: Vec<PathBuf> = FOLDER_VARIABLES
-        .iter()
-        .filter_map(|name| env.path(name))
-        .collect();
-    // The folders are made if the tool is installed, since a rule needs a real path.
-    for &(tool, variable, usual, folders) in CACHES {
-        if env.which(tool, checkout).is_none() {
-            continue;
-        }
-        let root = env.path(variable).unwrap_or(home.join(usual));
-        made.extend(folders.iter().map(|folder| root.join(folder)));
-        if tool == "cargo" && make_private_dir(&root).is_ok() {
-            for lock in CARGO_LOCKS.map(|name| root.join(name)) {
-                let _ = std::fs::File::create_new(&lock);
-                writable.push(lock);
+    let mut made = Vec::from_iter(env.folder("XDG_CACHE_HOME", ".cache"));
+    made.extend(env.path("TMPDIR"));
+    for stack in stack::all() {
+        made.extend(
+            stack
+                .download_variables
+                .iter()
+                .filter_map(|it| env.path(it)),
+        );
+        for downloads in &stack.downloads {
+            let root = (env.path(&downloads.variable)).unwrap_or(home.join(&downloads.home));
+            let folders = downloads.folders.iter().map(|folder| root.join(folder));
+            let is_installed = |program: &String| env.which(program, checkout).is_some();
+            // A wrapper in a subfolder is not looked for, but its first run has left these.
+            if !folders.clone().any(|it| it.exists())
+                && !downloads.programs.iter().any(is_installed)
+            {
+                continue;
+            }
+            made.extend(folders);
+            for file in downloads.files.iter().map(|name| root.join(name)) {
+                if root.is_absolute() && make_private_dir(&root).is_ok() {
+                    let _ = std::fs::File::create_new(&file);
+                    writable.push(file);
+                }
             }
         }
     }

@@ -26,7 +26,7 @@ impl Worktree<'_> {
         let mut status = self.git.status_by_folder()?;
         status.retain(|it| {
             it.kind == StatusKind::Ignored
-                && !caches::holds_packages(&it.path)
+                && !self.holds_packages(&it.path)
                 && !caches::is_sound(self.path(), &it.path)
         });
         let whole = |path: &PathBuf| self.path().join(path).components().collect();

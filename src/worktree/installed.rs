@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use percent_encoding::percent_decode_str;
 
+use super::Worktree;
 use super::links::links_within;
-use super::{Worktree, caches};
 use crate::process::Env;
 use crate::store::write_atomically;
 
@@ -90,8 +90,7 @@ impl Worktree<'_> {
             // With the slash, a folder that is itself a link is entered.
             for (link, target) in links_within(&folder.join(""), depth) {
                 let is_own = |inside: &&Path| {
-                    !caches::holds_packages(&inside.to_string_lossy())
-                        && target != self.repository.exe
+                    !self.holds_packages(&inside.to_string_lossy()) && target != self.repository.exe
                 };
                 let inside = self.in_another_checkout(&target).filter(is_own);
                 let (Some(inside), Ok(name)) = (inside, link.strip_prefix(folder)) else {

@@ -79,7 +79,7 @@ impl Worktree<'_> {
             .then(|| self.path().join(inside));
             // What the user's git ignores, such as an `.env` or a data set, is linked on purpose.
             let leads_on = || {
-                caches::holds_packages(&inside.to_string_lossy())
+                self.holds_packages(&inside.to_string_lossy())
                     && links_in(&target).any(|(_, further)| {
                         let inside = self.in_another_checkout(&further);
                         inside.is_some_and(|inside| self.is_source(inside))

@@ -1,39 +1,15 @@
 //! The files on which the result of `setup` depends.
 
+use crate::detect::COMPOSE_FILES;
 use crate::shell;
+use crate::stack::{self, any_names};
 use crate::text::file_name;
 
-/// Files that say what `setup` installs, besides the `shared` ones.
-const MANIFESTS: &[&str] = &[
-    "Cargo.toml",
-    "package.json",
-    "pnpm-workspace.yaml",
-    ".npmrc",
-    ".yarnrc.yml",
-    "bunfig.toml",
-    "uv.toml",
-    ".python-version",
-    "conanfile.py",
-    "rust-toolchain.toml",
-    "pyproject.toml",
-    "setup.py",
-    "setup.cfg",
-    "Pipfile",
-    "go.mod",
-    "Gemfile",
-    "composer.json",
-    "pom.xml",
-    "build.gradle",
-    "build.gradle.kts",
-    "mix.exs",
-    "compose.yaml",
-    "compose.yml",
-    "docker-compose.yaml",
-    "docker-compose.yml",
-];
-
+/// Whether a file says what `setup` installs or starts, besides the `shared` ones.
 pub(super) fn is_manifest(path: &str) -> bool {
-    MANIFESTS.contains(&file_name(path))
+    any_names(path, |it| &it.manifests)
+        || any_names(path, |it| &it.setup_reads)
+        || COMPOSE_FILES.contains(&file_name(path))
         || is_lockfile(path)
         || is_requirements(path)
         || is_patch(path)
@@ -47,7 +23,8 @@ fn is_patch(path: &str) -> bool {
 pub(super) fn is_lockfile(path: &str) -> bool {
     let ends = [".lock", ".lockb", ".lockfile", "-lock.json", "-lock.yaml"];
     ends.iter().any(|end| path.ends_with(end))
-        || ["go.sum", "npm-shrinkwrap.json"].contains(&file_name(path))
+        || file_name(path) == "npm-shrinkwrap.json"
+        || (stack::all().iter().flat_map(|it| &it.lockfile)).any(|it| it.name == file_name(path))
 }
 
 pub(super) fn is_requirements(path: &str) -> bool {

@@ -154,7 +154,7 @@ impl Worktree<'_> {
         if let Some(failure) = self.redirect_links(&made, command)? {
             return Ok(Some(failure));
         }
-        let packages = made.iter().filter(|it| caches::holds_packages(&it.path));
+        let packages = made.iter().filter(|it| self.holds_packages(&it.path));
         let inner = packages.map(|it| format!("{}{}", it.path, caches::INNER));
         let inner: Vec<_> = inner.filter(|it| self.path().join(it).is_dir()).collect();
         let set_up = SetUp {

@@ -1,8 +1,11 @@
-use swarm::plan::{Config, Stack, detect};
+use swarm::detect::{Detected, detect};
+use swarm::plan::Config;
 
 use crate::config;
 
-const IGNORED: [&str; 6] = [
+const IGNORED: [&str; 8] = [
+    "go.work",
+    "master.key",
     ".env",
     ".env.test",
     "target/",
@@ -16,14 +19,18 @@ const PLACEHOLDER: &str =
     r#"{ "scripts": { "test": "echo \"Error: no test specified\" && exit 1" } }"#;
 
 /// Detects a project of these files, and shows that its config says the same.
-fn project(files: &[(&str, &str)]) -> (Stack, Config) {
+fn project(files: &[(&str, &str)]) -> (Detected, Config) {
+    project_from("", files)
+}
+
+fn project_from(started_in: &str, files: &[(&str, &str)]) -> (Detected, Config) {
     let folder = tempfile::tempdir().unwrap();
     for (path, text) in files {
         let path = folder.path().join(path);
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(path, text).unwrap();
     }
-    let stack = detect(folder.path(), &|path| {
+    let stack = detect(folder.path(), started_in.as_ref(), &|path| {
         IGNORED.iter().any(|name| path.ends_with(name))
     });
     let config = config(&stack.config_yaml()).unwrap();
@@ -60,7 +67,7 @@ fn a_simple_project_gets_a_simple_config() {
         ("examples/web/package.json", TESTED),
     ]);
     insta::assert_snapshot!(stack.config_yaml());
-    assert_eq!(project(&[]), (Stack::default(), plain_config()));
+    assert_eq!(project(&[]), (Detected::default(), plain_config()));
 }
 
 /// What `init` writes when it finds nothing.
@@ -290,4 +297,208 @@ fn teardown_spares_a_volume_with_a_fixed_name() {
     let teardown = |text| project(&[("compose.yaml", text)]).0.teardown.unwrap();
     assert!(teardown("name: app\nvolumes:\n  data:\n").ends_with("down --volumes"));
     assert!(teardown("volumes:\n  data:\n    name: mine\n").ends_with("down"));
+}
+
+#[test]
+fn each_row_of_the_table_gives_its_commands() {
+    let cmake =
+        "cmake -S . -B build && cmake --build build && ctest --test-dir build --output-on-failure";
+    let deno_task = r#"{ "tasks": { "dev": { "command": "a" }, "fmt": "x {a}", "test": "b" } }"#;
+    let deno_option = r#"{ "tasks": { "dev": "a" }, "test": { "include": [] } }"#;
+    let rows: &[(&[(&str, &str)], &str, &str)] = &[
+        (
+            &[("pom.xml", ""), ("mvnw", ""), ("a/pom.xml", "")],
+            "",
+            "./mvnw --batch-mode test",
+        ),
+        (
+            &[("pom.xml", ""), ("build.gradle.kts", "")],
+            "",
+            "gradle test",
+        ),
+        (
+            &[("My App.sln", ""), ("src/A/A.csproj", "")],
+            "",
+            "dotnet test 'My App.sln'",
+        ),
+        (
+            &[("Package.swift", ""), ("Tests/A/A.swift", "")],
+            "",
+            "swift test",
+        ),
+        (
+            &[("Gemfile", ""), ("spec/a_spec.rb", "")],
+            "bundle install",
+            "bundle exec rspec",
+        ),
+        (
+            &[("Gemfile", ""), ("bin/rails", "")],
+            "bundle install",
+            "bin/rails test",
+        ),
+        (
+            &[("composer.json", "{}"), ("tests/ATest.php", "")],
+            "composer install --no-interaction",
+            "vendor/bin/phpunit",
+        ),
+        (&[("mix.exs", "")], "mix deps.get", "mix test"),
+        (
+            &[("deno.json", deno_task), ("package.json", TESTED)],
+            "deno install",
+            "deno task test",
+        ),
+        (
+            &[("deno.json", deno_option), ("a_test.ts", "")],
+            "",
+            "deno test --allow-all",
+        ),
+        (
+            &[
+                ("deno.json", deno_task),
+                ("package.json", TESTED),
+                ("package-lock.json", ""),
+            ],
+            "npm ci",
+            "npm test",
+        ),
+        (&[("CMakeLists.txt", ""), ("Makefile", "test:")], "", cmake),
+        (
+            &[("CMakeLists.txt", ""), ("go.mod", "")],
+            "",
+            "go test ./...",
+        ),
+        (
+            &[("justfile", "test := 'a'\ncheck *args: build\r\n")],
+            "",
+            "just check",
+        ),
+        (
+            &[("Taskfile.yml", "tasks:\r\n  test:\r\n")],
+            "",
+            "task test",
+        ),
+    ];
+    for (files, setup, check) in rows {
+        assert_commands(files, setup, check);
+    }
+}
+
+#[test]
+fn the_assets_of_another_stack_do_not_make_it_a_node_project() {
+    let assets = r#"{ "scripts": { "dev": "vite" } }"#;
+    let (stack, config) = project(&[
+        ("composer.json", "{}"),
+        ("artisan", ""),
+        ("package.json", assets),
+        ("Gemfile", ""),
+    ]);
+    assert_eq!(stack.names, ["Composer", "npm"]);
+    assert_eq!(stack.check.unwrap(), "php artisan test");
+    assert!(stack.serve.unwrap().starts_with("php artisan serve"));
+    assert!(config.is_shared("composer.lock"));
+}
+
+#[test]
+fn a_workspace_is_built_first_if_its_members_import_what_is_built() {
+    let files = |main: &'static str, root: &'static str| {
+        [
+            ("package.json", root),
+            ("bun.lock", ""),
+            ("packages/core/package.json", main),
+            (
+                "packages/app/package.json",
+                r#"{ "dependencies": { "core": "*" } }"#,
+            ),
+        ]
+    };
+    let root = r#"{ "workspaces": [], "scripts": { "build": "tsc -b", "test": "vitest" } }"#;
+    let turbo = r#"{ "workspaces": [], "scripts": { "build": "a", "test": "turbo test" } }"#;
+    let built =
+        r#"{ "name": "core", "scripts": { "build": "tsc" }, "exports": { ".": "./out.pyc" } }"#;
+    let source = r#"{ "name": "core", "scripts": { "build": "tsc" }, "main": "src/a.ts" }"#;
+    let install = "bun install --frozen-lockfile";
+    assert_commands(
+        &files(built, root),
+        install,
+        "bun run build && bun run test",
+    );
+    assert_commands(&files(built, turbo), install, "bun run test");
+    assert_commands(&files(source, root), install, "bun run test");
+}
+
+#[test]
+fn started_in_a_package_it_covers_that_package() {
+    let files = [
+        ("services/backend/users/package.json", TESTED),
+        ("services/backend/users/src/a.js", ""),
+        ("services/new/package.json", "{}"),
+        ("web/package.json", TESTED),
+        ("notes/a.md", ""),
+    ];
+    let check = |started_in| project_from(started_in, &files).0.check;
+    let users = "(cd ./services/backend/users && npm test)";
+    assert_eq!(check("services/backend/users/src").unwrap(), users);
+    assert_eq!(check("services").unwrap(), users);
+    assert_eq!(check("services/new"), None);
+    assert_eq!(
+        check("").unwrap(),
+        format!("{users} && (cd ./web && npm test)")
+    );
+    assert_eq!(project_from("notes", &files), project(&files));
+    assert_eq!(project_from("web", &files).0.package.unwrap(), "web/");
+}
+
+#[test]
+fn a_member_is_set_up_with_its_workspace_and_tested_alone() {
+    let uv = "[tool.uv.workspace]\n[dependency-groups]\ndev = ['pytest']";
+    let rows: &[(&[(&str, &str)], &str, &str)] = &[
+        (
+            &[("Cargo.toml", "[workspace]"), ("a/Cargo.toml", "")],
+            "",
+            "(cd ./a && cargo test)",
+        ),
+        (
+            &[("pom.xml", ""), ("a/pom.xml", "")],
+            "",
+            "mvn --batch-mode --projects a --also-make test",
+        ),
+        (
+            &[
+                ("package.json", "{}"),
+                ("pnpm-workspace.yaml", "packages: [a]"),
+                ("pnpm-lock.yaml", ""),
+                ("a/package.json", TESTED),
+            ],
+            "pnpm install --frozen-lockfile",
+            "(cd ./a && pnpm test)",
+        ),
+        (
+            &[
+                ("pyproject.toml", uv),
+                ("uv.lock", ""),
+                ("a/pyproject.toml", ""),
+                ("a/test_a.py", ""),
+            ],
+            "uv sync --group dev --all-packages --locked",
+            &format!("{PYTEST} ./a"),
+        ),
+    ];
+    for (files, setup, check) in rows {
+        let (stack, _) = project_from("a", files);
+        assert_eq!(stack.setup.unwrap_or_default(), *setup);
+        assert_eq!(stack.check.unwrap(), *check);
+    }
+}
+
+#[test]
+fn an_ignored_file_that_the_stack_needs_is_copied_unless_it_is_a_secret() {
+    let (stack, _) = project(&[
+        ("go.work", ""),
+        ("api/go.mod", ""),
+        ("lib/go.mod", ""),
+        ("Gemfile", ""),
+        ("bin/rails", ""),
+        ("config/master.key", ""),
+    ]);
+    assert_eq!(stack.copy, ["go.work"]);
 }

@@ -16,14 +16,13 @@ use crate::git::{Git, Oid, Repo};
 use crate::model::{EventKind, Recorder, Revision};
 use crate::plan::{Config, PathKind, Pattern, Plan};
 use crate::process::{Env, platform};
+use crate::stack::any_names;
 use crate::state::Files;
 use crate::store::{JsonFile, Lock, free_name, move_aside, remove_trees};
+use crate::text::file_name;
 use crate::worktree::{Caches, Host, Repository, Resources, Worktree, write_git_settings};
 
 const NAME: &str = "_job";
-
-/// Where package managers install. Without a `setup`, a check needs copies of these.
-const PACKAGES: &str = "node_modules .yarn .venv venv vendor deps Pods";
 
 /// This is the size of an index of about 500 files. A smaller worktree is made again in no time.
 const SMALLEST_STORED_INDEX: u64 = 40_000;
@@ -228,8 +227,14 @@ fn config(place: &JobContext) -> Result<Config> {
     Ok(config)
 }
 
+/// Where package managers install. Without a `setup`, a check needs copies of these.
 fn package_folders(git: &Git) -> Result<impl Iterator<Item = String> + use<>> {
     let ignored = git.call("ls-files -z --others --ignored --exclude-standard --directory");
-    let is_packages = |path: &String| PACKAGES.split(' ').any(|it| Path::new(path).ends_with(it));
+    let is_packages = |path: &String| {
+        let name = path.strip_suffix('/').unwrap_or(path);
+        any_names(name, |it| &it.packages)
+            || any_names(name, |it| &it.packages_beside_marker)
+            || [".yarn", "Pods"].contains(&file_name(name))
+    };
     Ok(ignored.fields()?.into_iter().filter(is_packages))
 }
