@@ -31,6 +31,7 @@ pub mod stack;
 pub mod state;
 pub mod store;
 pub mod supervisor;
+pub mod task_list;
 pub mod text;
 pub mod view;
 pub mod workflow;

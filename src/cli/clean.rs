@@ -37,6 +37,7 @@ pub struct Args {
 
 pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let project = context.project()?;
+    crate::workflow::init::Trial::remove_leftovers(&project).await?;
     let mut survey = match project.mission_if_any()? {
         Some(_) => cleanup::survey(&project, args.all)?,
         None => Default::default(),

@@ -1,34 +1,38 @@
 use std::path::PathBuf;
+use std::process::ExitCode;
 
 use anyhow::Result;
 
 use super::Context;
 use super::context::confirm;
+use super::signals::{INTERRUPTED, interrupts};
 use super::spec::show_plan;
 use crate::error::Problem;
-use crate::plan::Source;
 use crate::spec::{Inputs, PLAN_FILE};
 use crate::state::Project;
-use crate::text::{quote, quote_path};
+use crate::text::{self, quote, quote_path};
 use crate::view::progress::Progress;
+use crate::view::style::{BOLD, paint};
 use crate::view::{self, say};
-use crate::workflow::init;
+use crate::workflow::init::{self, Init, MissionInput, Settled, Trial};
 
 /// Set up .swarm/ and have an agent propose the tasks
 ///
 /// Detects the stack and writes the config and AGENT.md, where there are none yet. A read-only
-/// agent then studies the repository and writes the plan.
+/// agent then studies the repository and writes the plan. The commands of a new config are tried in
+/// a fresh worktree. In a package of a monorepo, they cover that package.
 #[derive(clap::Args, Default)]
 #[command(after_help = "\
 Examples:
   swarm init \"Add accounts and an admin page\"
   swarm init --from PRD.md --agent codex
+  swarm init --from specs/002-labels
   swarm init --no-plan \"Add accounts\"   write the tasks yourself")]
 pub struct Args {
     /// What you want done
     pub mission: Option<String>,
-    /// Read the mission from a PRD or checklist; - is stdin
-    #[arg(long, value_name = "FILE")]
+    /// Read the mission from a PRD, a task list or a folder of them; - is stdin
+    #[arg(long, value_name = "PATH")]
     pub from: Option<PathBuf>,
     /// The agent that plans: claude, opencode, codex, gemini, qwen, copilot, cursor-agent, kimi or
     /// your own. A new config names it too
@@ -42,51 +46,88 @@ pub struct Args {
     pub yes: bool,
 }
 
-pub async fn run(context: &Context, args: &Args) -> Result<()> {
-    let project = write_files(context, args, &mission_text(context, args)?).await?;
+pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
+    let input = read_input(context, args)?;
+    let project = open_project(context, args)?;
+    let mut interrupts = interrupts()?;
+    let settled = tokio::select! {
+        settled = write_files(context, args, &project, &input) => Some(settled?),
+        () = interrupts.next() => None,
+    };
+    let Some(settled) = settled else {
+        Trial::remove_leftovers(&project).await?;
+        return Ok(INTERRUPTED.into());
+    };
     if args.no_plan {
+        show(&settled);
         say(format!(
             "Write the tasks in {PLAN_FILE}, then: swarm launch"
         ));
     } else {
         show_plan(&Inputs::load(&project)?.plan);
+        show(&settled);
         say(format!(
             "The plan is in {PLAN_FILE}. Read it, then: swarm launch"
         ));
     }
-    Ok(())
+    Ok(ExitCode::SUCCESS)
 }
 
-pub async fn write_files(context: &Context, args: &Args, mission: &str) -> Result<Project> {
-    offer_repository(context, args, mission)?;
-    let (project, agent) = (context.project()?, args.agent.as_deref());
-    init::write_files(&project, mission, agent, args.no_plan, &Progress::default()).await?;
-    Ok(project)
+pub async fn write_files(
+    context: &Context,
+    args: &Args,
+    project: &Project,
+    input: &MissionInput,
+) -> Result<Settled> {
+    let init = Init {
+        project,
+        dir: &context.dir,
+        input,
+        agent: args.agent.as_deref(),
+        no_plan: args.no_plan,
+        reporter: &Progress::default(),
+    };
+    init.run().await
 }
 
-pub fn mission_text(context: &Context, args: &Args) -> Result<String> {
-    let mut parts = Vec::from_iter(args.mission.clone());
-    if let Some(file) = &args.from {
-        let name = file.to_string_lossy();
-        let path = if name == "-" {
-            "/dev/stdin".into()
-        } else {
-            context.dir.join(file)
-        };
-        let source = Source::read(&path, &name)?
-            .ok_or_else(|| Problem::invalid(format!("there is no file {name}")))?;
-        parts.push(source.text.trim_start_matches('\u{feff}').into());
+/// It comes after the plan, which may be long.
+pub fn show(settled: &Settled) {
+    let commands = [("setup", &settled.setup), ("check", &settled.check)];
+    for (name, command) in commands {
+        if let Some(command) = command {
+            say(format!("{}  {}", paint(BOLD, name), text::plain(command)));
+        }
     }
-    match parts.join("\n\n").trim() {
-        "" if args.no_plan => Ok("Say here what you want done".into()),
-        "" => Err(Problem::invalid("the mission is missing")
-            .hint("swarm init \"what you want done\"")
-            .into()),
-        mission => Ok(mission.into()),
+    settled
+        .success
+        .iter()
+        .for_each(|it| say(format!("       {it}")));
+    settled.warnings.iter().for_each(|it| view::warn(it));
+    if settled.setup.is_some() || settled.check.is_some() || !settled.warnings.is_empty() {
+        say("");
     }
 }
 
-fn offer_repository(context: &Context, args: &Args, mission: &str) -> Result<()> {
+pub fn read_input(context: &Context, args: &Args) -> Result<MissionInput> {
+    let words = args.mission.as_deref().unwrap_or_default();
+    let mut input = MissionInput::read(words, &context.dir, args.from.as_deref())?;
+    if input.words.is_empty() && input.document.is_none() {
+        let missing = Problem::invalid("the mission is missing");
+        anyhow::ensure!(
+            args.no_plan,
+            missing.hint("swarm init \"what you want done\"")
+        );
+        input.words = "Say here what you want done".into();
+    }
+    Ok(input)
+}
+
+pub fn open_project(context: &Context, args: &Args) -> Result<Project> {
+    offer_repository(context, args)?;
+    context.project()
+}
+
+fn offer_repository(context: &Context, args: &Args) -> Result<()> {
     let dir = &context.dir;
     let Some(documents) = init::documents_of_new_project(dir, &context.env)? else {
         return Ok(());
@@ -97,7 +138,10 @@ fn offer_repository(context: &Context, args: &Args, mission: &str) -> Result<()>
     );
     let again = match &args.from {
         Some(file) => format!("swarm init --from {}", quote_path(file)),
-        None => format!("swarm init {}", quote(mission)),
+        None => format!(
+            "swarm init {}",
+            quote(args.mission.as_deref().unwrap_or("--no-plan"))
+        ),
     };
     if confirm(&question, args.yes, &again)? {
         init::make_repository(dir, &context.env, &documents)?;

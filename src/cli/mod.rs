@@ -142,7 +142,7 @@ fn run(Cli { folder, command }: Cli) -> Result<ExitCode> {
     );
     let has_wound_up = !is_job && context.recover_jobs(matches!(command, Command::Clean(_)));
     match command {
-        Command::Init(args) => done(block_on(init::run(context, &args))),
+        Command::Init(args) => block_on(init::run(context, &args)),
         Command::Plan(args) => block_on(plan::run(context, &args)),
         Command::Spec(args) => done(spec::run(context, &args)),
         Command::Launch(args) => done(block_on(launch::run(context, &args))),

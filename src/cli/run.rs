@@ -16,6 +16,7 @@ use crate::state::{Files, Project, Snapshot};
 use crate::text;
 use crate::view::style::BAD;
 use crate::view::{say, table, tell};
+use crate::workflow::init::Settled;
 use crate::workflow::launch::Launch;
 use crate::workflow::run::{has_plan_for, ready_to_land};
 
@@ -33,8 +34,8 @@ Examples:
 pub struct Args {
     /// What you want done
     mission: Option<String>,
-    /// Read the mission from a PRD or checklist; - is stdin
-    #[arg(long, value_name = "FILE")]
+    /// Read the mission from a PRD, a task list or a folder of them; - is stdin
+    #[arg(long, value_name = "PATH")]
     from: Option<PathBuf>,
     /// Before merging, run QA and rounds of fixes. Merge only if it passes
     #[arg(long)]
@@ -48,9 +49,10 @@ pub struct Args {
 }
 
 pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
-    let project = plan(context, args).await?;
+    let (project, settled) = plan(context, args).await?;
     let inputs = Inputs::load(&project)?;
     show_plan(&inputs.plan);
+    init::show(&settled);
     let tasks = text::count(inputs.plan.tasks.len(), "task");
     let flag = |is_set, flag| if is_set { flag } else { "" };
     let again = format!(
@@ -102,7 +104,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
 }
 
 /// Has a plan made, unless there is an unfinished one for this mission.
-async fn plan(context: &Context, args: &Args) -> Result<Project> {
+async fn plan(context: &Context, args: &Args) -> Result<(Project, Settled)> {
     let wanted = init::Args {
         mission: args.mission.clone(),
         from: args.from.clone(),
@@ -110,16 +112,16 @@ async fn plan(context: &Context, args: &Args) -> Result<Project> {
         ..init::Args::default()
     };
     if wanted.mission.is_none() && wanted.from.is_none() {
-        return context.project();
+        return Ok((context.project()?, Settled::default()));
     }
-    let mission = init::mission_text(context, &wanted)?;
-    if let Ok(project) = context.project()
-        && has_plan_for(&project, &mission)
-    {
+    let input = init::read_input(context, &wanted)?;
+    let project = init::open_project(context, &wanted)?;
+    if has_plan_for(&project, &input) {
         tell("carrying on with the plan that this mission has");
-        return Ok(project);
+        return Ok((project, Settled::default()));
     }
-    init::write_files(context, &wanted, &mission).await
+    let settled = init::write_files(context, &wanted, &project, &input).await?;
+    Ok((project, settled))
 }
 
 /// Launches, and waits until nothing is left to run.

@@ -11,7 +11,7 @@ use std::path::Path;
 
 use self::folder::Folder;
 pub use self::services::{COMPOSE_FILES, is_database_url};
-use crate::plan::{PathKind, Pattern, Shared};
+use crate::plan::{Commands, PathKind, Pattern, Proposal, Shared};
 use crate::stack::{self, Reader, Stack};
 
 const CHANGELOGS: [&str; 6] = [
@@ -32,6 +32,8 @@ pub struct Detected {
     pub package: Option<String>,
     pub check: Option<String>,
     pub setup: Option<String>,
+    /// The part of `setup` that makes the worktree's own database.
+    pub database_setup: Option<String>,
     pub teardown: Option<String>,
     pub serve: Option<String>,
     pub shared: Vec<Shared>,
@@ -223,24 +225,41 @@ impl Detected {
         }
     }
 
-    pub fn share(&mut self, pattern: &str, regenerate: Option<String>) {
+    fn share(&mut self, pattern: &str, regenerate: Option<String>) {
         let path = Pattern::parse(pattern, &|_: &str| None::<PathKind>).ok();
         let path = path.filter(|path| self.shared.iter().all(|it| it.path != *path));
         self.shared
             .extend(path.map(|path| Shared { path, regenerate }));
     }
 
-    /// Takes the planner's word for a project of which nothing was recognised, such as a new one.
-    pub fn adopt(&mut self, proposal: &crate::plan::Proposal) {
-        if !self.names.is_empty() {
-            return;
-        }
-        self.check = proposal.check.clone();
-        and_then(&mut self.setup, proposal.setup.clone());
-        self.serve = proposal.serve.clone().or(self.serve.take());
-        for shared in proposal.shared.iter().filter(|shared| !shared.central) {
+    /// Takes the planner's commands, and its shared files for a project with no known stack.
+    pub fn adopt(&mut self, proposal: &Proposal) {
+        *self = self.corrected(&proposal.commands);
+        let is_unknown = self.names.iter().all(|name| name == services::COMPOSE);
+        let lasting = proposal
+            .shared
+            .iter()
+            .filter(|it| is_unknown && !it.central);
+        for shared in lasting {
             self.share(&shared.path, shared.regenerate.clone());
         }
+    }
+
+    /// With the `commands` that are given. A `setup` of `true` stands for none.
+    #[must_use]
+    pub fn corrected(&self, commands: &Commands) -> Self {
+        let mut corrected = self.clone();
+        if let Some(setup) = &commands.setup {
+            // Without its own database, a worktree would have none.
+            corrected.setup = (self.database_setup.clone()).filter(|it| !setup.contains(it));
+            and_then(
+                &mut corrected.setup,
+                Some(setup.clone()).filter(|it| it.trim() != "true"),
+            );
+        }
+        corrected.check = commands.check.clone().or(corrected.check);
+        corrected.serve = commands.serve.clone().or(corrected.serve);
+        corrected
     }
 }
 

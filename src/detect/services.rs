@@ -15,6 +15,7 @@ const ENV_FILES: &[&str] = &[
     ".env.sample",
     ".env.template",
 ];
+pub(super) const COMPOSE: &str = "Compose";
 pub const COMPOSE_FILES: [&str; 4] = [
     "compose.yaml",
     "compose.yml",
@@ -143,7 +144,7 @@ fn database_settings(folder: &Folder, file: &str) -> Vec<Setting> {
 }
 
 fn propose_compose(detected: &mut Detected, file: &str, text: &str) {
-    detected.names.push("Compose".into());
+    detected.names.push(COMPOSE.into());
     detected
         .env
         .push(("COMPOSE_PROJECT_NAME".into(), "swarm_{{ id }}".into()));
@@ -224,10 +225,8 @@ impl<'a> LocalPostgres<'a> {
         let on_it = format!("--no-password --maintenance-db={server} \"${{{OWN_DATABASE}:?}}\"");
         let drop = format!("dropdb --if-exists --force {on_it}");
         // Setup runs again when a manifest changes.
-        and_then(
-            &mut detected.setup,
-            Some(format!("{drop} && createdb {on_it}")),
-        );
+        detected.database_setup = Some(format!("{drop} && createdb {on_it}"));
+        and_then(&mut detected.setup, detected.database_setup.clone());
         and_then(&mut detected.teardown, Some(drop));
         detected.notes.push(format!(
             "{} in {} names your local PostgreSQL server. Each worktree gets an empty database of \

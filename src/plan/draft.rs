@@ -45,14 +45,26 @@ pub struct Proposal {
     pub secrets: Vec<String>,
     /// Notes for a new AGENT.md, or else for the plan.
     pub context: String,
-    /// For the config of a project with no known stack, like `setup` and `serve`.
+    /// These two make the mission of a list or a long document.
+    #[serde(deserialize_with = "blank_as_none")]
+    pub title: Option<String>,
+    #[serde(deserialize_with = "blank_as_none")]
+    pub summary: Option<String>,
+    #[serde(flatten)]
+    pub commands: Commands,
+    pub shared: Vec<SharedDraft>,
+}
+
+/// For a new config. `None` leaves the command that swarm has proposed.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Commands {
     #[serde(deserialize_with = "blank_as_none")]
     pub check: Option<String>,
     #[serde(deserialize_with = "blank_as_none")]
     pub setup: Option<String>,
     #[serde(deserialize_with = "blank_as_none")]
     pub serve: Option<String>,
-    pub shared: Vec<SharedDraft>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -185,12 +197,14 @@ pub fn proposal_schema() -> Json {
         "questions": texts("What the mission leaves open and the user should settle before launch."),
         "secrets": texts("Names, never values, of environment variables that the work needs."),
         "context": text("Markdown notes that every worker should read."),
-        "check": optional("Only for a project with no known stack: the shell command that will \
-            run all its tests."),
-        "setup": optional("Only for a project with no known stack: the shell command that will \
-            install its dependencies."),
-        "serve": optional("Only for a web app with no known stack: the shell command that will \
-            serve it on 127.0.0.1:$SWARM_PORT."),
+        "title": optional("Only if you are asked for it: the mission in a few words."),
+        "summary": optional("Only if you are asked for it: the mission in a few sentences."),
+        "check": optional("Only if you are asked to correct it: the shell command that runs the \
+            project's tests."),
+        "setup": optional("Only if you are asked to correct it: the shell command that installs \
+            the project's dependencies."),
+        "serve": optional("Only if you are asked to correct it: the shell command that serves a \
+            web app on 127.0.0.1:$SWARM_PORT."),
         "shared": {
             "type": "array",
             "items": with_optional(shared, &["central"]),
@@ -199,7 +213,7 @@ pub fn proposal_schema() -> Json {
                 and lockfiles.",
         },
     }));
-    with_optional(proposal, &["requirements", "unchanged"])
+    with_optional(proposal, &["requirements", "unchanged", "title", "summary"])
 }
 
 impl Proposal {

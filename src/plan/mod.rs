@@ -36,7 +36,7 @@ pub use config::{
     Config, Delegate, Limits, Reviewer, Shared, Tier, Tiers, Worker, distinct_checks,
 };
 pub use draft::{
-    Proposal, ScopeDraft, SharedDraft, TaskDraft, proposal_schema, skeleton, task_schema,
+    Commands, Proposal, ScopeDraft, SharedDraft, TaskDraft, proposal_schema, skeleton, task_schema,
 };
 pub use edit::PlanEdit;
 pub use emit::Lines;

@@ -177,13 +177,23 @@ pub fn detect_stack(project: &Project, started_in: &Path) -> Result<Detected> {
 
 /// The personal config, and on top of it that of the project at `root`.
 pub fn load_config(root: &Path, env: &Env, tree: &dyn Tree) -> Result<Config> {
+    config_with(
+        root,
+        env,
+        tree,
+        Source::read(&root.join(CONFIG_FILE), CONFIG_FILE)?,
+    )
+}
+
+/// The same, with `own` in the place of the project's file.
+pub fn config_with(root: &Path, env: &Env, tree: &dyn Tree, own: Option<Source>) -> Result<Config> {
     let folder = env.folder("XDG_CONFIG_HOME", ".config");
     let personal: Option<PathBuf> = folder.map(|folder| folder.join("swarm/config.yaml"));
     let mut layers = Vec::new();
     if let Some(path) = personal {
         layers.extend(Source::read(&path, &path.to_string_lossy())?);
     }
-    layers.extend(Source::read(&root.join(CONFIG_FILE), CONFIG_FILE)?);
+    layers.extend(own);
     let mut config = Config::parse(&layers, tree)?;
     for program in config
         .agents

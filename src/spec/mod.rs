@@ -11,8 +11,8 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 pub use inputs::{
-    CONFIG_FILE, CONTEXT_FILE, Inputs, PLAN_FILE, base_tree, detect_stack, entry_on_disk,
-    load_config, plan_source,
+    CONFIG_FILE, CONTEXT_FILE, Inputs, PLAN_FILE, base_tree, config_with, detect_stack,
+    entry_on_disk, load_config, plan_source,
 };
 
 use crate::model::Brief;
@@ -51,6 +51,11 @@ pub fn project_notes(root: &Path) -> Result<String> {
     Ok(source.map(|source| source.text).unwrap_or_default())
 }
 
+/// From the top of the checkout.
+pub fn spec_file(slug: impl std::fmt::Display) -> String {
+    format!(".swarm/specs/{slug}.md")
+}
+
 /// Renders the spec and the prompt of each task, or of `only`, into `.swarm/`.
 pub fn render(project: &Project, inputs: &Inputs, only: Option<&Slug>) -> Result<Rendered> {
     let root = project.checkout()?;
@@ -71,7 +76,7 @@ pub fn render(project: &Project, inputs: &Inputs, only: Option<&Slug>) -> Result
         let slug = &task.slug;
         let values = values(inputs, task);
         let fresh = templates.render("spec.md", &values)?;
-        let name = format!(".swarm/specs/{slug}.md");
+        let name = spec_file(slug);
         // With other line ends, every line would count as edited.
         let on_disk = Source::read(&root.join(&name), &name)?;
         let on_disk = on_disk.map(|source| source.text.replace("\r\n", "\n"));
@@ -86,7 +91,7 @@ pub fn render(project: &Project, inputs: &Inputs, only: Option<&Slug>) -> Result
     }
     write_if_changed(&root.join(".swarm/prompts/.gitignore"), "*\n")?;
     for (slug, brief) in rendered.briefs.iter().filter(|it| !it.0.is_attempt()) {
-        write_if_changed(&root.join(format!(".swarm/specs/{slug}.md")), &brief.spec)?;
+        write_if_changed(&root.join(spec_file(slug)), &brief.spec)?;
         write_if_changed(
             &root.join(format!(".swarm/prompts/{slug}.md")),
             &brief.prompt,

@@ -82,6 +82,11 @@ impl Files {
         JsonFile::new(self.root().join("spent-plan.json"))
     }
 
+    /// A digest of what `init` was last given, and of the mission that it made of that.
+    pub fn planned_from(&self) -> JsonFile<String> {
+        JsonFile::new(self.root().join("planned-from.json"))
+    }
+
     /// Copies of swarm's binaries, so that an update does not disturb a running swarm.
     pub fn bin_dir(&self) -> PathBuf {
         self.root().join("bin")

@@ -42,6 +42,7 @@ pub async fn start(
     reporter: &dyn Reporter,
 ) -> Result<Snapshot> {
     let mut inputs = Inputs::load(project)?;
+    super::init::Trial::remove_leftovers(project).await?;
     let slugs = args.only.iter();
     let slugs = slugs.map(|name| Ok(inputs.plan.find(name)?.slug.clone()));
     let options = Options {

@@ -81,16 +81,20 @@ pub async fn propose(
         &mission,
         &detect_stack(project, "".as_ref())?,
         &config,
+        false,
     )?;
     let revision = templates.render("planner-revision.md", &values)?;
     let fix = format!("run it again, or edit {PLAN_FILE} yourself");
+    let brief = format!("{}\n\n{revision}", general.trim_end());
     let question = Question {
-        brief: format!("{}\n\n{revision}", general.trim_end()),
-        prompt: "Study what the instruction concerns, and revise the plan.",
         fix: &fix,
-        offers_agents: false,
+        ..Question::for_a_plan(
+            brief,
+            "Study what the instruction concerns, and revise the plan.",
+        )
     };
-    let validate = |proposal| {
+    let validate = |answer| {
+        let proposal = Proposal::from_answer(answer)?;
         let seen = seen.clone();
         let answer = Answer { proposal, seen };
         // A file that the user is in the middle of editing is not the agent's mistake.

@@ -1,9 +1,10 @@
-//! Has a read-only agent propose the tasks, until the plan that it proposes is valid.
+//! Asks a read-only agent in the user's checkout, until its answer is valid.
 
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
+use serde_json::Value;
 
 use super::Reporter;
 use crate::agent::{
@@ -11,7 +12,7 @@ use crate::agent::{
 };
 use crate::detect::Detected;
 use crate::error::Problem;
-use crate::plan::{BUILT_IN_AGENTS, COMMON_ACP_AGENTS, Config, Proposal, proposal_schema};
+use crate::plan::{BUILT_IN_AGENTS, COMMON_ACP_AGENTS, Config, proposal_schema};
 use crate::process::Launcher;
 use crate::prompt::Templates;
 use crate::spec::project_notes;
@@ -31,12 +32,16 @@ pub fn brief(
     mission: &str,
     stack: &Detected,
     config: &Config,
+    may_correct: bool,
 ) -> Result<String> {
     let shared = config.shared.iter().map(|shared| shared.path.to_string());
     let values = serde_json::json!({
         "mission": mission,
         "stack": stack.names,
+        "package": stack.package,
+        "may_correct": may_correct,
         "check": config.check,
+        "serve": config.serve,
         "setup": config.setup,
         "shared": Vec::from_iter(shared),
         "context": project_notes(root)?.trim(),
@@ -47,10 +52,29 @@ pub fn brief(
 pub struct Question<'a> {
     pub brief: String,
     pub prompt: &'a str,
-    /// What the user can do if the agent gives no plan.
+    /// What the user is told that the agent does.
+    pub step: &'a str,
+    /// What it is to give, and the form of that.
+    pub noun: &'a str,
+    pub schema: Value,
+    /// What the user can do if the agent gives none.
     pub fix: &'a str,
     /// Whether the command has `--agent`.
     pub offers_agents: bool,
+}
+
+impl<'a> Question<'a> {
+    pub fn for_a_plan(brief: String, prompt: &'a str) -> Self {
+        Self {
+            brief,
+            prompt,
+            step: "is studying the repository",
+            noun: "plan",
+            schema: proposal_schema(),
+            fix: "run it again",
+            offers_agents: false,
+        }
+    }
 }
 
 /// An error from `validate` goes back to the agent.
@@ -58,11 +82,11 @@ pub async fn ask<T>(
     project: &Project,
     config: &Config,
     question: Question<'_>,
-    validate: impl Fn(Proposal) -> Result<T>,
+    validate: impl Fn(Value) -> Result<T>,
     reporter: &dyn Reporter,
 ) -> Result<T> {
     require_agent(project, config, question.offers_agents)?;
-    reporter.step(&format!("{} is studying the repository", config.agent));
+    reporter.step(&format!("{} {}", config.agent, question.step));
     let (first, stand_ins) = AgentModel::of_config(config)?;
     let (env, root) = (agent_env(&project.env, "_planner"), project.checkout()?);
     first.agent.account(&project.env, root)?;
@@ -87,12 +111,12 @@ pub async fn ask<T>(
     let mut request = RunRequest {
         brief: question.brief,
         prompt: question.prompt.into(),
-        schema: Some(proposal_schema()),
+        schema: Some(question.schema),
         scratch: scratch.path().into(),
         ..RunRequest::default()
     };
-    let proposing = asker.insist(&mut request, "plan", ATTEMPTS, |plan, _| {
-        validate(Proposal::from_answer(plan)?)
+    let proposing = asker.insist(&mut request, question.noun, ATTEMPTS, |answer, _| {
+        validate(answer)
     });
     let cause = match proposing.await {
         Ok(Ok(accepted)) => return Ok(accepted),
@@ -101,7 +125,11 @@ pub async fn ask<T>(
         }
         Err(no_reply) => no_reply.reason(None),
     };
-    let cause = format!("the agent gave no plan: {}", text::plain(&cause));
+    let cause = format!(
+        "the agent gave no {}: {}",
+        question.noun,
+        text::plain(&cause)
+    );
     Err(Problem::refused(cause).hint(question.fix).into())
 }
 

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::init::MissionInput;
 use crate::error::Problem;
 use crate::git::Oid;
 use crate::plan::Task;
@@ -29,14 +30,21 @@ pub fn ready_to_land(snapshot: &Snapshot, again: &str) -> Result<Option<ReadyToL
     Ok(Some(ReadyToLand { tasks, tested }))
 }
 
-/// Whether the plan file holds an unfinished plan for `mission`, so that no new one is needed.
-pub fn has_plan_for(project: &Project, mission: &str) -> bool {
+/// Whether the plan file holds an unfinished plan for `input`, so that no new one is needed.
+pub fn has_plan_for(project: &Project, input: &MissionInput) -> bool {
+    let is_made_of_it = |mission: &str| -> Result<bool> {
+        let digest = input.digest_with(project.checkout()?, mission)?;
+        Ok(project.files.planned_from().read()? == Some(digest))
+    };
     Inputs::load(project).is_ok_and(|Inputs { plan, .. }| {
         let is_finished = |last: Snapshot| {
             let is_known = |it: &Task| last.mission.plan.task(&it.slug) == Some(it);
             last.is_merged() && plan.tasks.iter().all(is_known)
         };
-        plan.mission.trim() == mission.replace("\r\n", "\n")
+        (input
+            .as_written()
+            .is_some_and(|it| it == plan.mission.trim())
+            || is_made_of_it(&plan.mission).unwrap_or(false))
             && !Snapshot::read(project).is_ok_and(is_finished)
     })
 }

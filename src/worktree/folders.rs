@@ -32,6 +32,14 @@ impl Folders {
         }
     }
 
+    /// For the worktree in which `init` tries a new config.
+    pub fn for_trial(&self) -> Self {
+        Self {
+            root: self.root.clone(),
+            state: self.root.join("trial"),
+        }
+    }
+
     /// The top folder, which only the user can enter.
     pub fn root(&self) -> &Path {
         &self.root

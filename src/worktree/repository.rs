@@ -60,6 +60,14 @@ impl Repository {
         Ok(repository)
     }
 
+    /// The repository with a folder of state that is no mission's, for `init`.
+    pub fn for_trial(&self) -> Result<Self> {
+        let repo = Repo::open(self.checkout.as_ref().unwrap_or(&self.common_dir))?;
+        let mut repository = Self::new(repo, self.env.clone(), self.exe.clone())?;
+        repository.folders = self.folders.for_trial();
+        Ok(repository)
+    }
+
     /// From now on, this is the user's checkout.
     pub fn move_to(&mut self, checkout: &Path) -> Result<()> {
         self.checkout = checkout.exists().then(|| checkout.into());

@@ -46,7 +46,14 @@ fn a_proposal_becomes_a_readable_plan() {
 fn the_proposal_schema_is_strict_and_names_every_field() {
     fn compare(schema: &Value, sample: &Value) {
         if let Some(fields) = sample.as_object() {
-            let optional = ["new_tests", "requirements", "unchanged", "central"];
+            let optional = [
+                "new_tests",
+                "requirements",
+                "unchanged",
+                "central",
+                "title",
+                "summary",
+            ];
             let required = fields.keys().filter(|it| !optional.contains(&it.as_str()));
             assert_eq!(schema["required"], json!(required.collect::<Vec<_>>()));
             assert_eq!(schema["additionalProperties"], false);

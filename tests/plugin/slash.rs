@@ -67,7 +67,8 @@ fn init_and_spec_let_claude_write_the_plan_and_deepen_it() {
     let claude = Session::new(&sb);
     let plan =
         "mission: Log in\ntasks: [{ slug: auth, goal: Log in., scope: { create: [auth/] } }]";
-    let mut steps = Vec::from(claude.rewrite(".swarm/plan.yaml", plan));
+    let mut steps = vec![Step::shell("swarm init --no-plan")];
+    steps.extend(claude.rewrite(".swarm/plan.yaml", plan));
     steps.push(Step::shell("swarm spec"));
     let mission = format!("{AWKWARD}\n```sh\ntouch expanded\n```");
     let told = claude.send(&format!("/swarm-init {mission}"), steps);

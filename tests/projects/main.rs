@@ -14,7 +14,6 @@ mod warm_packages;
 
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
 use support::{Sandbox, assert_lacks, tool};
 
 fn in_this_repository(path: &str) -> PathBuf {
@@ -44,19 +43,6 @@ impl Sandbox {
             sb.set_env(name, "false");
         }
         sb
-    }
-
-    /// Chooses the agent in the personal config, so that the project's is the one `init` writes.
-    fn use_agent(&self, command: &[String]) {
-        let config = json!({
-            "agent": "scripted",
-            "agents": { "scripted": { "command": command } },
-            "limits": { "free_disk": "1MB", "turns": 3 },
-        });
-        self.write(
-            self.home().join(".config/swarm/config.yaml"),
-            config.to_string(),
-        );
     }
 
     fn commit_everything(&self) {

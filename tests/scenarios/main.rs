@@ -37,4 +37,6 @@ mod repositories;
 mod rescue;
 mod revising;
 mod saving;
+mod setting_up;
 mod steps;
+mod task_lists;

@@ -24,6 +24,19 @@ impl Sandbox {
         self.write_yaml(".swarm/config.yaml", &config);
     }
 
+    /// Chooses the agent in the personal config, so that the project's is the one `init` writes.
+    pub fn use_agent(&self, command: &[String]) {
+        let config = json!({
+            "agent": "scripted",
+            "agents": { "scripted": { "command": command } },
+            "limits": { "free_disk": "1MB", "turns": 3 },
+        });
+        self.write(
+            self.home().join(".config/swarm/config.yaml"),
+            config.to_string(),
+        );
+    }
+
     /// Writes `.swarm/plan.yaml`, uncommitted, and a config that checks with test.sh if there is none.
     pub fn plan(&self, tasks: impl IntoIterator<Item = Task>) {
         self.plan_with(json!({ "mission": MISSION }), tasks);
