@@ -30,7 +30,7 @@ const TAKE_OUT: &str = "Take each secret out. Code reads it from the environment
     ignored file, and an example holds a placeholder.";
 const MAKE_UP: &str = "A test makes its key or token as it runs. If the file must be committed \
     as it is, declare yourself blocked: the user can name that very file in this task's scope.";
-const UNTRACK: &str = "A copied file is the user's own. CheckKind `git rm --cached` on it, and keep it \
+const UNTRACK: &str = "A copied file is the user's own. Run `git rm --cached` on it, and keep it \
     ignored. Delete any copy that you made of it.";
 const SHRINK: &str = "Remove a large file, or make it smaller. If it must be committed as it is, \
     declare yourself blocked: the user can name that very file in this task's scope.";
