@@ -24,7 +24,7 @@ use crate::plan::Slug;
 use crate::state::{Cleaned, Cleaning, Operation, Project};
 use crate::store::{Lock, free_name, make_private_dir, optional, remove_trees};
 use crate::text;
-use crate::worktree::{Resources, Worktree, fence, proof_pool};
+use crate::worktree::{Resources, Worktree, fence, proof_pool, remove_place_if_unused};
 
 /// A task that is saved, and about to be removed.
 struct SavedTask {
@@ -166,8 +166,7 @@ pub async fn clean(project: &Project, survey: &Removals, _held: &Lock) -> Result
         queue.ledger.owns_staging = false;
         queue.save()?;
         fence::release_branch_folders(&project.common_dir);
-        // The folder stays if other worktrees are in it.
-        let _ = std::fs::remove_dir(&mission.layout.worktrees);
+        remove_place_if_unused(&mission.layout.worktrees);
     }
     if survey.retires {
         make_private_dir(&files.archive(""))?;

@@ -14,13 +14,10 @@ use crate::plan::{Plan, Task};
 use crate::shell;
 use crate::state::{BaseCheck, Chain};
 use crate::text::{self, quote};
-use crate::worktree::{Caches, Worktree, fence, write_git_settings};
+use crate::worktree::{Caches, Cause, Evidence, Worktree, fence, write_git_settings};
 
 /// The limit on the first run of the check, before its usual time is known.
 const UNMEASURED_CHECK_TIME: Duration = Duration::from_hours(2);
-
-const RED_BASE_FIX: &str = "if it passes in your checkout, correct `setup`, `copy` or `check` in \
-    .swarm/config.yaml. If not, fix it, or have a first task do so: swarm launch --fix-base";
 
 const PROBE_TIME: Duration = Duration::from_secs(60);
 const PROBE_BRANCH: &str = "worker/_probe";
@@ -32,12 +29,13 @@ impl Queue<'_> {
         &mut self,
         alongside: impl Future<Output = Result<Vec<String>>>,
     ) -> Result<()> {
+        self.ledger.launch_warnings.clear();
         let (warnings, failure) = match tokio::try_join!(biased; alongside, self.examine_base()) {
             Ok((warnings, ())) => (warnings, None),
             Err(failure) => (Vec::new(), Some(failure)),
         };
         let recorder = self.worktree.recorder;
-        self.ledger.launch_warnings = warnings.iter().map(|it| recorder.clean(it)).collect();
+        (self.ledger.launch_warnings).extend(warnings.iter().map(|it| recorder.clean(it)));
         let problem = failure.as_ref().and_then(Problem::within);
         let fix = problem.and_then(|problem| problem.hint.as_deref());
         let describe = |error| {
@@ -72,6 +70,8 @@ impl Queue<'_> {
                 .byproducts
                 .extend(byproducts.iter().map(|&path| path.into()));
         }
+        self.worktree.supply_surroundings()?;
+        (self.ledger.launch_warnings).extend(self.worktree.agent_files_left_out()?);
         write_git_settings(self.project, &self.mission, &self.ledger.byproducts)?;
         if mission.config.fence {
             self.commit_inside_the_fence(&base).await?;
@@ -105,6 +105,10 @@ impl Queue<'_> {
         };
         self.worktree.learn_byproducts(&mut run, &chain.base)?;
         (self.ledger.byproducts, self.ledger.byproduct_contents) = (run.byproducts, run.contents);
+        let causes = (checked.failure.iter())
+            .flat_map(|failed| self.worktree.differences_from_checkout(failed));
+        let causes = Vec::from_iter(causes);
+        self.warn_if_no_task_can_fix(&causes);
         self.refuse_checks_of_the_checkout()?;
         if self.base_may_be_red() {
             return Ok(());
@@ -112,16 +116,24 @@ impl Queue<'_> {
         if let Some(failure) = checked.failure {
             let (base, failure) = (&mission.base, failure.failure());
             let problem = match checked.setup_failed {
-                true => Problem::refused(format!("setup does not work on {base}: {failure}"))
-                    .hint("correct `setup` in .swarm/config.yaml, then: swarm launch"),
-                false => Problem::refused(format!("the check is red on {base}: {failure}"))
-                    .hint(RED_BASE_FIX),
+                true => Problem::refused(format!("setup does not work on {base}: {failure}")),
+                false => Problem::refused(format!("the check is red on {base}: {failure}")),
             };
-            return Err(problem.into());
+            let fix = red_base_fix(&causes, checked.setup_failed);
+            return Err(problem.hint(fix).into());
         }
         self.refuse_hooks_that_never_pass(&chain.base).await?;
         let mut problems = checks_that_cannot_start(&self.worktree, &mission.plan)?.into_iter();
         problems.next().map_or(Ok(()), |it| Err(it.into()))
+    }
+
+    fn warn_if_no_task_can_fix(&mut self, causes: &[Cause]) {
+        if self.base_may_be_red() && causes.iter().any(|it| it.evidence == Evidence::Named) {
+            let (base, causes) = (&self.mission.base, Cause::tell(causes));
+            let warning =
+                format!("{base} may be red only in a worktree, which no task can fix. {causes}");
+            (self.ledger.launch_warnings).push(self.worktree.recorder.clean(&warning));
+        }
     }
 
     /// swarm can only redirect an editable install through `PYTHONPATH`.
@@ -191,6 +203,26 @@ impl Queue<'_> {
         Err(Problem::refused(cause)
             .hint(hint.as_deref().unwrap_or(usual))
             .into())
+    }
+}
+
+/// `--fix-base` is offered only if nothing suggests that the worktree is at fault.
+fn red_base_fix(causes: &[Cause], setup_failed: bool) -> String {
+    let (told, is_weak) = (
+        Cause::tell(causes),
+        causes.iter().all(|it| it.evidence == Evidence::Weak),
+    );
+    let differs = format!("if it passes in your checkout, see how a worktree differs. {told}");
+    let repair = "fix it, or have a first task do so: swarm launch --fix-base";
+    match (causes.is_empty(), setup_failed) {
+        (true, true) => "correct `setup` in .swarm/config.yaml, then: swarm launch".into(),
+        (true, false) => format!(
+            "if it passes in your checkout, correct `setup`, `copy` or `check` in \
+             .swarm/config.yaml. If not, {repair}"
+        ),
+        (false, true) => format!("{differs} Otherwise correct `setup`. Then: swarm launch"),
+        (false, false) if is_weak => format!("{differs} If it fails there too, {repair}"),
+        (false, false) => format!("{differs} Then: swarm launch"),
     }
 }
 

@@ -133,6 +133,14 @@ impl Pattern {
         }
     }
 
+    /// The folder or file that all matches are in.
+    pub fn fixed_start(&self) -> String {
+        let fixed = self.text.split(['*', '?', '{', '\\']).next();
+        let folder = fixed.and_then(|it| it.rsplit_once('/'));
+        let folder = folder.map_or("", |(folder, _)| folder);
+        self.literal().unwrap_or(folder).into()
+    }
+
     /// A quick test. If it says no, no path matches both.
     pub(super) fn may_meet(&self, other: &Pattern) -> bool {
         self.shape().may_meet(other.shape())

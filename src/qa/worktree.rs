@@ -11,7 +11,7 @@ use crate::model::Revision;
 use crate::spec::{base_tree, load_config};
 use crate::state::Project;
 use crate::store::Lock;
-use crate::worktree::{Resources, Worktree};
+use crate::worktree::{Resources, Worktree, remove_place_if_unused};
 
 pub struct AppWorktree<'a> {
     pub project: &'a Project,
@@ -77,8 +77,7 @@ impl<'a> AppWorktree<'a> {
     pub async fn clear(&self) -> Result<()> {
         let worktree = &self.worktree;
         remove_scratch(worktree).await?;
-        // The folder stays if other worktrees are in it.
-        let _ = std::fs::remove_dir(&worktree.revision.layout.worktrees);
+        remove_place_if_unused(&worktree.revision.layout.worktrees);
         Ok(())
     }
 }

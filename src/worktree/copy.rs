@@ -1,4 +1,5 @@
-//! The ignored files that `copy` and `.worktreeinclude` bring over from the user's checkout.
+//! The ignored files that `copy` and `.worktreeinclude` bring over from the user's checkout, and
+//! the user's own instructions for agents.
 
 use std::collections::BTreeSet;
 use std::fs::Metadata;
@@ -8,7 +9,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Copied, is_cache};
+use super::surroundings::normalized;
+use super::{Copied, instructions, is_cache};
 use crate::git::Git;
 use crate::model::Revision;
 use crate::plan::Pattern;
@@ -33,7 +35,7 @@ impl Copies {
         let mut paths = BTreeSet::new();
         if !patterns.is_empty() {
             let ignored = git
-                .ignored_files(patterns.iter().map(fixed_start))?
+                .ignored_files(patterns.iter().map(Pattern::fixed_start))?
                 .into_iter();
             let wanted =
                 |path: &PathBuf| patterns.iter().any(|p| p.matches(&path.to_string_lossy()));
@@ -41,6 +43,10 @@ impl Copies {
         }
         if checkout.join(INCLUDE_FILE).is_file() {
             paths.extend(git.only_ignored(&git.files_listed_in(INCLUDE_FILE)?)?);
+        }
+        let instructions = instructions::uncommitted(revision);
+        if !instructions.is_empty() {
+            paths.extend(git.only_ignored(&instructions)?);
         }
         let included = std::fs::read_to_string(checkout.join(INCLUDE_FILE)).unwrap_or_default();
         let is_named = |path: &&PathBuf| {
@@ -168,7 +174,12 @@ impl Copies {
             let source = self.checkout.join(path);
             if about.is_symlink() {
                 // A link into the checkout would have the worktree's check judge the user's files.
-                let link = fs_err::read_link(&source)?;
+                let mut link = fs_err::read_link(&source)?;
+                // A file outside the checkout lies elsewhere as seen from a worktree.
+                let whole = normalized(&source.with_file_name(&link));
+                if !whole.starts_with(&self.checkout) && whole.is_file() {
+                    link = whole;
+                }
                 let inside = link
                     .strip_prefix(&self.checkout)
                     .map(|rest| worktree.join(rest));
@@ -180,12 +191,4 @@ impl Copies {
         }
         Ok(copied)
     }
-}
-
-/// The folder or file that all matches are in.
-fn fixed_start(pattern: &Pattern) -> String {
-    let text = pattern.to_string();
-    let fixed = text.split(['*', '?', '{', '\\']).next().unwrap_or_default();
-    let folder = fixed.rsplit_once('/').map_or("", |(folder, _)| folder);
-    pattern.literal().unwrap_or(folder).into()
 }

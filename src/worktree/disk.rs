@@ -63,7 +63,9 @@ pub fn size_of_all(
         let stored = known(&name).or_else(|| stored()?.parse().ok());
         stored.unwrap_or_else(|| usage_of_some(path, &mut left))
     };
-    paths_in(worktrees).iter().flatten().map(size).sum()
+    let paths = paths_in(worktrees).unwrap_or_default();
+    // A link leads to a folder of the user's.
+    paths.iter().filter(|it| !it.is_symlink()).map(size).sum()
 }
 
 impl Worktree<'_> {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::surroundings::siblings;
 use crate::git::Repo;
 use crate::plan::Config;
 use crate::process::{Env, Fence, platform};
@@ -106,21 +107,29 @@ pub fn release_branch_folders(common_dir: &Path) {
     }
 }
 
-/// If `output` shows a write or a program that the fence refused, says what to do about it.
-pub fn hint(output: &str, fence: &Fence) -> Option<String> {
-    if let Some(advice) = super::unfenceable::advice(output) {
-        return Some(advice.into());
-    }
+/// Whether `line` says that the system refused something.
+pub(super) fn is_denial(line: &str) -> bool {
     let denials = [
         "ermission denied",
         "peration not permitted",
         "EACCES",
         "EPERM",
+        // Java and .NET have their own words.
+        "AccessDeniedException",
+        "' is denied",
     ];
+    denials.iter().any(|denial| line.contains(denial))
+}
+
+/// If `output` shows a write or a program that the fence refused, says what to do about it.
+pub fn hint(output: &str, fence: &Fence) -> Option<String> {
+    if let Some(advice) = super::unfenceable::advice(output) {
+        return Some(advice.into());
+    }
     let lines: Vec<_> = output.lines().collect();
     let last = lines.iter().rposition(|line| {
         // git says this at every commit, and is fine without that lock.
-        denials.iter().any(|denial| line.contains(denial)) && !line.contains("packed-refs.lock")
+        is_denial(line) && !line.contains("packed-refs.lock")
     })?;
     // Some tools name the path a few lines before the cause, and some after it.
     let nearby: Vec<&str> = [0, -1, -2, -3, 1, 2]
@@ -128,6 +137,7 @@ pub fn hint(output: &str, fence: &Fence) -> Option<String> {
         .filter_map(|offset| lines.get(last.checked_add_signed(offset)?).copied())
         .collect();
     let path = nearby.iter().find_map(|line| last_path_in(line))?;
+    let path = &*siblings::behind_the_link(path);
     if fence.writable.iter().any(|open| path.starts_with(open)) {
         return None;
     }
@@ -281,6 +291,8 @@ mod tests {
                 "npm error syscall mkdir\nnpm error path ~/a b\nnpm error errno EACCES",
                 "a b",
             ),
+            ("java.nio.file.AccessDeniedException: ~/.tool/x", ".tool"),
+            ("Access to the path '~/.tool/x' is denied.", ".tool"),
             (
                 "  code: 'EACCES',\n  syscall: 'mkdir',\n  path: '~/new'",
                 "new",

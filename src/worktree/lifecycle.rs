@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use walkdir::WalkDir;
 
-use super::{Folders, Progress, Worktree};
+use super::{Folders, Progress, Worktree, make_place};
 use crate::error::Problem;
 use crate::git::{Oid, Repo, branch_ref, remove_dead_ref_locks};
 use crate::model::EventKind;
@@ -144,9 +144,10 @@ impl Worktree<'_> {
         }
         self.remove_folder()?;
         let layout = &self.revision.layout;
-        fs_err::create_dir_all(&layout.worktrees)?;
-        if layout.worktrees.starts_with(&layout.checkout) {
-            fs_err::write(layout.worktrees.join(".gitignore"), "*\n")?;
+        make_place(&layout.worktrees)?;
+        // For the tasks, the check of the base has done that.
+        if !self.is_tasks() {
+            self.supply_surroundings()?;
         }
         {
             let _lock = self.repository.folders.lock("worktrees").take()?;
@@ -157,9 +158,11 @@ impl Worktree<'_> {
         // The library does not read every kind of index, and the size is only shown.
         let _ = self.store_first_size();
         if layout.git_hooks.join("post-checkout").exists() {
-            self.git
-                .with_limit(self.check_time()?)
-                .announce_checkout(commit)?;
+            let mut git = self.git.with_limit(self.check_time()?);
+            for (name, value) in self.trust_variables(&self.repository.env)? {
+                git = git.with_variable(name, value);
+            }
+            git.announce_checkout(commit)?;
         }
         self.git.update_submodules(&layout.checkout)?;
         self.progress().update(|progress| progress.ready = true)
@@ -224,6 +227,14 @@ impl Worktree<'_> {
 pub fn refuse_if_occupied(files: &Folders, name: &str, path: &Path) -> Result<()> {
     if Progress::file(files, name).read()?.is_some() || !has_files(path)? {
         return Ok(());
+    }
+    if let Ok(target) = path.read_link() {
+        let cause = format!("worktrees reach {} as ../{name}", target.display());
+        let fix = format!(
+            "rename the task {name}, or if nothing needs the link: rm {}",
+            quote_path(path)
+        );
+        return Err(Problem::refused(cause).hint(fix).into());
     }
     let cause = format!(
         "{} is in the way, and is no worktree of this mission",

@@ -7,6 +7,7 @@ mod combine;
 mod commit_hooks;
 mod copied;
 mod copy;
+mod differences;
 mod disk;
 pub mod environment;
 pub mod fence;
@@ -18,6 +19,7 @@ mod hooks;
 mod ignore;
 mod ignored_files;
 mod installed;
+mod instructions;
 mod lifecycle;
 mod links;
 mod manifests;
@@ -31,6 +33,7 @@ mod saving;
 mod setup;
 mod sharing;
 mod stash;
+mod surroundings;
 mod unfenceable;
 mod warm;
 
@@ -51,6 +54,7 @@ pub use combine::{Combined, Combiner, conflict};
 pub use commit_hooks::CommitHooks;
 pub use copied::Copied;
 pub use copy::{Copies, INCLUDE_FILE};
+pub use differences::{Cause, Evidence};
 pub use disk::{NOTABLE_SIZE, disk_usage, size_of_all};
 pub use flakes::{GateFailures, up_to};
 pub use folders::Folders;
@@ -59,8 +63,9 @@ pub use ignored_files::IgnoredFiles;
 pub use lifecycle::refuse_if_occupied;
 pub use places::room_for_workers;
 pub use ports::Ports;
-pub use repository::{Repository, place_for_worktrees};
+pub use repository::Repository;
 pub use runs::CheckRun;
+pub use surroundings::place::{make_place, place_for_worktrees, remove_place_if_unused};
 pub use warm::{Warm, WarmStore};
 
 use crate::git::{Git, Oid};
@@ -217,6 +222,11 @@ impl<'a> Worktree<'a> {
         self.git.at(self.repository.git.dir())
     }
 
+    /// git as the user has it in their checkout.
+    fn checkouts_git(&self) -> Git {
+        self.repository.git.at(&self.revision.layout.checkout)
+    }
+
     /// How agents run here.
     pub fn launcher(&self) -> Result<Launcher> {
         let mut launcher = self.command_launcher()?;
@@ -267,6 +277,7 @@ impl<'a> Worktree<'a> {
             env,
             fence,
         };
+        self.pass_on_surroundings(&mut launcher)?;
         self.share_the_machine(&mut launcher);
         Ok(launcher)
     }

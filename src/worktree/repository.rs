@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
-use super::Folders;
+use super::{Folders, place_for_worktrees};
 use crate::error::Problem;
 use crate::git::{Git, Oid, Repo};
 use crate::model::{Event, Layout, Recorder, Revision};
@@ -157,16 +157,5 @@ impl Repository {
                 .oids(),
             None => Ok(Vec::new()),
         }
-    }
-}
-
-/// Worktrees lie beside the checkout if they can, where the user's test runners do not find them.
-pub fn place_for_worktrees(checkout: &Path) -> PathBuf {
-    let is_writable = |dir: &Path| rustix::fs::access(dir, rustix::fs::Access::WRITE_OK).is_ok();
-    let beside = checkout.with_added_extension("worktrees");
-    match beside != checkout && (is_writable(&beside) || checkout.parent().is_some_and(is_writable))
-    {
-        true => beside.canonicalize().unwrap_or(beside),
-        false => checkout.join(".swarm/worktrees"),
     }
 }

@@ -13,6 +13,7 @@ mod commits;
 mod competing;
 mod containment;
 mod content;
+mod differences;
 mod environment;
 mod from_scratch;
 mod gate;

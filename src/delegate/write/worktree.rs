@@ -20,7 +20,10 @@ use crate::stack::any_names;
 use crate::state::Files;
 use crate::store::{JsonFile, Lock, free_name, move_aside, remove_trees};
 use crate::text::file_name;
-use crate::worktree::{Caches, Host, Repository, Resources, Worktree, write_git_settings};
+use crate::worktree::{
+    Caches, Host, Repository, Resources, Worktree, make_place, remove_place_if_unused,
+    write_git_settings,
+};
 
 const NAME: &str = "_job";
 
@@ -143,7 +146,8 @@ impl JobWorktree {
         let link = format!("{}\n", path.join(".git").display());
         fs_err::write(stored.join("git/gitdir"), link)?;
         move_aside(&stored.join("git"), &git_dir)?;
-        fs_err::create_dir_all(&worktree.revision.layout.worktrees)?;
+        make_place(&worktree.revision.layout.worktrees)?;
+        worktree.supply_surroundings()?;
         fs_err::rename(stored.join("files"), path)?;
         changes::link(path, &git_dir)?;
         Ok(fs_err::remove_dir(stored)?)
@@ -157,8 +161,7 @@ impl JobWorktree {
             remove_trees(&[&self.stored()])?;
             Worktree::remove_all(&[worktree]).await?;
         }
-        // The folder stays if other worktrees are in it.
-        let _ = std::fs::remove_dir(&worktree.revision.layout.worktrees);
+        remove_place_if_unused(&worktree.revision.layout.worktrees);
         Ok(())
     }
 

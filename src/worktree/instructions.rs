@@ -1,0 +1,60 @@
+//! Finds the user's own instructions for agents, which git does not carry to a worktree.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use crate::git::Repo;
+use crate::model::Revision;
+use crate::plan::Pattern;
+
+/// The files and folders that the agents in the manual read their instructions from.
+const INSTRUCTIONS: [&str; 11] = [
+    "AGENTS.md",
+    "AGENTS.override.md",
+    "CLAUDE.md",
+    "CLAUDE.local.md",
+    "GEMINI.md",
+    "QWEN.md",
+    ".claude/CLAUDE.md",
+    ".claude/rules",
+    ".cursor/rules",
+    ".github/copilot-instructions.md",
+    ".github/instructions",
+];
+
+/// The instruction files that the base lacks, at the root and on the way to each task's scope.
+/// A search of the whole checkout would take too long.
+pub(super) fn uncommitted(revision: &Revision) -> Vec<PathBuf> {
+    let checkout = &revision.layout.checkout;
+    let patterns = (revision.plan.tasks.iter()).flat_map(|task| task.scope.writable());
+    let starts = Vec::from_iter(patterns.map(Pattern::fixed_start));
+    let folders = starts.iter().flat_map(|start| Path::new(start).ancestors());
+    let folders = BTreeSet::from_iter(folders.chain([Path::new("")]));
+    let folders = folders.into_iter().map(|folder| checkout.join(folder));
+    let places = folders
+        .filter(|folder| folder.is_dir())
+        .flat_map(|folder| INSTRUCTIONS.map(|name| folder.join(name)));
+    let entries = places.flat_map(|place| WalkDir::new(place).follow_root_links(false));
+    let files = entries.flatten().filter(|it| !it.file_type().is_dir());
+    // git answers no question about a path in a submodule or behind a link.
+    let is_plain = |folder: &Path| !folder.is_symlink() && !folder.join(".git").exists();
+    let files = files.filter_map(|file| {
+        let above = file.path().ancestors().skip(1);
+        let is_own = above.take_while(|it| it != checkout).all(is_plain);
+        let inside = file.path().strip_prefix(checkout).ok()?;
+        is_own.then(|| inside.to_owned())
+    });
+    not_in_the_base(revision, files.collect())
+}
+
+pub(super) fn not_in_the_base(revision: &Revision, mut files: Vec<PathBuf>) -> Vec<PathBuf> {
+    if !files.is_empty()
+        && let Ok(repo) = Repo::open(&revision.layout.checkout)
+        && let Ok(Some(base)) = repo.tip(&revision.base)
+    {
+        files.retain(|file| repo.entry(&base, file).is_none());
+    }
+    files
+}
