@@ -142,7 +142,7 @@ impl Recorder {
                 self.note_edit(EventKind::Tool, &format!("{name} {detail}"), edit.as_ref());
             }
             ToolFailed(text) => self.note(EventKind::ToolFailed, text),
-            // Inside the fence git says this at every commit, and is fine without that lock.
+            // A git that is started by its full path says this at a commit, which is still made.
             Notice(text) if text.contains("packed-refs.lock") => {}
             Notice(text) => self.note(EventKind::Notice, text),
             Session(_) | Used(_) | Quota(_) | Ended(_) => {}

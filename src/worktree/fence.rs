@@ -128,7 +128,7 @@ pub fn hint(output: &str, fence: &Fence) -> Option<String> {
     }
     let lines: Vec<_> = output.lines().collect();
     let last = lines.iter().rposition(|line| {
-        // git says this at every commit, and is fine without that lock.
+        // A git that is started by its full path says this at a commit, which is still made.
         is_denial(line) && !line.contains("packed-refs.lock")
     })?;
     // Some tools name the path a few lines before the cause, and some after it.

@@ -1,10 +1,10 @@
 # shellcheck shell=sh
-# Stands in for git in a worktree, to give it a stash of its own. swarm puts these variables above it:
+# Stands in for git in a worktree, to give it a stash of its own and to keep a needless error from
+# the agent. swarm puts these variables above it:
 #   real  the git program
 #   ours  the git folder that the worktrees share
 : "${real?}" "${ours?}"
 [ "${GIT_EXEC_PATH-}" != "${0%/*}" ] || unset GIT_EXEC_PATH
-case $* in *stash* | *commit* | *hook*) ;; *) exec "$real" "$@" ;; esac
 
 # git's own options come before the command. These two name arguments for `eval`, as in "${1}".
 options='' words='' verb='' count=0 is_value=''
@@ -19,11 +19,40 @@ for word; do
       *) verb=$word ;;
     esac
   fi
+  case $verb in "" | stash) ;; *) break ;; esac
   if [ -z "$verb" ]; then options="$options \"\${$count}\""; else words="$words \"\${$count}\""; fi
 done
 # git puts this folder first on the PATH of its hooks, and a hook may stash.
 case $verb in commit | hook) export GIT_EXEC_PATH="${GIT_EXEC_PATH:-${0%/*}}" ;; esac
-case "$verb $*" in "stash "* | *" stash@{"* | *" refs/stash"*) ;; *) exec "$real" "$@" ;; esac
+
+# These commands end by deleting refs of the worktree's own, such as AUTO_MERGE. To delete any ref,
+# git locks `packed-refs`. The fence can open that lock only along with all of the user's refs, so
+# the reference-transaction hook deletes them instead, and git's error about the lock is left out.
+run() {
+  case ${SWARM_FENCED:+$verb} in
+    am | checkout | cherry-pick | commit | merge | pull | rebase | reset | revert | switch) ;;
+    *) exec "$real" "$@" ;;
+  esac
+  # A process that a hook leaves running may hold the pipe open, so a last line marks git's end.
+  ended="swarm-git-$$-ended:"
+  {
+    {
+      "$real" "$@" 2>&1 >&9 9>&-
+      echo "$ended$?"
+    } | {
+      while IFS= read -r line; do
+        case $line in
+          *"$ended"*) printf %s "${line%"$ended"*}" >&2; exit "${line##*:}" ;;
+          *"$ours/"*packed-refs.lock*) ;;
+          *) printf '%s\n' "$line" >&2 ;;
+        esac
+      done
+      exit 1
+    }
+  } 9>&1
+  exit
+}
+case "$verb $*" in "stash "* | *" stash@{"* | *" refs/stash"*) ;; *) run "$@" ;; esac
 
 dir=$(eval "\"\$real\" $options rev-parse --absolute-git-dir" 2>/dev/null)
 case $dir in "$ours"/worktrees/*/*) exec "$real" "$@" ;; "$ours"/worktrees/*) ;; *) exec "$real" "$@" ;; esac
@@ -48,7 +77,7 @@ if [ "$verb" != stash ]; then
     esac
     set -- "$@" "$word"
   done
-  exec "$real" "$@"
+  run "$@"
 fi
 
 if [ "$(eval "set -- $words" && printf %s "${2-}")" = branch ]; then

@@ -123,11 +123,11 @@ fn users_folder(repository: &Repository, revision: &Revision) -> Result<PathBuf>
     })
 }
 
-/// git runs it several times for each commit, so as a rule it starts no program. `worker/_probe` is
-/// what `launch` tries a commit on, and can be no task's branch.
+/// git runs it several times for each commit, so as a rule it starts no program. `launch` tries the
+/// fence on `worker/_probe`, which can be no task's branch, and the hooks on `$SWARM_TRIAL_BRANCH`.
 ///
-/// To delete any ref git locks `packed-refs`, which the fence refuses. So this deletes the two that
-/// would otherwise leave each rebase, cherry-pick and revert half done for good.
+/// To delete any ref git locks `packed-refs`, which the fence refuses. So this deletes the refs with
+/// which git notes a merge, rebase, cherry-pick or revert under way. Those are never packed.
 fn ref_guard(guarded: &str, users: &Path) -> String {
     let (is_fenced, users) = (Fence::VARIABLE, quote_path(users));
     format!(
@@ -137,11 +137,13 @@ while read -r old new ref; do
 "
   [ -n "${is_fenced}" ] || continue
   case "$1 $ref" in
-  "aborted CHERRY_PICK_HEAD" | "aborted REVERT_HEAD")
-    case $new in *[!0]*) ;; *) rm -f "$(git rev-parse --git-path "$ref")" ;; esac
+  "aborted "*/*) ;;
+  "aborted "*_HEAD | "aborted AUTO_MERGE" | "aborted MERGE_AUTOSTASH")
+    file=${{GIT_DIR:-$(git rev-parse --git-dir)}}/$ref
+    case $new in *[!0]*) ;; *) [ ! -e "$file" ] || rm -f "$file" ;; esac
     ;;
   "prepared refs/heads/worker/$SWARM_TASK${{SWARM_ATTEMPT:+.$SWARM_ATTEMPT}}") ;;
-  "prepared refs/heads/worker/_probe") ;;
+  "prepared refs/heads/${{SWARM_TRIAL_BRANCH:-worker/_probe}}") ;;
   "prepared refs/bisect/"* | "prepared refs/rewritten/"* | "prepared refs/worktree/"*) ;;
   "prepared {guarded}/"*)
     echo "swarm: a worker changes only its own branch, not $ref" >&2
