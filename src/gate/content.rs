@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{LISTED, TaskBranch, harm, stashed};
+use super::{LISTED, TaskBranch, harm, stashed, submodules};
 use crate::git::{Change, ChangeKind, Oid};
 
 use crate::text::{self, quote};
@@ -29,7 +29,9 @@ pub(super) fn inspect(
              Resolve each conflict so that both sides' intent survives, and commit."
         )));
     }
-    stashed::warnings(repository, revision, &files).map(Ok)
+    let mut warnings = stashed::warnings(repository, revision, &files)?;
+    warnings.extend(submodules::warnings(repository, revision, task, &files)?);
+    Ok(Ok(warnings))
 }
 
 /// Scaffolding tools run `git init`. Of such a folder, git commits only a pointer that leads nowhere.

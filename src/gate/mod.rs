@@ -10,6 +10,7 @@ mod proving;
 mod review;
 mod rules;
 mod stashed;
+mod submodules;
 
 use std::cell::RefCell;
 
@@ -119,6 +120,9 @@ impl Gate<'_> {
                 Ok(verdict) => verdict,
                 refusal => return Ok(refusal),
             };
+
+        // The proof's worktrees and the queue's get a submodule's commits from the user's copy.
+        (worktree.git).save_submodules(&worktree.revision.layout.checkout)?;
 
         let aside = worktree.set_byproducts_aside()?;
         let failure = self.run_checks(&verdict, &aside).await?;

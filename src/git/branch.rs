@@ -49,6 +49,7 @@ impl Git {
                 (checkout.switch_files(from, to)).and_then(|()| checkout.edit_refs(why, &edit))
             }
         };
+        let followed = followed.and_then(|()| checkout.move_submodules(from, to));
         followed.map_err(|error| {
             Problem::refused(format!(
                 "cannot move {branch} in {}: {error:#}",

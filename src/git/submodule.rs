@@ -1,10 +1,21 @@
-//! Gives a worktree the submodules that the user's checkout has, without the network.
+//! Gives a worktree the submodules that the user's checkout has, and brings its commits in them
+//! back, without the network.
 
 use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Git, Oid};
+use super::{FileVersions, Git, Oid, Repo};
+
+/// A worktree's submodule is cloned from the user's. A fetch in it should bring what the user has
+/// fetched, and not their own branches.
+const FETCHED_BRANCHES: &str = "+refs/remotes/origin/*:refs/remotes/origin/*";
+
+impl Repo {
+    pub fn is_submodule(&self, commit: &Oid, path: &str) -> bool {
+        (self.entry(commit, Path::new(path))).is_some_and(|entry| entry.is_submodule())
+    }
+}
 
 impl Git {
     /// The name and path of each submodule that `.gitmodules` lists.
@@ -33,9 +44,14 @@ impl Git {
                 .with_setting("protocol.file.allow", "always")
                 .with_setting(&format!("submodule.{name}.url"), &theirs.to_string_lossy())
                 .with_setting(&format!("submodule.{name}.active"), "true");
+            let (inner, is_new) = (self.at(&ours), !ours.join(".git").exists());
             let call = git.call("submodule -q update --checkout --");
             call.arg(format!(":(literal){path}")).run()?;
-            self.at(&ours).update_submodules(&theirs)?;
+            if is_new && ours.join(".git").exists() {
+                let call = inner.call("config remote.origin.fetch");
+                call.arg(FETCHED_BRANCHES).run()?;
+            }
+            inner.update_submodules(&theirs)?;
         }
         Ok(())
     }
@@ -62,15 +78,48 @@ impl Git {
                 continue;
             }
             let commit: Oid = inner.save("Work in a submodule")?.commit;
-            if !twin.call("cat-file -e").arg(&commit).succeeds()? {
+            let is_checked_out = twin.head().is_ok_and(|head| head == commit);
+            if !is_checked_out && !twin.is_kept_by("refs", &commit)? {
                 let twin = twin.with_setting("protocol.file.allow", "always");
-                let call = twin
-                    .call("fetch -q --no-tags --no-write-fetch-head")
-                    .arg(inner.dir());
+                let fetch = "fetch -q --no-tags --no-write-fetch-head --no-recurse-submodules";
+                let call = twin.call(fetch).arg(inner.dir());
                 call.arg(format!("{commit}:refs/swarm/saved/{commit}"))
                     .run()?;
             }
             inner.save_submodules(twin.dir())?;
+        }
+        Ok(())
+    }
+
+    /// Whether a remote of this repository has `commit`, as far as the last fetch tells.
+    pub fn is_published(&self, commit: &Oid) -> Result<bool> {
+        self.is_kept_by("refs/remotes", commit)
+    }
+
+    /// Whether a ref in `folder` has `commit` in its history.
+    fn is_kept_by(&self, folder: &str, commit: &Oid) -> Result<bool> {
+        // git fails, and prints no ref, if it lacks the commit.
+        let call = self.call("for-each-ref --count=1 --contains").arg(commit);
+        Ok(!call.arg(folder).output()?.stdout.is_empty())
+    }
+
+    /// Has the submodules follow a move of this checkout, which git leaves to the user. One that
+    /// was at another commit than `from` says, or has changes in the way, stays as it is.
+    pub(super) fn move_submodules(&self, from: &Oid, to: &Oid) -> Result<()> {
+        if !self.dir().join(".gitmodules").is_file() {
+            return Ok(());
+        }
+        for FileVersions { old, new } in self.file_versions(from, to)? {
+            let Some((old, new)) = old.zip(new.filter(|new| new.is_submodule())) else {
+                continue;
+            };
+            let inner = self.at(&self.dir().join(&new.path));
+            let checkout = "checkout -q --detach --no-overwrite-ignore --no-recurse-submodules";
+            if inner.head().is_ok_and(|head| head == old.id)
+                && inner.call(checkout).arg(&new.id).succeeds()?
+            {
+                inner.move_submodules(&old.id, &new.id)?;
+            }
         }
         Ok(())
     }

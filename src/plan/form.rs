@@ -11,7 +11,7 @@ pub(super) enum Form {
     File(String),
     /// All below this path.
     Folder(String),
-    /// A new name without an extension, which may become either.
+    /// A new name without an extension, which may become either. Or a submodule, which is both.
     FileOrFolder(String),
     /// Holds `*`, `?` or a whole segment of `**`. All else is literal.
     Wild(String),

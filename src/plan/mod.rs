@@ -40,7 +40,7 @@ pub use draft::{
 };
 pub use edit::PlanEdit;
 pub use emit::Lines;
-pub use pattern::{PathKind, Pattern, Tree};
+pub use pattern::{PathKind, Pattern, Root, Tree};
 pub use revise::Revised;
 pub use schema::{config_schema, plan_schema, strict_object};
 pub use slug::Slug;

@@ -21,6 +21,7 @@ const MAX_ALTERNATIVES: usize = 32;
 pub enum PathKind {
     File,
     Folder,
+    Submodule,
 }
 
 /// The files of the base, which decide whether a bare name is a file or a folder.
@@ -32,6 +33,14 @@ impl<F: Fn(&str) -> Option<PathKind>> Tree for F {
     fn entry(&self, path: &str) -> Option<PathKind> {
         self(path)
     }
+}
+
+/// The part of a pattern before any wildcard.
+#[derive(Debug, Clone, Copy)]
+pub struct Root<'a> {
+    pub path: &'a str,
+    /// False if it may be a file.
+    pub is_folder: bool,
 }
 
 /// A set of paths, relative to the repository root.
@@ -139,6 +148,19 @@ impl Pattern {
         let folder = fixed.and_then(|it| it.rsplit_once('/'));
         let folder = folder.map_or("", |(folder, _)| folder);
         self.literal().unwrap_or(folder).into()
+    }
+
+    /// For each alternative, the file or folder that holds all of its matches. One that can match
+    /// anywhere, such as `**/*.md`, has none.
+    pub fn roots(&self) -> impl Iterator<Item = Root<'_>> {
+        self.forms.iter().filter_map(|form| {
+            let path = match form {
+                Form::Wild(glob) => glob.split(WILDCARDS).next()?.rsplit_once('/')?.0,
+                literal => literal.text(),
+            };
+            let is_folder = matches!(form, Form::Folder(_) | Form::Wild(_));
+            Some(Root { path, is_folder })
+        })
     }
 
     /// A quick test. If it says no, no path matches both.
@@ -300,6 +322,11 @@ fn form(text: &str, tree: &dyn Tree) -> Result<Form, Problem> {
     }
     parts.dedup_by(|a, b| a == "**" && b == "**");
     let glob = parts.join("/");
+    if let Some(folder) = glob.strip_suffix("/**")
+        && tree.entry(folder) == Some(PathKind::Submodule)
+    {
+        return Ok(literal_form(folder.into(), true, tree));
+    }
     if glob.replace("**", "*").matches(WILDCARDS).count() > MAX_WILDCARDS {
         return Err(bad_value(
             text,
@@ -314,6 +341,8 @@ fn literal_form(path: String, is_folder: bool, tree: &dyn Tree) -> Form {
     match tree.entry(&path) {
         Some(PathKind::File) => Form::File(path),
         Some(PathKind::Folder) => Form::Folder(path),
+        // To git, a change in a submodule is a change to this very path.
+        Some(PathKind::Submodule) => Form::FileOrFolder(path),
         None if is_folder => Form::Folder(path),
         None if Path::new(&path).extension().is_some() => Form::File(path),
         None => Form::FileOrFolder(path),

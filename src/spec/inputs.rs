@@ -141,10 +141,14 @@ fn base_of(project: &Project, plan: &Plan) -> Result<String> {
 /// The files of `commit`, and besides them the untracked ones in the user's checkout.
 pub fn base_tree(project: &Project, commit: Option<Oid>) -> impl Tree {
     move |path: &str| {
-        let tracked = (commit.as_ref()).and_then(|commit| project.repo.is_folder(commit, path));
-        tracked
-            .map(entry)
-            .or_else(|| entry_on_disk(project.git.dir(), path))
+        let tracked = commit.as_ref().and_then(|commit| {
+            let is_folder = project.repo.is_folder(commit, path)?;
+            Some(match is_folder && project.repo.is_submodule(commit, path) {
+                true => PathKind::Submodule,
+                false => entry(is_folder),
+            })
+        });
+        tracked.or_else(|| entry_on_disk(project.git.dir(), path))
     }
 }
 
