@@ -22,6 +22,8 @@ impl Attempt<'_> {
             false => worktree.unlock_branch(&branch)?,
         }
         self.restore_worktree(&worktree)?;
+        // The scopes may have grown since the worktree was made.
+        worktree.check_out_scopes();
         self.catch_up(&worktree).await?;
         self.write_brief(&worktree)?;
         let failure = worktree.set_up(worktree.copies()?).await?;

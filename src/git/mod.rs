@@ -17,6 +17,7 @@ mod pristine;
 mod reflog;
 mod repo;
 mod save;
+mod sparse;
 mod submodule;
 mod tree;
 mod worktree;

@@ -119,6 +119,7 @@ impl Worktree<'_> {
     fn reset_in_place(&self, commit: &Oid, caches: Caches) -> Result<bool> {
         let git = self.git.with_limit(self.check_time()?);
         git.force_checkout(commit)?;
+        self.check_out_scopes();
         let has_caches = self.sweep_for(commit, caches)?;
         self.git.reset_submodules()?;
         self.git.update_submodules(&self.revision.layout.checkout)?;

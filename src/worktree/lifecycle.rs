@@ -155,6 +155,7 @@ impl Worktree<'_> {
                 .register_worktree(self.path(), branch, commit)?;
         }
         self.fill(commit)?;
+        self.check_out_scopes();
         // The library does not read every kind of index, and the size is only shown.
         let _ = self.store_first_size();
         if layout.git_hooks.join("post-checkout").exists() {

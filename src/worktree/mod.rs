@@ -32,6 +32,7 @@ mod runs;
 mod saving;
 mod setup;
 mod sharing;
+mod sparse;
 mod stash;
 mod surroundings;
 mod unfenceable;
