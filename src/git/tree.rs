@@ -73,6 +73,12 @@ impl Git {
         Ok(files)
     }
 
+    /// Every file and folder of `commit`.
+    pub fn paths_of(&self, commit: &Oid) -> Result<Vec<String>> {
+        let call = self.call("ls-tree -r -t -z --full-tree --name-only");
+        call.arg(commit).fields()
+    }
+
     /// The tree of `commit`, without the files in `removed` and then with those in `added`.
     /// It touches no checkout.
     pub fn edit_tree(&self, commit: &Oid, removed: &[&Path], added: &[Entry]) -> Result<Oid> {

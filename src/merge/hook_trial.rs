@@ -25,17 +25,53 @@ const USUAL_SUBJECTS: [&str; 6] = [
 ];
 
 impl Queue<'_> {
-    pub(super) async fn refuse_hooks_that_never_pass(&self, base: &Oid) -> Result<()> {
-        let Some(hooks) = self.worktree.commit_hooks()? else {
-            return Ok(());
+    /// Tries the hooks as the queue will run them, and then as a worker will. If a task is about
+    /// to mend the project's check or one of its own, a hook may fail for the same cause, so that
+    /// is only a warning.
+    pub(super) async fn try_hooks(&mut self, base: &Oid, is_red: bool) -> Result<()> {
+        let mut tasks = self.mission.plan.tasks.iter();
+        let has_own_check = tasks.any(|task| task.fixes_base && task.check.is_some());
+        let may_be_cured = is_red || has_own_check && self.base_may_be_red();
+        let warning = match self.try_both_ways(base).await {
+            Err(error) if may_be_cured && Problem::within(&error).is_some() => Some(format!(
+                "unless the fix of the base cures this too, {error:#}"
+            )),
+            outcome => outcome?,
         };
-        let mut refusal = self.try_on_the_base(&hooks, base).await?;
-        if refusal.is_none() {
-            refusal = self.try_messages(&hooks, base).await?;
+        let warning = warning.map(|it| self.worktree.recorder.clean(&it));
+        self.ledger.launch_warnings.extend(warning);
+        Ok(())
+    }
+
+    async fn try_both_ways(&mut self, base: &Oid) -> Result<Option<String>> {
+        let hooks = self.worktree.commit_hooks()?;
+        // Inside the fence, signing has been tried already.
+        let tries_signing = !self.mission.config.fence && self.project.git.signs_commits()?;
+        let tries_a_commit = tries_signing || self.worktree.has_hooks_for_workers()?;
+        if hooks.is_none() && !tries_a_commit {
+            return Ok(None);
         }
-        let Some(ran) = refusal else {
-            return Ok(());
-        };
+        let mut messages = self.messages(base)?;
+        if let Some(hooks) = hooks {
+            if let Some(refusal) = self.try_on_the_base(&hooks, base).await? {
+                return Err(self.never_passes(&refusal).into());
+            }
+            let accepted = self.try_messages(&hooks, &messages).await?;
+            messages.rotate_left(accepted);
+        }
+        if !tries_a_commit {
+            return Ok(None);
+        }
+        // A hook may demand a body or forbid one, so the likeliest message is tried both ways.
+        let with_body = messages.iter().take(1).map(|it| (it, it.1.goal.as_str()));
+        let drafts = with_body.chain(messages.iter().map(|it| (it, "")));
+        let texts = drafts.map(|((subject, message), body)| {
+            format!("{subject}\n\n{body}\n\n{}", message.trailers.join("\n"))
+        });
+        self.commit_as_a_worker(base, &Vec::from_iter(texts)).await
+    }
+
+    fn never_passes(&self, ran: &Ran) -> Problem {
         let mission = &self.mission;
         let cause = format!(
             "no task could land, since a git hook refuses even what is on {}: {}",
@@ -44,25 +80,47 @@ impl Queue<'_> {
         );
         let fix = "make the hook pass unattended in a fresh worktree, with `setup`, `copy` or \
             `writable` in .swarm/config.yaml if need be, then: swarm launch";
-        Err(Problem::refused(cause).hint(fix).into())
+        Problem::refused(cause).hint(fix)
+    }
+
+    pub(super) fn empty_commit(&self) -> Result<Oid> {
+        let git = self.worktree.shared_git();
+        git.private_commit(&git.call("mktree").oid()?, &[], "Nothing")
     }
 
     /// Runs `pre-commit` with nothing staged. Some hooks fail over just that, so a refusal counts
     /// only if they also refuse the last commit's changes.
     async fn try_on_the_base(&self, hooks: &CommitHooks<'_>, base: &Oid) -> Result<Option<Ran>> {
-        let (repo, git) = (&self.project.repo, self.worktree.shared_git());
+        let repo = &self.project.repo;
         let tree = repo.tree_of(base)?;
         let Err(refusal) = hooks.on_tree(base, &tree).await? else {
             return Ok(None);
         };
         let parent = match repo.parents(base)?.into_iter().next() {
             Some(parent) => parent,
-            None => git.private_commit(&git.call("mktree").oid()?, &[], "Nothing")?,
+            None => self.empty_commit()?,
         };
         Ok(hooks.on_tree(&parent, &tree).await?.err().map(|_| refusal))
     }
 
-    async fn try_messages(&self, hooks: &CommitHooks<'_>, base: &Oid) -> Result<Option<Ran>> {
+    /// The place of the first of `messages` that the hooks accept.
+    async fn try_messages(
+        &self,
+        hooks: &CommitHooks<'_>,
+        messages: &[(String, Message)],
+    ) -> Result<usize> {
+        let (slug, mut refusal) = (Slug::from_words("trial"), None);
+        for (place, (subject, message)) in messages.iter().enumerate() {
+            match message.through(Some(hooks), subject, &slug).await? {
+                Ok(_) => return Ok(place),
+                Err(ran) => refusal = refusal.or(Some(ran)),
+            }
+        }
+        refusal.map_or(Ok(0), |ran| Err(self.never_passes(&ran).into()))
+    }
+
+    /// Messages that a hook might accept, each after its subject.
+    fn messages(&self, base: &Oid) -> Result<Vec<(String, Message)>> {
         let (repo, plan) = (&self.project.repo, &self.mission.plan);
         let (mut examples, mut next) = (Vec::<Commit>::new(), Some(base.clone()));
         while let Some(id) = next.filter(|_| examples.len() < EXAMPLES) {
@@ -86,17 +144,10 @@ impl Queue<'_> {
             .filter_map(|it| it.goal.lines().next());
         let usual = USUAL_SUBJECTS.into_iter().chain(goals);
         let usual = usual.map(|subject| (subject, vec![signature.clone()]));
-        let (slug, mut refusal) = (Slug::from_words("trial"), None);
-        for (subject, trailers) in own.chain(usual) {
-            let message = Message {
-                goal: "This is a trial of the hooks.".into(),
-                trailers,
-            };
-            match message.through(Some(hooks), subject, &slug).await? {
-                Ok(_) => return Ok(None),
-                Err(ran) => refusal = refusal.or(Some(ran)),
-            }
-        }
-        Ok(refusal)
+        let messages = own.chain(usual).map(|(subject, trailers)| {
+            let goal = "This is a trial of the hooks.".into();
+            (subject.to_owned(), Message { goal, trailers })
+        });
+        Ok(messages.collect())
     }
 }

@@ -7,6 +7,7 @@ mod base;
 mod blame;
 mod chain;
 mod commit;
+mod commit_trial;
 mod flakes;
 mod fold;
 mod hook_trial;
@@ -78,6 +79,7 @@ impl<'a> Queue<'a> {
 
     fn mend(&mut self) -> Result<()> {
         self.worktree.take_over(Layout::STAGING)?;
+        self.remove_trial_branch()?;
         self.mend_move()?;
         self.settle()?;
         // The user may have moved the base by hand.

@@ -19,6 +19,8 @@ pub struct Ledger {
     pub plan_is_at_fault: bool,
     /// What the base check found that keeps no task from starting.
     pub launch_warnings: Vec<String>,
+    /// The branch of the trial commit. Written before it is made, and cleared once it is gone.
+    pub trial_branch: Option<String>,
     /// How long the checks took on the base.
     pub check_took: Duration,
     /// Paths that `setup` or a check changes on the untouched base. A folder ends in `/`.

@@ -32,6 +32,24 @@ impl Worktree<'_> {
             names,
         }))
     }
+
+    /// Whether a worker's commit would run a hook. A relative `core.hooksPath` leads into the
+    /// worktree, where `setup` may have installed hooks that the user's checkout lacks.
+    pub fn has_hooks_for_workers(&self) -> Result<bool> {
+        let names = [PRE_COMMIT, PREPARE_MESSAGE, CHECK_MESSAGE, "post-commit"];
+        let folder = match self.exists()? {
+            true => self.git.git_path("hooks")?,
+            false => self.revision.layout.git_hooks.clone(),
+        };
+        Ok(!self.shared_git().hooks_among(&folder, &names)?.is_empty())
+    }
+
+    pub async fn prepare_for_hooks(&self, commit: &Oid) -> Result<()> {
+        self.reset_to(commit, Caches::Keep)?;
+        // The hooks may need the project's packages. If those are broken, they will say so.
+        self.set_up(self.copies()?).await?;
+        self.git.discard_changes()
+    }
 }
 
 impl CommitHooks<'_> {
@@ -40,10 +58,7 @@ impl CommitHooks<'_> {
     pub async fn on_tree(&self, parent: &Oid, tree: &Oid) -> Result<Result<Oid, Ran>> {
         let (worktree, git) = (self.worktree, &self.worktree.git);
         let commit = (worktree.shared_git()).private_commit(tree, &[parent], "For the hooks")?;
-        worktree.reset_to(&commit, Caches::Keep)?;
-        // The hooks may need the project's packages. If those are broken, they will say so.
-        worktree.set_up(worktree.copies()?).await?;
-        git.discard_changes()?;
+        worktree.prepare_for_hooks(&commit).await?;
         git.call("reset -q --soft").arg(parent).run()?;
         Ok(match self.run(PRE_COMMIT, "").await? {
             Some(refusal) => Err(refusal),

@@ -126,8 +126,8 @@ fn a_hook_runs_inside_the_fence_and_as_the_user_has_it() {
     let work = format!("put a/script '{escape}'; echo exit 0 >hooks/pre-commit; finish");
     sb.agent("a", &[&work]);
     sb.run_to_end();
-    // For the user's commit, at launch, and for the task.
-    assert_eq!(sb.noted("ran"), ["", "_queue", "_queue"]);
+    // For the user's commit, twice at launch, and for the task.
+    assert_eq!(sb.noted("ran"), ["", "_queue", "_queue", "_queue"]);
     assert!(!sb.exists("escaped"));
 }
 
