@@ -64,8 +64,10 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
             "Write the tasks in {PLAN_FILE}, then: swarm launch"
         ));
     } else {
-        show_plan(&Inputs::load(&project)?.plan);
+        let inputs = Inputs::load(&project)?;
+        show_plan(&inputs.plan);
         show(&settled);
+        super::spec::warn_of_gaps(&project, &inputs);
         say(format!(
             "The plan is in {PLAN_FILE}. Read it, then: swarm launch"
         ));

@@ -3,7 +3,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::context::{confirm, require_terminal};
-use super::spec::show_open_points;
+use super::spec::{show_open_points, warn_of_gaps};
 use super::{Context, launch};
 use crate::error::Problem;
 use crate::spec::PLAN_FILE;
@@ -52,6 +52,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         if change.after == change.before {
             break "The planner has left the plan as it is.".into();
         }
+        warn_of_gaps(&project, &change.inputs);
         show_unlaunched(&change);
         if !confirm(QUESTION, args.yes, &again)? {
             say("The plan stays as it was.");

@@ -5,7 +5,7 @@ use anyhow::Result;
 
 use super::context::confirm;
 use super::signals::{INTERRUPTED, interrupts};
-use super::spec::show_plan;
+use super::spec::{show_plan, warn_of_gaps};
 use super::{Context, exit_code, init, launch, merge, status, test, wait};
 use crate::coordinator::launch::Landing;
 use crate::process::block_on;
@@ -53,6 +53,10 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let inputs = Inputs::load(&project)?;
     show_plan(&inputs.plan);
     init::show(&settled);
+    // The launch says this too, but only after the question.
+    if !args.yes {
+        warn_of_gaps(&project, &inputs);
+    }
     let tasks = text::count(inputs.plan.tasks.len(), "task");
     let flag = |is_set, flag| if is_set { flag } else { "" };
     let again = format!(

@@ -1,8 +1,11 @@
 use anyhow::Result;
 
 use super::Context;
+use crate::coordinator::launch::foresee_gaps;
+use crate::error::describe;
 use crate::plan::Plan;
 use crate::spec::{self, Inputs};
+use crate::state::Project;
 use crate::text;
 use crate::view::style::{BOLD, DIM, WARN, paint};
 use crate::view::{self, say};
@@ -30,11 +33,15 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
         .map(|name| inputs.plan.find(name))
         .transpose()?;
     let rendered = spec::render(&project, &inputs, only.map(|task| &task.slug))?;
+    let gaps = foresee_gaps(&project, &inputs)?;
+    if !args.json {
+        show_plan(&inputs.plan);
+    }
+    gaps.iter().for_each(|gap| view::warn(gap));
     if args.json {
         view::say_json(view::json::plan(&inputs.plan, &rendered.edited));
         return Ok(());
     }
-    show_plan(&inputs.plan);
     if !rendered.edited.is_empty() {
         say(format!(
             "Your edits are kept in the specs of {}.",
@@ -95,4 +102,11 @@ pub fn show_open_points(plan: &Plan) {
         ));
     }
     say("");
+}
+
+/// For a plan that has just been written. What `launch` would refuse is only a warning here, since
+/// the user has yet to read the plan.
+pub fn warn_of_gaps(project: &Project, inputs: &Inputs) {
+    let gaps = foresee_gaps(project, inputs).unwrap_or_else(|error| vec![describe(&error)]);
+    gaps.iter().for_each(|gap| view::warn(gap));
 }

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use jiff::civil::Time;
 use jiff::{Timestamp, ZonedDateTime};
 
+use super::gaps;
 pub use super::preflight::Remarks;
 use super::preflight::{check_machine, check_names, remark_on_landing, remark_on_plan};
 use super::probes::{Findings, probe_agents};
@@ -86,6 +87,11 @@ pub async fn launch(
     let tasks: Vec<_> = tasks.filter(|task| !is_merged(&task.slug)).collect();
     let workers = Vec::from_iter(tasks.iter().flat_map(|task| task.with_attempts()));
     check_machine(project, &mission, &workers, &mut remarks)?;
+    let dirt = dirt.join().ok().context("cannot look at the checkout")??;
+    // `swarm plan` has shown these before it asked.
+    if !options.is_revision {
+        (remarks.warnings).extend(gaps::find(project, &mission, &tasks, &dirt)?);
+    }
     if replaced.is_some() {
         remarks
             .notes
@@ -93,8 +99,7 @@ pub async fn launch(
         end_session(project)?;
     }
     check_names(project, &mission, &workers)?;
-    let dirt = dirt.join().ok().context("cannot look at the checkout")??;
-    remark_on_plan(project, &mission, &tasks, &dirt, &mut remarks);
+    remark_on_plan(project, &mission, &tasks, &mut remarks);
     remark_on_landing(&mission, &tasks, options.landing, &mut remarks);
     (remarks.warnings).extend(findings.iter().flat_map(Findings::warnings));
     say(&remarks);
@@ -123,6 +128,23 @@ pub async fn launch(
     let before = Snapshot::read(project)?;
     runner::ensure_coordinator(project)?;
     Ok(before)
+}
+
+/// What a launch of `inputs` would say, or refuse, about the files that the plan names.
+pub fn foresee_gaps(project: &Project, inputs: &Inputs) -> Result<Vec<String>> {
+    // A new repository has no commit to compare with.
+    if project.repo.tip(&inputs.base)?.is_none() {
+        return Ok(Vec::new());
+    }
+    let earlier = project.mission_if_any()?;
+    let merged = project.files.ledger().read_or_default()?.merged;
+    let is_merged = |task: &&Task| {
+        let was = earlier.as_ref().and_then(|it| it.plan.task(&task.slug));
+        merged.contains_key(&task.slug) && was.is_some_and(|was| was.goal == task.goal)
+    };
+    let tasks = Vec::from_iter(inputs.plan.tasks.iter().filter(|task| !is_merged(task)));
+    let revision = revise(project, inputs, None)?;
+    gaps::find(project, &revision, &tasks, &project.git.status()?)
 }
 
 /// A running mission takes in a launch the moment that it is stored, so a refusal has to come before

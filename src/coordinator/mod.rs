@@ -3,6 +3,7 @@
 
 mod failure_counts;
 mod follow_up;
+mod gaps;
 mod governor;
 pub mod launch;
 mod notify;

@@ -9,7 +9,7 @@ use super::launch::Landing;
 use crate::agent::Agent;
 use crate::attempt::foreign_branch;
 use crate::error::Problem;
-use crate::git::{Git, PathStatus};
+use crate::git::Git;
 use crate::model::{Layout, QUEUE};
 use crate::plan::{Slug, Task};
 use crate::process::platform;
@@ -139,37 +139,13 @@ pub fn check_names(project: &Project, mission: &Mission, tasks: &[&Task]) -> Res
     Ok(())
 }
 
-/// Says what the plan counts on, and the workers will not have. `dirt` is the checkout's.
+/// Says what the plan leaves open, and what it needs from this shell.
 pub fn remark_on_plan(
     project: &Project,
     mission: &Mission,
     tasks: &[&Task],
-    dirt: &[PathStatus],
     remarks: &mut Remarks,
 ) {
-    let is_named = |path: &str| {
-        let names_it = |task: &&Task| {
-            task.scope
-                .writable()
-                .chain(&task.scope.read)
-                .any(|p| p.matches(path))
-        };
-        let is_run = mission.all_checks().any(|check| check.contains(path));
-        !path.starts_with(".swarm/") && (is_run || tasks.iter().any(names_it))
-    };
-    let named: Vec<_> = dirt
-        .iter()
-        .map(|dirt| &dirt.path)
-        .filter(|path| is_named(path))
-        .collect();
-    if !named.is_empty() {
-        remarks.warnings.push(format!(
-            "the plan names files that are uncommitted in your checkout: {}. Workers start from \
-             {} and do not see those changes",
-            text::list(named, 10),
-            mission.base
-        ));
-    }
     let plan = &mission.plan;
     remark_on_secrets(project, mission, remarks);
     let databases = project.env.iter().filter(|(name, value)| {

@@ -94,6 +94,19 @@ impl Repo {
         Ok(names)
     }
 
+    /// The remote-tracking branch of `branch`, and how many of its commits `branch` lacks.
+    pub fn behind_its_remote(&self, branch: &str) -> Option<(String, usize)> {
+        let upstream = self.0.branch_upstream_name(&branch_ref(branch)).ok();
+        let upstream = upstream.map_or_else(
+            || format!("refs/remotes/origin/{branch}"),
+            |name| String::from_utf8_lossy(&name).into_owned(),
+        );
+        let [ours, theirs] = [&branch_ref(branch), &upstream].map(|it| self.0.refname_to_id(it));
+        let (_, behind) = self.0.graph_ahead_behind(ours.ok()?, theirs.ok()?).ok()?;
+        let name = upstream.strip_prefix("refs/remotes/")?;
+        (behind > 0).then(|| (name.into(), behind))
+    }
+
     pub(super) fn id(&self, id: &Oid) -> Result<git2::Oid> {
         Ok(git2::Oid::from_str_ext(
             id.as_str(),
