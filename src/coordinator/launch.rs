@@ -132,7 +132,7 @@ pub async fn launch(
 
 /// What a launch of `inputs` would say, or refuse, about the files that the plan names.
 pub fn foresee_gaps(project: &Project, inputs: &Inputs) -> Result<Vec<String>> {
-    // A new repository has no commit to compare with.
+    // An orphan branch has no commit to compare with.
     if project.repo.tip(&inputs.base)?.is_none() {
         return Ok(Vec::new());
     }

@@ -111,7 +111,7 @@ impl Queue<'_> {
         self.warn_if_no_task_can_fix(&causes);
         self.refuse_checks_of_the_checkout()?;
         if self.base_may_be_red() {
-            return self.try_hooks(&chain.base, checked.failure.is_some()).await;
+            return self.try_hooks_before_a_fix(&chain.base, &checked).await;
         }
         if let Some(failure) = checked.failure {
             let (base, failure) = (&mission.base, failure.failure());
@@ -122,7 +122,7 @@ impl Queue<'_> {
             let fix = red_base_fix(&causes, checked.setup_failed);
             return Err(problem.hint(fix).into());
         }
-        self.try_hooks(&chain.base, false).await?;
+        self.try_hooks(&chain.base).await?;
         let mut problems = checks_that_cannot_start(&self.worktree, &mission.plan)?.into_iter();
         problems.next().map_or(Ok(()), |it| Err(it.into()))
     }

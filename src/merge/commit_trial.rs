@@ -17,9 +17,6 @@ use crate::worktree::fence;
 /// The most files that the commit adds.
 const SAMPLES: usize = 5;
 
-/// How shells, Node and the pre-commit framework say that a program is missing.
-const NO_PROGRAM: [&str; 4] = ["command not found", ": not found", "ENOENT", "` not found"];
-
 struct Refusal {
     ran: Ran,
     fence_hint: Option<String>,
@@ -205,8 +202,7 @@ fn warning(
         ran, fence_hint, ..
     }: Refusal,
 ) -> Option<String> {
-    let lacks_a_program = NO_PROGRAM.iter().any(|sign| ran.output.contains(sign));
-    (lacks_a_program || fence_hint.is_some()).then(|| {
+    (lacks_a_program(&ran.output) || fence_hint.is_some()).then(|| {
         let warning = format!(
             "a worker may be unable to commit files in its scope: {}\n{}",
             ran.failure(),
@@ -214,4 +210,10 @@ fn warning(
         );
         warning.trim_end().into()
     })
+}
+
+/// Whether a shell, Node or the pre-commit framework says in `output` that a program is missing.
+pub(super) fn lacks_a_program(output: &str) -> bool {
+    let signs = ["command not found", ": not found", "ENOENT", "` not found"];
+    signs.iter().any(|sign| output.contains(sign))
 }

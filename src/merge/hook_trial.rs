@@ -3,13 +3,14 @@
 use anyhow::Result;
 
 use super::Queue;
+use super::commit_trial::lacks_a_program;
 use super::message::Message;
 use crate::error::Problem;
 use crate::git::{Commit, Oid};
 use crate::model::TASK_TRAILER;
 use crate::plan::Slug;
 use crate::process::Ran;
-use crate::worktree::CommitHooks;
+use crate::worktree::{Checked, CommitHooks};
 
 /// How many of the base's last commits lend their subjects.
 const EXAMPLES: usize = 8;
@@ -25,22 +26,43 @@ const USUAL_SUBJECTS: [&str; 6] = [
 ];
 
 impl Queue<'_> {
-    /// Tries the hooks as the queue will run them, and then as a worker will. If a task is about
-    /// to mend the project's check or one of its own, a hook may fail for the same cause, so that
-    /// is only a warning.
-    pub(super) async fn try_hooks(&mut self, base: &Oid, is_red: bool) -> Result<()> {
-        let mut tasks = self.mission.plan.tasks.iter();
-        let has_own_check = tasks.any(|task| task.fixes_base && task.check.is_some());
-        let may_be_cured = is_red || has_own_check && self.base_may_be_red();
-        let warning = match self.try_both_ways(base).await {
-            Err(error) if may_be_cured && Problem::within(&error).is_some() => Some(format!(
-                "unless the fix of the base cures this too, {error:#}"
-            )),
-            outcome => outcome?,
-        };
-        let warning = warning.map(|it| self.worktree.recorder.clean(&it));
-        self.ledger.launch_warnings.extend(warning);
+    /// Tries the hooks as the queue will run them, and then as a worker will.
+    pub(super) async fn try_hooks(&mut self, base: &Oid) -> Result<()> {
+        if let Some(warning) = self.try_both_ways(base).await? {
+            self.warn_at_launch(&warning);
+        }
         Ok(())
+    }
+
+    /// For a base that a task is to fix. A refusal that this fix may cure is only a warning.
+    pub(super) async fn try_hooks_before_a_fix(
+        &mut self,
+        base: &Oid,
+        checked: &Checked,
+    ) -> Result<()> {
+        let Err(error) = self.try_hooks(base).await else {
+            return Ok(());
+        };
+        let refusal = format!("{error:#}");
+        // A hook that lacks a program which the check does not miss has a fault of its own.
+        let may_share_its_cause = |check: &Ran| {
+            checked.setup_failed || !lacks_a_program(&refusal) || lacks_a_program(&check.output)
+        };
+        let mut tasks = self.mission.plan.tasks.iter();
+        let may_be_cured = checked.failure.as_ref().is_some_and(may_share_its_cause)
+            || tasks.any(|task| task.fixes_base && task.check.is_some());
+        if !may_be_cured || Problem::within(&error).is_none() {
+            return Err(error);
+        }
+        self.warn_at_launch(&format!(
+            "unless the fix of the base cures this too, {refusal}"
+        ));
+        Ok(())
+    }
+
+    fn warn_at_launch(&mut self, warning: &str) {
+        let warning = self.worktree.recorder.clean(warning);
+        self.ledger.launch_warnings.push(warning);
     }
 
     async fn try_both_ways(&mut self, base: &Oid) -> Result<Option<String>> {

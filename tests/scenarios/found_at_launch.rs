@@ -145,6 +145,9 @@ fn hooks_are_tried_when_a_task_fixes_the_base() {
     sb.plan([task("a").with("fixes_base", true)]);
     sb.swarm(&["launch"]).refused().says("a git hook refuses");
     sb.config("check: test -e a/work.txt");
+    sb.write_script(".git/hooks/pre-commit", "no-such-linter");
+    sb.swarm(&["launch"]).refused().says("no-such-linter");
+    sb.write_script(".git/hooks/pre-commit", "test -e a/work.txt");
     sb.launch()
         .says("unless the fix of the base cures this too");
     sb.wait().ok();
