@@ -3,6 +3,7 @@
 //! Every parser sees every line. Most hold what they read until the runner's totals confirm it,
 //! since a tick or a `PASS` alone may come from any program.
 
+mod forms;
 mod go;
 mod jest;
 mod junit;
@@ -10,6 +11,7 @@ mod libtest;
 mod mocha;
 mod node;
 mod pytest;
+mod table;
 mod tap;
 #[cfg(test)]
 mod tests;
@@ -39,6 +41,34 @@ pub enum Runner {
     Node,
     Go,
     Junit,
+    Rspec,
+    Minitest,
+    TestUnit,
+    /// PHPUnit, and Pest and `artisan test`, which are built on it.
+    Php,
+    ExUnit,
+    Ctest,
+    Deno,
+    Bun,
+    Dotnet,
+    Xctest,
+    SwiftTesting,
+    Prove,
+    /// Its totals, where its JUnit reports are not at hand.
+    Maven,
+}
+
+impl Runner {
+    /// The extension of its test files, if it may name none of them and gives no totals without a
+    /// failure when one does not load.
+    pub fn only_extension(self) -> Option<&'static str> {
+        match self {
+            Self::Pytest | Self::Unittest => Some(".py"),
+            Self::Rspec | Self::Minitest | Self::TestUnit => Some(".rb"),
+            Self::Php => Some(".php"),
+            _ => None,
+        }
+    }
 }
 
 /// What one runner reported, summed over all its runs.
@@ -179,6 +209,7 @@ struct Stream {
     mocha: mocha::Parser,
     node: node::Parser,
     pytest: pytest::Parser,
+    table: table::Parser,
     tap: tap::Parser,
     unittest: unittest::Parser,
     vitest: vitest::Parser,
@@ -193,6 +224,7 @@ impl Stream {
         self.libtest.line(line, results);
         self.unittest.line(line, results);
         self.tap.line(line, results);
+        self.table.line(line, results);
         // These four print much the same lines, which belong to the one whose totals follow.
         if self.mocha.line(line, results)
             | self.jest.line(line, results)

@@ -302,6 +302,62 @@ fn junit_reads_the_same_from_a_file_and_from_output() {
     assert_eq!(reader.finish(), [(Runner::Junit, tally)].into());
 }
 
+/// A runner, its output, its counts, and each `name = key` that passes and that fails.
+type Sample = (
+    Runner,
+    &'static str,
+    [usize; 3],
+    &'static [&'static str],
+    &'static [&'static str],
+);
+
+#[rustfmt::skip]
+const SAMPLES: &[Sample] = &[
+    (Runner::Rspec, "3 examples, 1 failure, 1 pending\nrspec ./spec/a_spec.rb:3 # is bad", [1, 1, 1], &[], &["is bad = is bad"]),
+    (Runner::Rspec, "0 examples, 0 failures, 1 error occurred outside of examples", [0, 1, 0], &[], &[]),
+    (Runner::Minitest, "  1) Failure:\nT#test_b [t.rb:4]:\n  2) Error:\nT#test_d:\n  3) Skipped:\nT#test_c [t.rb:5]:
+4 runs, 2 assertions, 1 failures, 1 errors, 1 skips", [1, 2, 1], &[], &["T#test_b = test_b", "T#test_d = test_d"]),
+    (Runner::TestUnit, "Failure: test_b(T): <false> is not true.
+4 tests, 2 assertions, 1 failures, 0 errors, 1 pendings, 1 omissions, 0 notifications", [1, 1, 2], &[], &["test_b(T) = test_b"]),
+    (Runner::Php, "1) A\\T::testB with data set #0 (1)\nThere was 1 risky test:\n1) A\\T::testE
+Tests: 5, Assertions: 2, Failures: 1, Skipped: 1, Incomplete: 1, Risky: 1.", [2, 1, 2], &[], &["A\\T::testB = testB"]),
+    (Runner::Php, "OK (1 test, 1 assertion)\nOK (2 tests, 3 assertions)", [3, 0, 0], &[], &[]),
+    (Runner::Php, "  ✓ adds\n  Tests:    1 failed, 2 warnings, 1 todo, 3 passed (9 assertions)", [5, 1, 1], &[], &[]),
+    (Runner::Php, r#"{"tool":"pest","result":"passed","tests":9,"passed":7,"duration_ms":4,"skipped":2}"#, [7, 0, 2], &[], &[]),
+    (Runner::ExUnit, "  1) test is bad (T)\n2 doctests, 4 tests, 1 failure, 1 excluded, 1 skipped", [3, 1, 2], &[], &["is bad (T) = is bad"]),
+    (Runner::ExUnit, "1 property, 3 tests, 0 failures, 1 skipped (5 excluded)", [3, 0, 1], &[], &[]),
+    (Runner::ExUnit, "Result: 4/6 passed (1/1 doctest, 3/5 tests), 1 skipped\nFailed: 2 tests", [4, 2, 1], &[], &[]),
+    (Runner::Ctest, "1/4 Test #1: good .....   Passed    0.01 sec\n2/4 Test #2: bad ......***Failed    0.00 sec
+3/4 Test #3: off ......***Not Run (Disabled)   0.00 sec\n4/4 Test #4: a.b ......Subprocess aborted***Exception:   0.00 sec
+33% tests passed, 2 tests failed out of 3", [1, 2, 1], &["good = good"], &["bad = bad", "a.b = a.b"]),
+    (Runner::Deno, "is bad ... FAILED (0ms)\nFAILED | 2 passed (1 step) | 1 failed | 1 ignored (54ms)", [3, 1, 1], &[], &["is bad = is bad"]),
+    (Runner::Bun, "bun test v1.3.11 (af24e281)\n(pass) g > adds [0.06ms]\n(fail) g > bad\n(fail) g > bad\n 1 pass\n 1 todo\n 1 fail
+Ran 3 tests across 1 file. [70.00ms]", [1, 1, 1], &["g > adds = adds"], &["g > bad = bad"]),
+    (Runner::Dotnet, "  Failed A.T.Bad(x: 1.5) [< 1 ms]
+Failed!  - Failed:     1, Passed:    15, Skipped:     2, Total:    18, Duration: 3 s - A.dll (net8.0)", [15, 1, 2], &[], &["A.T.Bad(x: 1.5) = Bad"]),
+    (Runner::Dotnet, "Test run summary: Failed!\n  total: 9\n  failed: 1\n  succeeded: 6\n  skipped: 2", [6, 1, 2], &[], &[]),
+    (Runner::Xctest, "Test Case '-[A.T testA]' passed (0.010 seconds).\nTest Case 'T.testB' failed (0.1 seconds)
+\t Executed 2 tests, with 3 failures (0 unexpected) in 0.1 (0.1) seconds
+\t Executed 2 tests, with 3 failures (0 unexpected) in 0.1 (0.1) seconds", [1, 1, 0], &["-[A.T testA] = testA"], &["T.testB = testB"]),
+    (Runner::SwiftTesting, "✔ Test adds(x:) with 3 test cases passed after 0.1 seconds.\n➜ Test later() skipped.
+✘ Test \"Is bad\" failed after 0.1 seconds with 1 issue.\n✘ Test run with 3 tests in 1 suite failed after 0.1 seconds with 1 issue.",
+        [1, 1, 1], &["adds(x:) = adds"], &["\"Is bad\" = \"Is bad\""]),
+    (Runner::Prove, "Test Summary Report\nt/a.t (Wstat: 256 (exited 1) Tests: 2 Failed: 1)\nFiles=2, Tests=5,  0 wallclock secs", [4, 1, 0], &[], &[]),
+    (Runner::Maven, "[INFO] No tests to run.\n[INFO] Tests run: 4, Failures: 0, Errors: 0, Skipped: 0, Time elapsed: 0.1 s - in T
+[ERROR] Tests run: 4, Failures: 1, Errors: 0, Skipped: 1", [2, 1, 1], &[], &[]),
+    (Runner::Maven, "[INFO] No tests to run.", [0; 3], &[], &[]),
+    (Runner::Ctest, "No tests were found!!!", [0; 3], &[], &[]),
+    (Runner::Php, "No tests executed!", [0; 3], &[], &[]),
+    (Runner::ExUnit, "There are no tests to run", [0; 3], &[], &[]),
+];
+
+#[test]
+fn the_runners_of_the_table_are_read() {
+    for &(runner, output, counts, passing, failing) in SAMPLES {
+        check(output, runner, counts, passing, failing);
+    }
+}
+
 #[test]
 fn other_programs_add_nothing() {
     let output = "ok    trim: hello
@@ -311,6 +367,10 @@ ok 200 from the server
 FAIL Required test coverage of 90% not reached.
 ERROR: failed (again)
 Found 2 errors in 1 file
+  skipped: 2
+ 3 pass
+Result: 2 passed, 1 warning
+12 files inspected, 1 failure
 error: could not compile `r` (lib test) due to 1 previous error";
     assert_eq!(read(output), Results::new());
 }
