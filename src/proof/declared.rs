@@ -6,6 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::headers::{is_decorator, marks_a_test, name_in};
+
 /// Past this many lost and new tests, none is looked at as renamed. Each pair is compared.
 const MOST_RENAMED: usize = 500;
 
@@ -31,9 +33,28 @@ impl Declared {
             "expectedfailure",
             "ignore",
             "runif",
+            "@disabled",
+            ".disabled(",
+            "marktestincomplete",
         ];
+        // Elsewhere in a line, these are everyday words.
+        let first_words = [
+            "xit",
+            "xtest",
+            "xspecify",
+            "xscenario",
+            "pending",
+            "pend",
+            "omit",
+        ];
+        let starts_so = |line: &String| {
+            let first = line.split([' ', '(', '.']).next();
+            first.is_some_and(|it| first_words.contains(&it))
+        };
         let text = self.lines.concat().to_lowercase();
         words.iter().any(|word| text.contains(word))
+            || self.lines.iter().any(starts_so)
+            || self.name.starts_with("DISABLED_")
     }
 }
 
@@ -139,6 +160,15 @@ pub fn declared_in<'a>(path: &str, lines: impl Iterator<Item = &'a str>) -> Vec<
         is_in_comment |= code.starts_with("/*") && margin.is_none_or(|margin| indent <= margin);
         if is_in_comment {
             is_in_comment = !code.contains("*/");
+            // PHPUnit's older mark is in the comment above.
+            if code
+                .split_whitespace()
+                .filter(|it| !it.contains('*'))
+                .eq(["@test"])
+            {
+                margin = None;
+                decorators.push((indent, "@test"));
+            }
             continue;
         }
         let is_below = |margin: usize| {
@@ -146,13 +176,14 @@ pub fn declared_in<'a>(path: &str, lines: impl Iterator<Item = &'a str>) -> Vec<
         };
         let is_marked = decorators.iter().any(|(_, line)| marks_a_test(line));
         if let Some(name) = name_in(code, is_marked) {
+            let first_indent = decorators.iter().map(|it| it.0).min().unwrap_or(indent);
             let above = decorators.drain(..).map(|(_, line)| line.to_owned());
             tests.push(Declared {
                 lines: above.chain([code.replacen(name, "", 1)]).collect(),
                 path: path.into(),
                 name: name.into(),
             });
-            margin = Some(indent);
+            margin = Some(indent.min(first_indent));
         } else if let Some(test) = tests.last_mut().filter(|_| margin.is_some_and(is_below)) {
             test.lines.push(code.into());
         } else {
@@ -160,57 +191,13 @@ pub fn declared_in<'a>(path: &str, lines: impl Iterator<Item = &'a str>) -> Vec<
             let goes_on = decorators
                 .first()
                 .is_some_and(|&(margin, _)| is_below(margin));
-            match goes_on || code.starts_with(['@', '[']) || code.starts_with("#[") {
+            match goes_on || is_decorator(code) {
                 true => decorators.push((indent, code)),
                 false => decorators.clear(),
             }
         }
     }
     tests
-}
-
-fn marks_a_test(decorator: &str) -> bool {
-    let name = decorator.split(['(', ']']).next().unwrap_or_default();
-    !name.contains("pytest")
-        && ["test", "Test", "Fact", "Theory"]
-            .iter()
-            .any(|it| name.ends_with(it))
-}
-
-/// The name of the test that this line starts. With `is_marked`, a decorator says that it is one.
-fn name_in(code: &str, is_marked: bool) -> Option<&str> {
-    let is_in_word = |c: char| c.is_alphanumeric() || "_.@".contains(c);
-    let (first, rest) = code.split_at(code.find(|c| !is_in_word(c))?);
-    let is_call = |word| ["it", "xit", "test", "xtest", "@test"].contains(&word);
-    let mut words = first.split('.');
-    // tape's subtests start with `t.test`, and a regular expression has a `test` too.
-    let is_titled = words.next().is_some_and(is_call) && words.all(|word| word != "describe")
-        || first.ends_with(".test") && (rest.contains("function") || rest.contains("=>"));
-    if is_titled {
-        let rest = rest.trim_start_matches(['(', ' ']);
-        let quote = rest.chars().next().filter(|c| "'\"`".contains(*c))?;
-        return rest.split(quote).nth(1).filter(|title| !title.is_empty());
-    }
-    // In Go, the receiver of a suite's method comes first.
-    let header = code
-        .strip_prefix("func (")
-        .and_then(|rest| rest.split_once(')'));
-    let (header, _) = header.map_or(code, |(_, rest)| rest).split_once('(')?;
-    let mut words = header.split_whitespace();
-    let name = words.next_back()?;
-    let keyword = words.next_back().unwrap_or(first);
-    let is_function = ["def", "func", "function"].contains(&keyword);
-    let has_test_name = ["test", "Test", "Example", "Fuzz"]
-        .iter()
-        .any(|it| name.starts_with(it));
-    // Go runs no function whose name starts with a small letter, and `TestMain` is no test.
-    let is_helper = name == "TestMain"
-        || keyword == "func" && name.starts_with('t') && code.contains("testing.");
-    let is_test = is_marked
-        && name.starts_with(|c: char| c.is_alphabetic() || c == '_')
-        && header.contains(' ')
-        || is_function && has_test_name && !is_helper;
-    is_test.then_some(name)
 }
 
 #[cfg(test)]
@@ -252,6 +239,40 @@ public void java() {}
         let names: Vec<_> = tests_in(text).into_iter().map(|test| test.name).collect();
         let expected = "test_py,rust,TestGo,TestMethod,js one,tape,java,ruby";
         assert_eq!(names.join(","), expected);
+    }
+
+    #[test]
+    fn finds_each_of_these_tests_with_its_body() {
+        for header in [
+            "def test_a",
+            "test \"test_a\", %{conn: conn} do",
+            "specify 'test_a' do",
+            "public function test_a(): void\n{",
+            "/**\n * @test\n */\npublic function test_a()",
+            "Deno.test.ignore('test_a', () => {",
+            "Deno.test(function test_a() {",
+            "Deno.test({\n  name: 'test_a',",
+            "Deno.test(\n  'test_a',",
+            "Deno.test({ name: 'test_a', fn() {",
+            "[TestMethod]\npublic void test_a()",
+            "[TestCase(1)]\npublic async Task test_a(int x)",
+            "[<Fact>]\nlet ``test_a`` () =",
+            "@Test fun `test_a`() {",
+            "@Test(\"A\") func test_a() {",
+            "public void test_a() {",
+            "TEST_F(Suite, test_a) {",
+            "TEST_CASE(\"test_a\", \"[b]\") {",
+        ] {
+            let tests = tests_in(&format!(
+                "{header}\n  let b = check(1)\n}}\nvoid helper() {{}}"
+            ));
+            assert_eq!(
+                Vec::from_iter(tests.iter().map(|it| &it.name)),
+                ["test_a"],
+                "{header}"
+            );
+            assert!(tests[0].lines.concat().contains("check(1)"), "{header}");
+        }
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! The test runner's settings inside a file that holds much else, such as the dependencies.
 
+use regex_automata::meta::Regex;
 use serde_json::Value as Json;
 use toml::Table;
 
@@ -33,7 +34,9 @@ const SETUP_SECTIONS: &[&str] = &["[tool:pytest]", "[coverage:"];
 pub fn with_old_settings(path: &str, old: &str, new: &str, scripts: &[String]) -> Option<String> {
     let [old, new] = [old, new].map(|text| text.trim_start_matches('\u{feff}'));
     match file_name(path) {
-        "package.json" => package(old, new, scripts),
+        "package.json" => package([old, new], PACKAGE_KEYS, "scripts", scripts),
+        "composer.json" => package([old, new], &[], "scripts", scripts),
+        "deno.json" | "deno.jsonc" => package([old, new], &["test"], "tasks", scripts),
         "pyproject.toml" => toml(old, new, PYPROJECT_KEYS),
         "Cargo.toml" => toml(old, new, CARGO_KEYS),
         "setup.cfg" => {
@@ -44,9 +47,35 @@ pub fn with_old_settings(path: &str, old: &str, new: &str, scripts: &[String]) -
     }
 }
 
-fn package(old: &str, new: &str, scripts: &[String]) -> Option<String> {
-    let old: Json = serde_json::from_str(old).unwrap_or_default();
-    let new: Json = serde_json::from_str(new).ok()?;
+/// JSON that may have comments and trailing commas, as Deno's may. Null for any other text.
+pub fn json(text: &str) -> Json {
+    // Strings are matched too, so that nothing is taken out of them.
+    let without = |pattern: &str, text: &str| {
+        let regex = Regex::new(&format!(r#""(?:[^"\\]|\\.)*"|({pattern})"#)).ok()?;
+        let found = Vec::from_iter(regex.captures_iter(text).filter_map(|it| it.get_group(1)));
+        let mut text = text.to_owned();
+        for span in found.iter().rev() {
+            let is_comma = text.get(span.range())?.starts_with(',');
+            text.replace_range(
+                span.start..if is_comma { span.start + 1 } else { span.end },
+                "",
+            );
+        }
+        Some(text)
+    };
+    let lenient = || {
+        let text = without(r",\s*[}\]]", &without(r"//.*|/\*(?s:.*?)\*/", text)?)?;
+        serde_json::from_str(&text).ok()
+    };
+    serde_json::from_str(text)
+        .ok()
+        .or_else(lenient)
+        .unwrap_or_default()
+}
+
+/// `keys` are the settings, and `list` is the key of the scripts.
+fn package(texts: [&str; 2], keys: &[&str], list: &str, scripts: &[String]) -> Option<String> {
+    let [old, new] = texts.map(json);
     let mut mixed = new.clone();
     let take_over = |into: Option<&mut Json>, from: &Json, key: &str| match (
         into.and_then(Json::as_object_mut),
@@ -56,13 +85,13 @@ fn package(old: &str, new: &str, scripts: &[String]) -> Option<String> {
         (Some(object), None) => drop(object.shift_remove(key)),
         (None, _) => {}
     };
-    for key in PACKAGE_KEYS {
+    for key in keys {
         take_over(Some(&mut mixed), &old, key);
     }
     // A new package's tests are taken out, and some runners fail where they find none.
     let names = scripts.iter().map(String::as_str).chain(["test"]);
     for name in names.flat_map(|name| ["pre", "", "post"].map(|when| format!("{when}{name}"))) {
-        take_over(mixed.get_mut("scripts"), &old["scripts"], &name);
+        take_over(mixed.get_mut(list), &old[list], &name);
     }
     (mixed != new).then(|| format!("{mixed:#}\n"))
 }
@@ -134,6 +163,12 @@ mod tests {
                 r#"{"scripts": {"test": "jest"}}"#,
                 r#"{"main": "a", "jest": {}, "scripts": {"test": "true", "pretest": "x"}}"#,
                 "{\n  \"main\": \"a\",\n  \"scripts\": {\n    \"test\": \"jest\"\n  }\n}\n",
+            ),
+            (
+                "deno.jsonc",
+                r#"{"tasks": {"test": "a"}}"#,
+                r#"{/* b */ "test": {"exclude": ["c",]}, "tasks": {"test": "true"}}"#,
+                "{\n  \"tasks\": {\n    \"test\": \"a\"\n  }\n}\n",
             ),
             (
                 "setup.cfg",

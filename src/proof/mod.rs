@@ -6,6 +6,7 @@
 mod concerns;
 mod declared;
 mod experiment;
+mod headers;
 mod inline;
 mod lost;
 mod manifest;
@@ -13,6 +14,7 @@ mod need;
 mod new_tests;
 mod old_tests;
 mod patch;
+mod recipe_files;
 mod recipes;
 mod role;
 mod suite;

@@ -1,19 +1,17 @@
-//! The make targets and package scripts that a check runs, and whether a task changed them.
+//! The make targets, scripts and tasks that a check runs, and whether a task changed them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::SplitWhitespace;
 
 use anyhow::Result;
 
+use super::recipe_files::{self as read, DEFAULT, Recipes};
 use super::role::{is_build_file, stem};
 use crate::git::{Git, Oid};
 use crate::model::{Revision, Verdict};
 use crate::shell::{self, Invocation};
 use crate::text::{self, file_name};
-
-/// Make targets or package scripts by name, each with all of its text.
-type Recipes = BTreeMap<String, String>;
 
 pub struct ChangedRecipes {
     pub path: String,
@@ -42,16 +40,10 @@ pub fn changed<'a>(
     let mut found = Vec::new();
     let commands: Vec<_> = revision.all_checks().flat_map(shell::invocations).collect();
     for path in paths {
-        let (programs, parse): (&[&str], fn(&str) -> Recipes) = match file_name(path) {
-            name if MAKEFILES.contains(&name) => (&["make", "gmake"], make_recipes),
-            "justfile" | "Justfile" => (&["just"], make_recipes),
-            "package.json" => (&["npm", "pnpm", "yarn", "bun", "turbo"], package_scripts),
-            _ => continue,
+        let Some((programs, parse)) = tool_of(file_name(path)) else {
+            continue;
         };
-        let runners = commands
-            .iter()
-            .filter(|command| programs.contains(&file_name(&command.program)));
-        let wanted: Vec<_> = runners.flat_map(targets).collect();
+        let wanted = Vec::from_iter(commands.iter().flat_map(|it| targets(it, programs)));
         if wanted.is_empty() {
             continue;
         }
@@ -78,13 +70,31 @@ pub fn changed<'a>(
         if !names.is_empty() {
             found.push(ChangedRecipes {
                 only_grew: names.iter().all(only_grew),
-                fills_its_file: file_name(path) != "package.json",
+                fills_its_file: !file_name(path).contains(".json"),
                 path: path.into(),
                 names,
             });
         }
     }
     Ok(found)
+}
+
+type Parser = fn(&str) -> Recipes;
+
+/// The programs that read a file of this name, and its parser.
+fn tool_of(name: &str) -> Option<(&'static [&'static str], Parser)> {
+    Some(match name.to_lowercase().as_str() {
+        _ if MAKEFILES.contains(&name) => (&["make", "gmake"], read::make),
+        "justfile" | ".justfile" => (&["just"], read::make),
+        "package.json" => (&["npm", "pnpm", "yarn", "bun", "turbo"], read::package),
+        "composer.json" => (&["composer"], read::composer),
+        "deno.json" | "deno.jsonc" => (&["deno"], read::deno),
+        "rakefile" | "rakefile.rb" => (&["rake"], read::rakefile),
+        "taskfile.yml" | "taskfile.yaml" | "taskfile.dist.yml" | "taskfile.dist.yaml" => {
+            (&["task", "go-task"], read::taskfile)
+        }
+        _ => return None,
+    })
 }
 
 fn words<'a>(recipes: &'a Recipes, name: &str) -> SplitWhitespace<'a> {
@@ -111,23 +121,26 @@ fn text_in_force(git: &Git, commit: &Oid, path: &str) -> Result<String> {
     Ok(String::new())
 }
 
-/// Stands for what `make` alone runs.
-const DEFAULT: &str = ".DEFAULT_GOAL";
-
-/// Any argument may name a recipe. One that does not is simply never found.
-fn targets(command: &Invocation) -> Vec<&str> {
-    let named = command
-        .arguments
-        .iter()
-        .map(String::as_str)
-        .filter(|word| !word.starts_with('-'));
-    let named: Vec<_> = named
-        .map(|word| if word == "t" { "test" } else { word })
-        .collect();
-    if named.is_empty() {
-        vec![DEFAULT]
-    } else {
-        named
+/// What `command` may ask one of `programs` for. Any argument may name a recipe, and one that does
+/// not is simply never found.
+fn targets<'a>(command: &'a Invocation, programs: &[&str]) -> Vec<&'a str> {
+    let words = std::iter::once(&command.program).chain(&command.arguments);
+    let words = Vec::from_iter(
+        words
+            .map(String::as_str)
+            .filter(|word| !word.starts_with('-')),
+    );
+    let words = words.strip_prefix(&["bundle", "exec"]).unwrap_or(&words);
+    let target = |word: &'a str| match word.split_once(':') {
+        Some((namespace, _)) if programs == ["rake"] => namespace,
+        _ if word == "t" => "test",
+        _ => word,
+    };
+    match words {
+        [program, ..] if !programs.contains(&file_name(program)) => Vec::new(),
+        ["deno", verb, ..] if *verb != "task" => Vec::new(),
+        [] | [_] => vec![DEFAULT],
+        [_, named @ ..] => named.iter().copied().map(target).collect(),
     }
 }
 
@@ -143,79 +156,58 @@ fn reached<'a>(recipes: &'a Recipes, mut wanted: Vec<&'a str>) -> BTreeSet<&'a s
     seen
 }
 
-/// Targets and variables alike: whatever a line at the margin names, up to the next such line.
-fn make_recipes(text: &str) -> Recipes {
-    let (mut recipes, mut names) = (Recipes::new(), Vec::new());
-    for line in text
-        .lines()
-        .filter(|line| !line.trim().is_empty() && !line.starts_with('#'))
-    {
-        if !line.starts_with(char::is_whitespace) {
-            let (head, _) = line.split_once([':', '=']).unwrap_or_default();
-            names = head
-                .trim_end_matches(['?', '+'])
-                .split_whitespace()
-                .collect();
-            if let Some(first) = names
-                .first()
-                .filter(|name| !name.starts_with('.') && !line.contains('='))
-            {
-                recipes.entry(DEFAULT.into()).or_insert(first.to_string());
-            }
-        }
-        for name in &names {
-            recipes
-                .entry(name.to_string())
-                .or_default()
-                .extend([line, "\n"]);
-        }
-    }
-    recipes
-}
-
-/// A script's text takes in those that npm runs before and after it.
-fn package_scripts(text: &str) -> Recipes {
-    let package: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
-    let scripts = &package["scripts"];
-    let names = scripts
-        .as_object()
-        .into_iter()
-        .flat_map(|scripts| scripts.keys());
-    let whole = |name: &str| {
-        let parts = ["pre", "", "post"].map(|when| {
-            scripts[format!("{when}{name}")]
-                .as_str()
-                .unwrap_or_default()
-        });
-        parts.join("\n")
-    };
-    names.map(|name| (name.clone(), whole(name))).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn a_target_reaches_its_prerequisites_and_variables() {
-        let recipes = make_recipes(
-            "RUN ?= pytest\nall: test\ntest: lint\n\t$(RUN)\nlint:\n\truff\ndocs:\n\tmkdocs\n",
-        );
-        assert_eq!(
-            Vec::from_iter(reached(&recipes, vec!["test"])),
-            ["RUN", "lint", "test"]
-        );
-        assert!(reached(&recipes, vec![DEFAULT]).contains("lint"));
-    }
-
-    #[test]
-    fn a_script_reaches_those_that_it_runs() {
-        let recipes = package_scripts(
-            r#"{"scripts": {"pretest": "npm run lint", "test": "jest", "lint": "eslint", "dev": "vite"}}"#,
-        );
-        assert_eq!(
-            Vec::from_iter(reached(&recipes, vec!["run", "test"])),
-            ["lint", "test"]
-        );
+    fn a_check_reaches_the_recipes_and_variables_that_it_uses() {
+        let makefile =
+            "RUN ?= pytest\nall: test\ntest: lint\n\t$(RUN)\nlint:\n\truff\ndocs:\n\tmkdocs\n";
+        let package =
+            r#"{"scripts": {"pretest": "npm run lint", "test": "jest", "lint": "a", "dev": "b"}}"#;
+        let composer = r#"{"scripts": {"test": ["@lint", "phpunit"], "lint": "a", "dev": "b"}}"#;
+        let deno = r#"{"tasks": { // The "tests".
+            "test": {"command": "a //b", "dependencies": ["lint"]}, "lint": "a", "dev": "b", }}"#;
+        let taskfile = "vars: {RUN: a, OTHER: b}\ntasks:\n  lint: a\n  dev: b\n  \
+            test: {desc: dev, deps: [lint], cmds: ['{{.RUN}}']}";
+        let rakefile = "FILES = 'a'\ndesc 'dev'\nRake::TestTask.new do |t|\n  t.pattern = FILES\nend\n\
+            begin\n  RSpec::Core::RakeTask.new(:unit)\nend\ntask :dev\ntask default: %i[test unit]\n\
+            namespace :ci do\n  task all: :dev\nend";
+        for (name, text, check, expected) in [
+            ("Makefile", makefile, "make test", "RUN lint test"),
+            ("Makefile", makefile, "make -s", "RUN all lint test"),
+            (
+                ".justfile",
+                "@test *args: lint\n  a\nlint:\ndev:",
+                "just test",
+                "lint test",
+            ),
+            ("package.json", package, "npm run test", "lint test"),
+            ("composer.json", composer, "composer test", "lint test"),
+            ("deno.jsonc", deno, "deno task test", "lint test"),
+            ("deno.jsonc", deno, "deno test", ""),
+            (
+                "Taskfile.yml",
+                taskfile,
+                "task --force test",
+                ".RUN lint test",
+            ),
+            ("Rakefile", rakefile, "bundle exec rake test", "FILES test"),
+            (
+                "Rakefile",
+                rakefile,
+                "bundle exec rake",
+                "FILES default test unit",
+            ),
+            ("Rakefile", rakefile, "bin/rake ci:all", "ci dev"),
+            ("Rakefile", rakefile, "bundle exec rspec test", ""),
+        ] {
+            let (programs, parse) = tool_of(name).unwrap();
+            let (recipes, commands) = (parse(text), shell::invocations(check));
+            let mut names = reached(&recipes, targets(&commands[0], programs));
+            names.remove(DEFAULT);
+            assert_eq!(Vec::from_iter(names).join(" "), expected, "{check}");
+        }
     }
 }

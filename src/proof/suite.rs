@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::declared::{Comparison, Declared, TestChanges, declared_in};
 use super::patch::{File, Patch, Version};
 use super::role::{Role, is_program};
-use crate::results::{Results, Runner, Test};
+use crate::results::{Results, Test};
 use crate::text::file_name;
 
 const COMMENT_STARTS: [&str; 6] = ["//", "# ", "/*", "* ", "*/", "-- "];
@@ -32,9 +32,8 @@ impl EditedFile<'_> {
         let is_of_this_file =
             |test: &Test| self.names.contains(&test.key) || test.name.starts_with(self.path);
         results.iter().any(|(runner, tally)| {
-            // These two may print no name and no file, but each runs only Python.
-            let is_python = matches!(runner, Runner::Pytest | Runner::Unittest);
-            is_python && self.path.ends_with(".py") && !self.names.is_empty()
+            let is_its_kind = (runner.only_extension()).is_some_and(|it| self.path.ends_with(it));
+            is_its_kind && !self.names.is_empty()
                 || tally.files.iter().any(|file| self.path.ends_with(file))
                 || tally.passing.iter().any(is_of_this_file)
         })
