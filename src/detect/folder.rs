@@ -1,12 +1,13 @@
 //! A folder of the user's checkout, seen as a fresh worktree would hold it.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::Path;
 
 use walkdir::WalkDir;
 
-use crate::stack::{self, Names};
+use crate::stack::{self, Names, Stack};
 use crate::text::quote;
 
 /// Enough for any manifest. A longer file is judged by its start.
@@ -37,10 +38,9 @@ const SAMPLES: &[&str] = &[
     "fuzz",
     "samples",
     "templates",
-    "test",
     "testdata",
-    "tests",
 ];
+const TEST_FOLDERS: &[&str] = &["test", "tests"];
 
 #[derive(Clone)]
 pub(super) struct Folder<'a> {
@@ -111,15 +111,28 @@ impl<'a> Folder<'a> {
         names.iter().find_map(|name| self.find_one(name))
     }
 
+    pub fn find_all(&self, names: &Names) -> Vec<String> {
+        names
+            .iter()
+            .flat_map(|name| self.files_like(name))
+            .collect()
+    }
+
     pub fn find_one(&self, name: &str) -> Option<String> {
+        self.files_like(name).into_iter().next()
+    }
+
+    /// The largest comes first, which among solutions is the one that lists the most projects.
+    fn files_like(&self, name: &str) -> Vec<String> {
         if !name.contains('*') {
-            return self.has(name).then(|| name.into());
+            return Vec::from_iter(self.has(name).then(|| name.into()));
         }
-        let entries = std::fs::read_dir(self.root.join(&self.prefix)).ok()?;
-        let files = entries.filter_map(|it| it.ok()?.file_name().into_string().ok());
+        let entries = std::fs::read_dir(self.root.join(&self.prefix));
+        let entries = entries.into_iter().flatten().flatten();
+        let files = entries.filter_map(|it| it.file_name().into_string().ok());
+        let mut files = Vec::from_iter(files.filter(|it| Names::fits(name, it) && self.has(it)));
+        files.sort_by_cached_key(|it| (Reverse(self.read(it).len()), it.clone()));
         files
-            .filter(|it| Names::fits(name, it) && self.has(it))
-            .min()
     }
 
     /// The file's text, or nothing if it cannot be read: a guess is all that depends on it.
@@ -156,10 +169,22 @@ impl<'a> Folder<'a> {
 
     /// This folder and those below it where a project may start, each before its own subfolders.
     pub fn project_folders(&self) -> Vec<Folder<'a>> {
+        self.folders_without(&[SAMPLES, TEST_FOLDERS].concat())
+    }
+
+    /// The same, for the projects of one stack.
+    pub fn folders_for(&self, stack: &Stack) -> Vec<Folder<'a>> {
+        match stack.has_test_projects {
+            true => self.folders_without(SAMPLES),
+            false => self.project_folders(),
+        }
+    }
+
+    fn folders_without(&self, skipped: &[&str]) -> Vec<Folder<'a>> {
         let near = self
-            .walk(NEAR_DEPTH, SAMPLES)
+            .walk(NEAR_DEPTH, skipped)
             .filter(|path| path.ends_with('/'));
-        let markers = (self.walk(PROJECT_DEPTH + 1, SAMPLES))
+        let markers = (self.walk(PROJECT_DEPTH + 1, skipped))
             .filter(|path| !path.ends_with('/') && stack::any_names(path, |it| &it.markers));
         let marked = markers.filter_map(|path| Some(format!("{}/", path.rsplit_once('/')?.0)));
         let paths = BTreeSet::from_iter(near.chain(marked).chain([String::new()]));
@@ -194,7 +219,7 @@ impl<'a> Folder<'a> {
             let path = format!("{path}/");
             let is_foreign = name.starts_with('.')
                 || NEVER_ENTERED.contains(&&*name)
-                || skipped.contains(&&*name);
+                || skipped.contains(&&*name.to_lowercase());
             // A submodule's files are not in a fresh worktree.
             if !is_foreign && !self.ignores(&path) && !entry.path().join(".git").exists() {
                 return Some(path);

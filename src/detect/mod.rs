@@ -131,6 +131,7 @@ fn projects<'a>(above: &[Folder<'a>], start: &Folder<'a>) -> Vec<Found<'a>> {
         let candidates = match stack.is_fallback {
             true if has_check => continue,
             true => std::slice::from_ref(start),
+            false if stack.has_test_projects => &start.folders_for(stack),
             false => folders.as_slice(),
         };
         let mut own = Vec::<Found>::new();

@@ -8,16 +8,18 @@ use crate::stack::{Command, Names, Stack};
 use crate::text::quote;
 
 pub(super) fn detect(stack: &'static Stack, folder: &Folder) -> Option<Component> {
-    let marker = folder.find(&stack.markers)?;
-    let choose = |commands| first_that_applies(commands, folder, &marker);
+    let markers = folder.find_all(&stack.markers);
+    let is_part = is_in(&stack.is_part_with, folder, markers.first()?) == Some(true);
+    let choose = |commands| first_that_applies(commands, folder, &markers);
     let mut project = Component {
         name: &stack.name,
         setup: choose(&stack.setup),
-        check: choose(&stack.check),
+        check: choose(&stack.check).filter(|_| !is_part),
         serve: choose(&stack.serve),
         manifests: manifests(stack, folder),
         covers_subfolders: stack.has_members,
-        is_workspace: stack.has_members,
+        is_workspace: stack.has_members
+            && (!stack.members_stand_alone || choose(&stack.member_check).is_some()),
         ..Component::default()
     };
     if let Some(lockfile) = (stack.lockfile.as_ref()).filter(|it| !folder.ignores(&it.name)) {
@@ -45,24 +47,33 @@ pub(super) fn detect(stack: &'static Stack, folder: &Folder) -> Option<Component
 
 /// The command that tests only `member`, as it is run in `workspace`.
 pub(super) fn member_check(stack: &Stack, workspace: &Folder, member: &Folder) -> Option<String> {
-    let marker = workspace.find(&stack.markers)?;
-    let command = first_that_applies(&stack.member_check, workspace, &marker)?;
+    let markers = workspace.find_all(&stack.markers);
+    let command = first_that_applies(&stack.member_check, workspace, &markers)?;
     Some(command.replace("{member}", &quote(workspace.way_to(member)?)))
 }
 
-fn first_that_applies(commands: &[Command], folder: &Folder, marker: &str) -> Option<String> {
-    let applies = |Command {
-                       has, with, holds, ..
-                   }: &&Command| {
-        let file = has.as_deref().unwrap_or(marker);
-        let is_in_file =
-            |it: &String| Regex::new(it).is_ok_and(|it| it.is_match(&folder.read(file)));
-        (folder.has(file) || folder.has_folder(file))
-            && with.iter().all(is_in_file)
-            && (holds.iter()).all(|wanted| folder.holds(|name| is_like(wanted, name)))
-    };
-    let command = commands.iter().find(applies)?;
-    Some(command.run.replace("{marker}", &quote(marker)))
+fn first_that_applies(commands: &[Command], folder: &Folder, markers: &[String]) -> Option<String> {
+    commands.iter().find_map(|command| {
+        let marker = markers.iter().find(|it| applies(command, folder, it))?;
+        Some(command.run.replace("{marker}", &quote(marker)))
+    })
+}
+
+fn applies(command: &Command, folder: &Folder, marker: &str) -> bool {
+    let file = command.has.as_deref().unwrap_or(marker);
+    command.on.iter().all(|names| names.matches(marker))
+        && (folder.has(file) || folder.has_folder(file))
+        && is_in(&command.with, folder, file) != Some(false)
+        && (command.holds.iter()).all(|wanted| folder.holds(|name| is_like(wanted, name)))
+}
+
+/// Whether `file` matches `pattern`, if there is one.
+fn is_in(pattern: &Option<String>, folder: &Folder, file: &str) -> Option<bool> {
+    Some(
+        Regex::new(pattern.as_ref()?)
+            .ok()?
+            .is_match(&folder.read(file)),
+    )
 }
 
 /// Here a name may also have a `*` at each end.
@@ -74,7 +85,7 @@ fn is_like(wanted: &str, name: &str) -> bool {
 /// The patterns for those manifests that the project or its members have.
 fn manifests(stack: &Stack, folder: &Folder) -> Vec<String> {
     let below = match stack.has_members {
-        true => folder.project_folders(),
+        true => folder.folders_for(stack),
         false => Vec::new(),
     };
     let pattern = |name: &str| match below.iter().skip(1).any(|it| it.find_one(name).is_some()) {

@@ -17,6 +17,11 @@ pub struct Stack {
     pub markers: Names,
     /// A folder that also has one of these is no such project.
     pub unless: Names,
+    /// A marker that matches this regular expression is part of another stack's app, and no check
+    /// is proposed for it.
+    pub is_part_with: Option<String>,
+    /// Its tests are projects of their own, so a folder such as `tests` is searched too.
+    pub has_test_projects: bool,
     /// The name of a later stack, whose markers then do not count in the same folder.
     pub replaces: Option<String>,
     /// It counts only where no earlier stack has given a check.
@@ -32,6 +37,8 @@ pub struct Stack {
     pub member_check: Vec<Command>,
     /// Projects of the same stack below one are its members, and its commands cover them.
     pub has_members: bool,
+    /// A member is set up and tested in its own folder, unless a `member_check` applies.
+    pub members_stand_alone: bool,
 
     /// They list the dependencies, so any task may change them.
     pub manifests: Names,
@@ -51,6 +58,7 @@ pub struct Stack {
     pub test_settings: Names,
     /// Config that is written in a programming language, and needs no test.
     pub config_programs: Names,
+    pub reports: Option<Reports>,
 
     /// The folders that `setup` installs packages into.
     pub packages: Names,
@@ -62,6 +70,7 @@ pub struct Stack {
     pub downloads: Vec<Downloads>,
     /// Variables that name such a folder outright.
     pub download_variables: Vec<String>,
+    pub own_home: Option<OwnHome>,
     /// Set in each worktree, mostly because a daemon inside one fence could not serve another.
     pub env: BTreeMap<String, String>,
 }
@@ -79,6 +88,8 @@ pub enum Reader {
 pub struct Command {
     /// `{marker}` is the name of the marker that was found.
     pub run: String,
+    /// It applies only to these of the markers.
+    pub on: Option<Names>,
     /// A file or folder of the project.
     pub has: Option<String>,
     /// A regular expression that this file matches, or else the marker.
@@ -105,11 +116,34 @@ pub struct Downloads {
     /// If one of these is installed, the folders are made, since a fence opens only what exists.
     pub programs: Vec<String>,
     /// It moves the tool's own folder, which is otherwise `home` below the home folder.
+    #[serde(default)]
     pub variable: String,
     pub home: String,
     pub folders: Vec<String>,
     #[serde(default)]
     pub files: Vec<String>,
+}
+
+/// For a tool that must write beside its settings or programs, which the fence keeps closed. It
+/// gets a folder in swarm's cache, with links to the user's files.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OwnHome {
+    pub program: String,
+    /// It moves the tool's own folder, which is otherwise `home` below the home folder.
+    pub variable: String,
+    pub home: String,
+    pub links: Vec<String>,
+    /// With this variable set, the tool keeps its downloads apart by itself.
+    pub unless_set: Option<String>,
+}
+
+/// JUnit reports that outlast their tests, so they are removed before a check that names `program`.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Reports {
+    pub program: String,
+    pub files: Names,
 }
 
 #[derive(Default, Deserialize)]
@@ -146,8 +180,9 @@ mod tests {
             let is_later = |other: &String| stacks[place..].iter().any(|it| it.name == *other);
             assert!(stack.replaces.iter().all(is_later), "{name}");
             let lists = [&stack.setup, &stack.check, &stack.serve];
-            for command in lists.into_iter().flatten().chain(&stack.member_check) {
-                regex_automata::meta::Regex::new(command.with.as_deref().unwrap_or("")).unwrap();
+            let commands = lists.into_iter().flatten().chain(&stack.member_check);
+            for pattern in commands.flat_map(|it| &it.with).chain(&stack.is_part_with) {
+                regex_automata::meta::Regex::new(pattern).unwrap();
             }
         }
     }

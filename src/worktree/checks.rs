@@ -138,6 +138,7 @@ impl Worktree<'_> {
         let (started, kills) = (Instant::now(), memory_kills());
         // Set beforehand, since a run that is killed leaves as much behind as one that fails.
         self.set_has_failed(true)?;
+        self.remove_old_reports(commands)?;
         for command in commands {
             let why = match run {
                 CheckKind::First => "",

@@ -19,6 +19,10 @@ const DROPPED: [&str; 7] = [
 /// Nothing may wait for a person.
 const UNATTENDED: [(&str, &str); 2] = [("GIT_EDITOR", "true"), ("GIT_TERMINAL_PROMPT", "0")];
 
+/// Kotlin's compiler has a daemon of its own.
+const NO_GRADLE_DAEMONS: &str =
+    "-Dorg.gradle.daemon=false -Dorg.gradle.project.kotlin.compiler.execution.strategy=in-process";
+
 /// Where Cargo builds if its config names a folder that all worktrees would share.
 pub(super) const OWN_CARGO_FOLDER: &str = ".swarm-target";
 
@@ -67,7 +71,7 @@ pub fn for_worktree(launch: &Env, checkout: &Path, worktree: &Path, port: u16) -
     let gradle = launch.get("GRADLE_OPTS").unwrap_or_default();
     env.set(
         "GRADLE_OPTS",
-        format!("{gradle} -Dorg.gradle.daemon=false").trim(),
+        format!("{gradle} {NO_GRADLE_DAEMONS}").trim(),
     );
     // pnpm shares a store only if it may write to its home, and the user's holds their programs.
     // Besides, an edit in a worktree's node_modules would reach the user's own through hard links.

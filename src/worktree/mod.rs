@@ -15,6 +15,7 @@ mod fill;
 mod flakes;
 mod folders;
 pub mod git_settings;
+mod homes;
 mod hooks;
 mod ignore;
 mod ignored_files;
@@ -270,6 +271,7 @@ impl<'a> Worktree<'a> {
                 path,
                 self.is_tasks(),
             )?);
+            homes::apply(&mut env, &revision.config, checkout);
         }
         let mut launcher = Launcher {
             keeper: repository.exe.clone(),

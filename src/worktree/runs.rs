@@ -1,6 +1,6 @@
 //! Which tests a check ran, and what is remembered of that for each tree.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -11,9 +11,9 @@ use super::{Checked, Worktree, installed};
 use crate::git::{Oid, StatusKind};
 use crate::model::Symptom;
 use crate::process::{Env, Launcher, Ran, platform};
-use crate::results::{Reader, Results, failing_tests};
+use crate::results::{Reader, Results, Runner, failing_tests};
 use crate::store::{JsonFile, digest};
-use crate::{shell, text};
+use crate::{shell, stack, text};
 
 /// A JUnit report lies at most this deep in an ignored folder, and is at most this large.
 const REPORT_DEPTH: usize = 4;
@@ -96,6 +96,10 @@ impl Worktree<'_> {
                 launch: self.revision.launch,
             };
             run.results.extend(results.clone());
+            // The reports name the same tests that Maven has counted.
+            if run.results.contains_key(&Runner::Junit) {
+                run.results.remove(&Runner::Maven);
+            }
             self.run_file(commit, command)?.write(&run)?;
             runs.push(run);
         }
@@ -115,26 +119,54 @@ impl Worktree<'_> {
         Ok(JsonFile::new(folder.join(digest(key)? + ".json")))
     }
 
-    /// The XML files that git does not track. Older ones count too, since Gradle and others write
-    /// no new report for tests that are up to date.
-    fn junit_reports(&self) -> Result<Results> {
-        let mut reader = Reader::default();
-        for entry in self.git.status_by_folder()? {
-            if entry.kind == StatusKind::Changed || self.is_cache(&entry.path) {
-                continue;
-            }
-            let walk = WalkDir::new(self.path().join(entry.exact_path)).max_depth(REPORT_DEPTH);
-            let files = walk.into_iter().flatten().map(|file| file.into_path());
-            for text in files.filter_map(|path| report_text(&path)) {
-                reader.junit(&text);
+    /// Removes the reports that earlier runs of these `commands`' tools have left. Maven and Gradle
+    /// keep the report of a test that no longer runs, and write one that is missing anew.
+    pub(super) fn remove_old_reports(&self, commands: &[&str]) -> Result<()> {
+        let is_run = |reports: &&stack::Reports| {
+            (commands.iter()).any(|command| command.contains(&reports.program))
+        };
+        for reports in stack::all()
+            .iter()
+            .flat_map(|it| &it.reports)
+            .filter(is_run)
+        {
+            for path in self.xml_files(|kind| kind == StatusKind::Ignored)? {
+                let inside = path.strip_prefix(self.path())?;
+                let is_own = path.canonicalize().is_ok_and(|real| real == path);
+                if is_own && reports.files.matches(&inside.to_string_lossy()) {
+                    // A container may have written it as another user.
+                    let _ = std::fs::remove_file(path);
+                }
             }
         }
+        Ok(())
+    }
+
+    /// Older reports count too, since some tools write none for tests that are up to date.
+    fn junit_reports(&self) -> Result<Results> {
+        let mut reader = Reader::default();
+        let files = self.xml_files(|kind| kind != StatusKind::Changed)?;
+        for text in files.iter().filter_map(|path| report_text(path)) {
+            reader.junit(&text);
+        }
         Ok(reader.finish())
+    }
+
+    fn xml_files(&self, is_wanted: fn(StatusKind) -> bool) -> Result<Vec<PathBuf>> {
+        let mut entries = self.git.status_by_folder()?;
+        entries.retain(|entry| is_wanted(entry.kind) && !self.is_cache(&entry.path));
+        let walks = entries.into_iter().flat_map(|entry| {
+            WalkDir::new(self.path().join(entry.exact_path)).max_depth(REPORT_DEPTH)
+        });
+        let files = walks.flatten().map(|file| file.into_path());
+        Ok(files
+            .filter(|path| path.extension().is_some_and(|it| it == "xml"))
+            .collect())
     }
 }
 
 fn report_text(path: &Path) -> Option<String> {
-    let about = (path.extension()? == "xml").then(|| path.symlink_metadata().ok())??;
+    let about = path.symlink_metadata().ok()?;
     let bytes =
         (about.is_file() && about.len() <= REPORT_BYTES).then(|| std::fs::read(path).ok())??;
     Some(String::from_utf8_lossy(&bytes).into_owned())

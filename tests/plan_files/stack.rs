@@ -301,8 +301,7 @@ fn teardown_spares_a_volume_with_a_fixed_name() {
 
 #[test]
 fn each_row_of_the_table_gives_its_commands() {
-    let cmake =
-        "cmake -S . -B build && cmake --build build && ctest --test-dir build --output-on-failure";
+    let cmake = "cmake -S . -B build && cmake --build build --parallel 4 && ctest --test-dir build --output-on-failure";
     let deno_task = r#"{ "tasks": { "dev": { "command": "a" }, "fmt": "x {a}", "test": "b" } }"#;
     let deno_option = r#"{ "tasks": { "dev": "a" }, "test": { "include": [] } }"#;
     let rows: &[(&[(&str, &str)], &str, &str)] = &[
@@ -322,9 +321,46 @@ fn each_row_of_the_table_gives_its_commands() {
             "dotnet test 'My App.sln'",
         ),
         (
-            &[("Package.swift", ""), ("Tests/A/A.swift", "")],
+            &[
+                ("A.sln", "a"),
+                ("All.sln", "a b"),
+                ("global.json", r#""Microsoft.Testing.Platform""#),
+            ],
             "",
-            "swift test",
+            "dotnet test --solution All.sln",
+        ),
+        (
+            &[
+                ("src/A/A.csproj", ""),
+                ("tests/B/B.csproj", r#"Include="xunit""#),
+                ("tests/B/Tool.csproj", "larger than the other"),
+            ],
+            "",
+            "(cd ./tests/B && dotnet test B.csproj)",
+        ),
+        (
+            &[
+                ("package.json", TESTED),
+                ("package-lock.json", ""),
+                ("android/settings.gradle", "com.facebook.react"),
+                ("android/app/build.gradle", ""),
+            ],
+            "npm ci",
+            "npm test",
+        ),
+        (
+            &[
+                ("Gemfile", ""),
+                ("test/a_spec.rb", ""),
+                ("Rakefile", "Rake::TestTask.new(:spec)\ntask default: :spec"),
+            ],
+            "bundle install",
+            "bundle exec rake",
+        ),
+        (
+            &[("Package.swift", ".testTarget(")],
+            "",
+            "swift test --disable-sandbox",
         ),
         (
             &[("Gemfile", ""), ("spec/a_spec.rb", "")],
@@ -375,7 +411,7 @@ fn each_row_of_the_table_gives_its_commands() {
         (
             &[("Taskfile.yml", "tasks:\r\n  test:\r\n")],
             "",
-            "task test",
+            "task --force test",
         ),
     ];
     for (files, setup, check) in rows {
@@ -456,6 +492,16 @@ fn a_member_is_set_up_with_its_workspace_and_tested_alone() {
             &[("Cargo.toml", "[workspace]"), ("a/Cargo.toml", "")],
             "",
             "(cd ./a && cargo test)",
+        ),
+        (
+            &[("mix.exs", "apps_path: "), ("a/mix.exs", "")],
+            "mix deps.get",
+            "mix test a/test",
+        ),
+        (
+            &[("mix.exs", ""), ("a/mix.exs", "")],
+            "(cd ./a && mix deps.get)",
+            "(cd ./a && mix test)",
         ),
         (
             &[("pom.xml", ""), ("a/pom.xml", "")],
