@@ -112,6 +112,17 @@ fn a_check_that_runs_no_test_is_a_warning() {
 }
 
 #[test]
+fn a_failure_names_the_ignored_file_that_the_worktree_lacks() {
+    let sb = project("cat config/master.key", &[]);
+    sb.commit(&[(".gitignore", "master.key\n"), ("config/app.yml", "")]);
+    sb.write("config/master.key", "0123456789abcdef");
+    sb.swarm(&["init", "--no-plan"])
+        .ok()
+        .says("warning: the check is red")
+        .says("`copy`");
+}
+
+#[test]
 fn no_check_and_an_ignored_config_are_warnings() {
     let sb = Sandbox::new();
     sb.commit(&[(".gitignore", ".*\n!.gitignore\n")]);

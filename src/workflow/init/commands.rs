@@ -229,7 +229,7 @@ impl Tried {
                 output
                     .iter()
                     .rev()
-                    .map(|line| format!("  {}", text::head(line, 300))),
+                    .map(|line| format!("  {}", text::head(line, 1000))),
             );
         }
         lines.extend(

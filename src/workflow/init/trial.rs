@@ -14,7 +14,8 @@ use crate::secrets::CopiedFile;
 use crate::state::Project;
 use crate::store::{JsonFile, Lock, remove_trees};
 use crate::worktree::{
-    Caches, CheckKind, Copies, Host, Repository, Resources, Warm, Worktree, write_git_settings,
+    Caches, Cause, CheckKind, Copies, Evidence, Host, Repository, Resources, Warm, Worktree,
+    remove_place_if_unused, write_git_settings,
 };
 
 const NAME: &str = "_trial";
@@ -111,7 +112,7 @@ impl Trial {
         worktree.reset_to_base(commit, Caches::Drop)?;
         // The launch then starts from what is installed and built here.
         if let Some(ran) = worktree.set_up_from(&copies, Warm::Renew).await? {
-            return Ok(Outcome::SetupFailed(ran));
+            return Ok(Outcome::SetupFailed(with_causes(ran, &worktree)));
         }
         let Some(check) = config.check.as_deref() else {
             return Ok(Outcome::NoCheck);
@@ -126,7 +127,7 @@ impl Trial {
             .unwrap_or_default();
         Ok(match checked.failure {
             Some(ran) => Outcome::Red {
-                ran,
+                ran: with_causes(ran, &worktree),
                 tests: passed.unwrap_or(0).saturating_add(failed),
                 failed,
             },
@@ -149,8 +150,7 @@ impl Trial {
             let worktree = Worktree::new(&run, &resources)?;
             worktree.owner().end_all()?;
             Worktree::remove_all(&[&worktree]).await?;
-            // The folder stays if other worktrees are in it.
-            let _ = std::fs::remove_dir(&run.revision.layout.worktrees);
+            remove_place_if_unused(&run.revision.layout.worktrees);
         }
         remove_trees(&[&repository.folders.mission_dir()])
     }
@@ -158,6 +158,15 @@ impl Trial {
     fn stored_revision(&self) -> JsonFile<Revision> {
         JsonFile::new(self.repository.folders.mission_dir().join("revision.json"))
     }
+}
+
+/// Ends the output with what the worktree is likely to lack, for the planner and the user.
+fn with_causes(mut failed: Ran, worktree: &Worktree) -> Ran {
+    let mut causes = worktree.differences_from_checkout(&failed);
+    causes.retain(|it| it.evidence != Evidence::Weak && !failed.output.contains(&it.to_string()));
+    let causes = worktree.recorder.clean(&Cause::tell(&causes));
+    failed.output = format!("{}\n{causes}", failed.output.trim_end());
+    failed
 }
 
 /// How many tests passed, if the runners say so, and how many failed.
