@@ -299,12 +299,15 @@ fn teardown_spares_a_volume_with_a_fixed_name() {
     assert!(teardown("volumes:\n  data:\n    name: mine\n").ends_with("down"));
 }
 
+/// A project's files with their contents, then the setup and the check that they give.
+type Row<'a> = (&'a [(&'a str, &'a str)], &'a str, &'a str);
+
 #[test]
 fn each_row_of_the_table_gives_its_commands() {
     let cmake = "cmake -S . -B build && cmake --build build --parallel 4 && ctest --test-dir build --output-on-failure";
     let deno_task = r#"{ "tasks": { "dev": { "command": "a" }, "fmt": "x {a}", "test": "b" } }"#;
     let deno_option = r#"{ "tasks": { "dev": "a" }, "test": { "include": [] } }"#;
-    let rows: &[(&[(&str, &str)], &str, &str)] = &[
+    let rows: &[Row] = &[
         (
             &[("pom.xml", ""), ("mvnw", ""), ("a/pom.xml", "")],
             "",
@@ -487,7 +490,7 @@ fn started_in_a_package_it_covers_that_package() {
 #[test]
 fn a_member_is_set_up_with_its_workspace_and_tested_alone() {
     let uv = "[tool.uv.workspace]\n[dependency-groups]\ndev = ['pytest']";
-    let rows: &[(&[(&str, &str)], &str, &str)] = &[
+    let rows: &[Row] = &[
         (
             &[("Cargo.toml", "[workspace]"), ("a/Cargo.toml", "")],
             "",
