@@ -10,6 +10,7 @@ pub mod coordinator;
 pub mod delegate;
 pub mod detect;
 pub mod error;
+pub mod fence;
 pub mod follow_up;
 pub mod gate;
 pub mod git;

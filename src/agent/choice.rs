@@ -52,6 +52,13 @@ pub enum Models {
 }
 
 impl Models {
+    pub(super) fn all(&self) -> &[String] {
+        match self {
+            Self::Named(models) => models,
+            Self::IfAvailable(model) => std::slice::from_ref(model),
+        }
+    }
+
     /// `available` is asked only if it matters.
     pub async fn settle(&self, available: impl AsyncFnOnce() -> Vec<String>) -> Vec<String> {
         match self {

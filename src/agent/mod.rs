@@ -44,7 +44,8 @@ pub use session::{
 };
 
 use crate::error::Problem;
-use crate::process::{Env, Launcher};
+use crate::process::fence::AgentProcesses;
+use crate::process::{Env, Fence, Launcher};
 use crate::text;
 use kind::existing;
 use run::{Launch, Setup};
@@ -194,6 +195,29 @@ impl Agent {
         }
     }
 
+    /// Lets `fence` pass on its keys and show its stored login.
+    pub fn admit_login(&self, fence: &mut Fence, model: Option<&str>, env: &Env) {
+        let program = match self {
+            Self::Acp { argv, .. } | Self::Command { argv, .. } => argv.first(),
+            _ => None,
+        };
+        let program = program.map_or("", |it| crate::text::file_name(it));
+        crate::fence::logins::admit(fence, &[program, self.name()], model, env);
+    }
+
+    /// Opens to the agent's own process what it needs besides its role's: its state, its login
+    /// and its model.
+    fn enter(&self, launcher: &mut Launcher, model: Option<&str>) {
+        if let Some(fence) = &mut launcher.fence {
+            fence.writable.extend(self.state_paths(&launcher.env));
+            self.admit_login(fence, model, &launcher.env);
+            fence.agent = Some(match self {
+                Self::Command { .. } => AgentProcesses::UpToAShell,
+                _ => AgentProcesses::WithItsOutput,
+            });
+        }
+    }
+
     /// Paths that the agent's own program may create or rewrite in a worktree.
     pub fn byproducts(&self) -> &'static [&'static str] {
         match self {
@@ -301,9 +325,7 @@ impl Agent {
             Self::Codex => codex::interactive(&mut launcher, session),
             Self::Acp { .. } | Self::Command { .. } => return Ok(None),
         };
-        if let Some(fence) = &mut launcher.fence {
-            fence.writable.extend(self.state_paths(&launcher.env));
-        }
+        self.enter(&mut launcher, model);
         let mut argv = vec![self.locate(&launcher.env, &launcher.dir)?.into_os_string()];
         argv.extend(arguments);
         argv.extend(model.map(|model| format!("--model={model}").into()));

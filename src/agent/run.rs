@@ -68,9 +68,7 @@ impl Setup {
         let mut files = tempfile::Builder::new();
         let mut launcher = launcher.clone();
         leave_claude_session(&mut launcher.env);
-        if let Some(fence) = &mut launcher.fence {
-            fence.writable.extend(agent.state_paths(&launcher.env));
-        }
+        agent.enter(&mut launcher, request.model.as_deref());
         Ok(Self {
             launcher,
             argv: vec![program.into()],
@@ -128,6 +126,12 @@ impl Setup {
             env.set("TMPDIR", temp);
         }
         Ok(())
+    }
+
+    /// Whether its own tool for web pages may be used. The fence cannot tell that from its
+    /// connection to the model.
+    pub fn may_fetch(launcher: &Launcher) -> bool {
+        (launcher.fence.as_ref()).is_none_or(|fence| fence.network.is_none())
     }
 
     /// Has the agent print to a file instead of a pipe.

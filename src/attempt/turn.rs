@@ -15,11 +15,12 @@ use crate::agent::{
     Access, Agent, AgentModel, Allowance, Event, Followed, Hook, Observer, Outcome, QuotaRules,
     RunRequest, follow,
 };
+use crate::fence;
 use crate::gate::{Origin, TaskBranch};
 use crate::git::Oid;
 use crate::model::Brief;
 use crate::process::Fence;
-use crate::worktree::{Worktree, fence};
+use crate::worktree::Worktree;
 
 /// The gate has limits of its own, so the hook that waits for it needs none that could come first.
 const HOOK_TIME: Duration = Duration::from_hours(24);
@@ -38,6 +39,15 @@ pub(super) struct WorkerRun<'a> {
     answered: Cell<Option<Instant>>,
 }
 
+impl WorkerRun<'_> {
+    pub(super) fn note_refusals(&self, output: &str) -> Result<()> {
+        let hint = (self.fence.as_ref()).and_then(|fence| fence::hint(output, fence));
+        let hint = hint.map(|hint| self.attempt.recorder().clean(&hint));
+        let news = hint.filter(|it| self.attempt.record().fence_hint.as_ref() != Some(it));
+        news.map_or(Ok(()), |hint| self.attempt.apply(Input::FenceRefused(hint)))
+    }
+}
+
 impl Observer for WorkerRun<'_> {
     fn take(&self, event: &Event) -> Result<()> {
         let attempt = self.attempt;
@@ -48,11 +58,7 @@ impl Observer for WorkerRun<'_> {
             Event::Used(usage) => attempt.apply(Input::Used(*usage, Timestamp::now())),
             Event::Quota(quota) => attempt.link.report(Report::Quota(quota.clone())),
             Event::Text(text) => attempt.note_assumptions(text),
-            Event::ToolFailed(text) | Event::Notice(text) => {
-                let hint = (self.fence.as_ref()).and_then(|fence| fence::hint(text, fence));
-                let hint = hint.map(|hint| Input::FenceRefused(attempt.recorder().clean(&hint)));
-                hint.map_or(Ok(()), |hint| attempt.apply(hint))
-            }
+            Event::ToolFailed(text) | Event::Notice(text) => self.note_refusals(text),
             Event::Tool { .. } | Event::Ended(_) => Ok(()),
         }
     }
@@ -83,11 +89,15 @@ impl Attempt<'_> {
         let mut launcher = worktree.launcher()?;
         let turn = self.record().turns.to_string();
         launcher.env.set("SWARM_TURN", turn);
+        let mut fence = launcher.fence.clone();
+        if let Some(fence) = &mut fence {
+            agent.admit_login(fence, request.model.as_deref(), &launcher.env);
+        }
         let worker = WorkerRun {
             attempt: self,
             brief: self.assignment().brief.clone(),
             is_let_go: Cell::new(false),
-            fence: launcher.fence.clone(),
+            fence,
             background: Watch::new(&worktree, &mut launcher),
             answered: Cell::new(Some(Instant::now())),
         };
@@ -109,6 +119,15 @@ impl Attempt<'_> {
             failed = answer_hooks => failed?,
         };
         drop((run, listener));
+        if !worker.is_let_go.get() {
+            // An agent that gives up or fails may say what it lacked.
+            worker.note_refusals(match &followed {
+                Followed::Ended(Outcome::Replied { text, .. }) if text.contains("_BLOCKED<") => {
+                    text
+                }
+                _ => "",
+            })?;
+        }
 
         let rules = QuotaRules::of_mission(&self.assignment().revision.config.limits);
         match followed {

@@ -17,6 +17,7 @@ pub use survey::{Removal, Removals, survey};
 pub use undo::undo;
 
 use crate::error::Problem;
+use crate::fence;
 use crate::git::{Oid, RefEdit, Saved, branch_ref};
 use crate::merge::Queue;
 use crate::model::{Layout, QUEUE};
@@ -24,7 +25,7 @@ use crate::plan::Slug;
 use crate::state::{Cleaned, Cleaning, Operation, Project};
 use crate::store::{Lock, free_name, make_private_dir, optional, remove_trees};
 use crate::text;
-use crate::worktree::{Resources, Worktree, fence, proof_pool, remove_place_if_unused};
+use crate::worktree::{Resources, Worktree, proof_pool, remove_place_if_unused};
 
 /// A task that is saved, and about to be removed.
 struct SavedTask {

@@ -15,7 +15,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::attempt::Order;
 use crate::plan::Slug;
 use crate::process::platform::LONGEST_TYPED_LINE;
-use crate::process::{Env, Fence, block_on, jobserver, keeper};
+use crate::process::{Env, block_on, jobserver, keeper};
 use crate::runner::{COORDINATE, FOLLOW_UP, SUPERVISE};
 use crate::state::{Files, Project};
 use crate::view::pane::Pane;
@@ -39,10 +39,6 @@ pub enum Command {
         #[arg(requires = "mark")]
         parent: Option<i32>,
         mark: Option<String>,
-        #[arg(long, num_args = 0..)]
-        fence: Option<Vec<PathBuf>>,
-        #[arg(long, num_args = 0..)]
-        closed: Vec<PathBuf>,
         #[arg(last = true)]
         argv: Vec<OsString>,
     },
@@ -81,17 +77,10 @@ impl Command {
                 Ok(ExitCode::SUCCESS)
             }
             Self::Supervise { slug, common_dir } => block_on(supervise(&slug, &common_dir)),
-            Self::Keep {
-                parent,
-                mark,
-                fence,
-                closed,
-                argv,
-            } => {
-                let fence = fence.map(|writable| Fence { writable, closed });
+            Self::Keep { parent, mark, argv } => {
                 let code = match parent.zip(mark) {
-                    Some((parent, mark)) => keeper::keep(parent, &mark, &env(), fence, argv),
-                    None => keeper::pass_on(fence, argv),
+                    Some((parent, mark)) => keeper::keep(parent, &mark, env(), argv),
+                    None => keeper::pass_on(env(), argv),
                 };
                 let code = code.inspect_err(|error| anstream::eprintln!("swarm: {error:#}"));
                 Ok(code.unwrap_or(keeper::CANNOT_START).into())

@@ -454,6 +454,7 @@ fn revise(project: &Project, inputs: &Inputs, old: Option<&Mission>) -> Result<R
         config: inputs.config.clone(),
         base: inputs.base.clone(),
         copied: Vec::new(),
+        private: crate::fence::private_files(&project.git, &inputs.config)?,
         stash: project.stash_entries()?,
         layout,
     };

@@ -148,6 +148,7 @@ pub fn remark_on_plan(
 ) {
     let plan = &mission.plan;
     remark_on_secrets(project, mission, remarks);
+    remark_on_the_fence(project, mission, tasks, remarks);
     let databases = project.env.iter().filter(|(name, value)| {
         crate::detect::is_database_url(value) && !mission.config.env.contains_key(*name)
     });
@@ -198,6 +199,35 @@ pub fn remark_on_landing(
         ),
         _ => format!("landing is not armed: {base} stays as it is until you run `swarm merge`"),
     });
+}
+
+fn remark_on_the_fence(
+    project: &Project,
+    mission: &Mission,
+    tasks: &[&Task],
+    remarks: &mut Remarks,
+) {
+    let policy = mission.policy(&project.env);
+    let Some(mut fence) = policy.sample() else {
+        return;
+    };
+    remarks.warnings.extend(policy.shortfalls(&fence));
+    let agents = tasks.iter().flat_map(|task| {
+        (mission.agents_for(task)).map(|name| (name, mission.model_for(task, name)))
+    });
+    for (name, model) in BTreeSet::from_iter(agents) {
+        if let Ok(agent) = Agent::named(name, &mission.config.agents) {
+            agent.admit_login(&mut fence, model.map(String::as_str), &project.env);
+        }
+    }
+    // Nearly every shell has this one, and no test needs it.
+    fence.withheld.remove("SSH_AUTH_SOCK");
+    if !fence.withheld.is_empty() {
+        remarks.notes.push(format!(
+            "agents and checks do not get {}. Name any that they need under `secrets` in .swarm/config.yaml",
+            text::list(&fence.withheld, 8)
+        ));
+    }
 }
 
 pub fn remark_on_secrets(project: &Project, mission: &Mission, remarks: &mut Remarks) {

@@ -10,13 +10,13 @@ use tokio::sync::oneshot;
 
 use crate::agent::{Agent, Choice, Fault, LastAnswer, Models, Outcome, Probed, QuotaRules};
 use crate::error::Problem;
+use crate::fence;
 use crate::plan::{Reviewer, Slug};
 use crate::process::{self, Launcher};
 use crate::state::{Mission, Project, Snapshot, State};
 use crate::text;
 use crate::worktree::environment::agent_env;
-use crate::worktree::fence::reading_fence;
-use crate::worktree::{Ports, Repository, fence};
+use crate::worktree::{Ports, Repository};
 
 const NAME: &str = "_probe";
 
@@ -189,7 +189,7 @@ fn launcher(project: &Project, mission: &Mission) -> Result<Launcher> {
         keeper: project.exe.clone(),
         owner: project.owner(NAME),
         dir: mission.layout.checkout.clone(),
-        fence: reading_fence(&mission.config, &env, &mission.layout.checkout),
+        fence: mission.policy(&project.env).for_reading(&mut env),
         env,
     })
 }

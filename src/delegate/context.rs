@@ -6,8 +6,10 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::Jobs;
-use crate::agent::{Agent, Server};
+use crate::agent::{Agent, Models, Server};
 use crate::error::Problem;
+use crate::fence::Policy;
+use crate::git::INCLUDE_FILE;
 use crate::git::{Git, Repo, Saved, StatusKind};
 use crate::plan::{Config, parse_duration};
 use crate::process::{Env, Launcher, Owner};
@@ -15,9 +17,7 @@ use crate::prompt::Templates;
 use crate::spec::{entry_on_disk, load_config};
 use crate::state::Files;
 use crate::store::digest;
-use crate::worktree::INCLUDE_FILE;
 use crate::worktree::environment::agent_env;
-use crate::worktree::fence::reading_fence;
 
 const SERVER_IDLE: Duration = Duration::from_mins(10);
 
@@ -103,12 +103,9 @@ impl JobContext {
     }
 
     /// Starts an agent that only reads the checkout.
-    pub(super) fn launcher(&self, agent: &Agent) -> Launcher {
-        let env = agent_env(&self.env, "_job");
-        let mut fence = reading_fence(&self.config, &env, &self.root);
-        if let Some(fence) = &mut fence {
-            fence.writable.extend(agent.state_paths(&env));
-        }
+    pub(super) fn launcher(&self) -> Launcher {
+        let mut env = agent_env(&self.env, "_job");
+        let fence = Policy::of_checkout(&self.config, &self.root, &self.env).for_reading(&mut env);
         Launcher {
             keeper: self.exe.clone(),
             owner: Owner::new("_job"),
@@ -119,15 +116,16 @@ impl JobContext {
     }
 
     /// The warm server, if `agent` has one and it is not turned off.
-    pub(super) fn server(&self, agent: &Agent) -> Result<Option<Server>> {
+    pub(super) fn server(&self, agent: &Agent, models: &Models) -> Result<Option<Server>> {
         let idle = self.env.get("SWARM_SERVER_IDLE").map(parse_duration);
         let idle = idle.transpose().context("SWARM_SERVER_IDLE")?;
         let server = || Server {
             folder: self.files.root().join("server"),
             launcher: Launcher {
                 dir: self.root.clone(),
-                ..self.launcher(agent)
+                ..self.launcher()
             },
+            models: models.clone(),
             idle: idle.unwrap_or(SERVER_IDLE),
         };
         Ok((agent.has_warm_server() && idle != Some(Duration::ZERO)).then(server))

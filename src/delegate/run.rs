@@ -17,12 +17,13 @@ use crate::agent::{
     self, Access, Agent, AgentModel, Asker, NoReply, Patience, QuotaRules, RunRequest, Session,
     settings,
 };
+use crate::fence;
 use crate::model::{Event, EventKind, Recorder};
 use crate::process::start_detached;
 use crate::review;
 use crate::secrets::Secrets;
 use crate::text;
-use crate::worktree::{CheckKind, fence, place_for_worktrees};
+use crate::worktree::{CheckKind, place_for_worktrees};
 
 /// The hidden subcommand that calls [`run_stored`].
 pub const SUBCOMMAND: &str = "__job";
@@ -85,7 +86,7 @@ pub async fn command_line(
         .map_err(anyhow::Error::from)?;
     let scratch = tempfile::tempdir().context("no temp folder")?;
     let mut request = wanted.for_agent(place)?;
-    let launcher = place.launcher(&agent);
+    let launcher = place.launcher();
     let (first, _) = (wanted.choice.models.candidates(&agent, &launcher, None)).await;
     (request.model, request.scratch) = (first.model, scratch.path().into());
     let argv = agent.command_line(&launcher, &request)?;
@@ -125,7 +126,7 @@ async fn run_as(
     folder.record().write(&job.borrow())?;
 
     request.scratch = folder.scratch();
-    let launcher = place.launcher(&agent);
+    let launcher = place.launcher();
     let mut ending = Ending::default();
     if request.access == Access::ReadOnly && launcher.fence.is_none() && !agent.enforces_read_only()
     {
@@ -247,7 +248,7 @@ impl JobRun<'_> {
         }
         let mut lease = None;
         if self.request.access == Access::ReadOnly
-            && let Some(server) = place.server(self.agent)?
+            && let Some(server) = place.server(self.agent, &self.wanted.choice.models)?
         {
             match server.join(&place.dir).await {
                 Ok(joined) => lease = Some(joined),

@@ -16,7 +16,6 @@ use crate::process::Launcher;
 use crate::state::Meter;
 use crate::worktree::Ports;
 use crate::worktree::environment::agent_env;
-use crate::worktree::fence::reading_fence;
 
 /// How often an answer may go back to the agent.
 const TRIES: u32 = 4;
@@ -35,7 +34,7 @@ impl Run<'_> {
         owner.end_all()?;
         Ok(Launcher {
             keeper: project.exe.clone(),
-            fence: reading_fence(&mission.config, &env, &mission.layout.checkout),
+            fence: mission.policy(&project.env).for_reading(&mut env),
             dir: dir.into(),
             owner,
             env,

@@ -21,7 +21,6 @@ use crate::proof::{Concern, Topic};
 use crate::review::{Subject, TaskReview};
 use crate::store::digest;
 use crate::text;
-use crate::worktree::fence::reading_fence;
 
 /// How many reviews may end with findings. The last of them sends nothing back.
 const ROUNDS: u32 = 3;
@@ -171,8 +170,7 @@ impl Gate<'_> {
         let asking = async {
             let mut request = self.review_request(verdict, evidence)?;
             request.known_quotas = self.quotas.into();
-            let mut launcher = worktree.launcher()?;
-            launcher.fence = reading_fence(config, &launcher.env, &revision.layout.checkout);
+            let mut launcher = worktree.reading_launcher()?;
             launcher.env.set("SWARM_TASK", "_reviewer");
             let session = self.review_session(choice, &launcher).await?;
             let asker = Asker::new(session, launcher, config.limits.idle, self.submitter);

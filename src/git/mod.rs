@@ -102,3 +102,15 @@ pub fn config_value(text: impl AsRef<std::ffi::OsStr>) -> String {
     let text = text.as_ref().to_string_lossy().replace('\\', "\\\\");
     format!("\"{}\"", text.replace('"', "\\\"").replace('\n', "\\n"))
 }
+
+/// Lists, as a `.gitignore` would, the ignored files that each worktree gets a copy of.
+pub const INCLUDE_FILE: &str = ".worktreeinclude";
+
+/// Gives every git that runs with `env` a setting, which comes before those in any file.
+pub fn add_setting(env: &mut crate::process::Env, key: &str, value: impl Into<std::ffi::OsString>) {
+    let count = env.get("GIT_CONFIG_COUNT").and_then(|it| it.parse().ok());
+    let count: usize = count.unwrap_or(0);
+    env.set(format!("GIT_CONFIG_KEY_{count}"), key);
+    env.set(format!("GIT_CONFIG_VALUE_{count}"), value);
+    env.set("GIT_CONFIG_COUNT", count.saturating_add(1).to_string());
+}

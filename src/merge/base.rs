@@ -8,13 +8,14 @@ use anyhow::Result;
 use super::Queue;
 use crate::agent::Agent;
 use crate::error::{Kind, Problem};
+use crate::fence;
 use crate::git::{Oid, branch_ref};
 use crate::model::{BaseRun, EventKind};
 use crate::plan::{Plan, Task};
 use crate::shell;
 use crate::state::{BaseCheck, Chain};
 use crate::text::{self, quote};
-use crate::worktree::{Caches, Cause, Evidence, Worktree, fence, write_git_settings};
+use crate::worktree::{Caches, Cause, Evidence, Worktree, write_git_settings};
 
 /// The limit on the first run of the check, before its usual time is known.
 const UNMEASURED_CHECK_TIME: Duration = Duration::from_hours(2);
@@ -76,6 +77,7 @@ impl Queue<'_> {
         if mission.config.fence {
             self.commit_inside_the_fence(&base).await?;
         }
+        self.try_signing(&base)?;
 
         let chain = Chain {
             base,
@@ -162,6 +164,26 @@ impl Queue<'_> {
         Err(Problem::refused(cause).hint(fix).into())
     }
 
+    /// swarm signs each task's commit, at a time when nobody is there to type a passphrase.
+    fn try_signing(&self, base: &Oid) -> Result<()> {
+        let git = self.worktree.shared_git();
+        if !git.signs_commits()? {
+            return Ok(());
+        }
+        let git = git.with_limit(PROBE_TIME.min(self.mission.check_time(Duration::ZERO)));
+        let tree = self.project.repo.tree_of(base)?;
+        let Err(error) = git.commit_tree(&tree, &[], "Probe", true) else {
+            return Ok(());
+        };
+        let cause = format!(
+            "swarm could not sign a commit: {}",
+            crate::error::describe(&error)
+        );
+        Err(Problem::refused(cause)
+            .hint("commit signing must work without a prompt")
+            .into())
+    }
+
     async fn commit_inside_the_fence(&self, base: &Oid) -> Result<()> {
         let (worktree, project) = (&self.worktree, self.project);
         let mut launcher = worktree.launcher()?;
@@ -175,14 +197,9 @@ impl Queue<'_> {
         }
         let name = branch_ref(PROBE_BRANCH);
         worktree.unlock_branch(PROBE_BRANCH)?;
-        let sign = if project.git.signs_commits()? {
-            "-S"
-        } else {
-            ""
-        };
         // The branch is locked as for a commit, and then let go, so there is nothing to clean up.
         let command = format!(
-            "made=$(git commit-tree {sign} -m Probe {base}^{{tree}}) && \
+            "made=$(git commit-tree -m Probe {base}^{{tree}}) && \
              printf 'start\\nupdate {name} %s\\nprepare\\nabort\\n' $made | git update-ref --stdin >/dev/null"
         );
         let limit = PROBE_TIME.min(worktree.revision.check_time(Duration::ZERO));
@@ -190,12 +207,11 @@ impl Queue<'_> {
         if ran.passed() {
             return Ok(());
         }
-        ran.command = format!("git commit {sign}");
+        ran.command = "git commit".into();
         let hint = launcher
             .fence
             .and_then(|fence| fence::hint(&ran.output, &fence));
-        let usual = "commit signing must work without a prompt, and the folders that it writes \
-            to belong under `writable` in .swarm/config.yaml";
+        let usual = "the folders that git writes to belong under `writable` in .swarm/config.yaml";
         let cause = format!(
             "a worker could not commit inside the fence: {}",
             ran.failure()

@@ -8,11 +8,11 @@ use anyhow::{Context, Result};
 
 use super::Queue;
 use crate::error::Problem;
+use crate::fence;
 use crate::git::{Oid, RefEdit, Repo, branch_ref};
 use crate::model::EventKind;
 use crate::process::Ran;
 use crate::text::{quote, quote_path};
-use crate::worktree::fence;
 
 /// The most files that the commit adds.
 const SAMPLES: usize = 5;

@@ -7,8 +7,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Layout;
+use crate::fence::Policy;
 use crate::git::Oid;
 use crate::plan::{Config, Plan, Task};
+use crate::process::Env;
 
 const USUAL_CHECK_TIME: Duration = Duration::from_mins(20);
 
@@ -23,6 +25,9 @@ pub struct Revision {
     /// The copied files in which to look for secrets, relative to the checkout.
     #[serde(default)]
     pub copied: Vec<PathBuf>,
+    /// The checkout's other files with secrets, which the fence hides.
+    #[serde(default)]
+    pub private: Vec<PathBuf>,
     /// The entries of the user's stash. Without a fence, a worker's git can drop one.
     #[serde(default)]
     pub stash: Vec<Oid>,
@@ -73,6 +78,16 @@ impl Revision {
     /// The variables that the plan or the config names under `secrets`.
     pub fn declared_secrets(&self) -> Vec<String> {
         [&self.plan.secrets[..], &self.config.secrets].concat()
+    }
+
+    pub fn policy<'a>(&'a self, users_env: &'a Env) -> Policy<'a> {
+        Policy {
+            config: &self.config,
+            checkout: &self.layout.checkout,
+            users_env,
+            declared: self.declared_secrets(),
+            private: self.private.clone(),
+        }
     }
 
     /// Every check command: the project's, and those of all tasks.

@@ -11,6 +11,7 @@ use super::keys::TIER_NAMES;
 use super::pattern::Pattern;
 use super::source::{quoted, suggest};
 use crate::error::Problem;
+use crate::process::fence::Host;
 
 /// `docs/configuration.md` says what each key does.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -37,6 +38,8 @@ pub struct Config {
     pub fence: bool,
     /// As written: `~` is not expanded.
     pub writable: Vec<String>,
+    pub readable: Vec<String>,
+    pub network: NetworkSetting,
     pub notify: Option<String>,
     pub reviewer: Reviewer,
     pub rescue: bool,
@@ -44,6 +47,14 @@ pub struct Config {
     pub qa: bool,
     pub delegate: Delegate,
     pub limits: Limits,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NetworkSetting {
+    Open,
+    /// Besides loopback and the package registries.
+    Hosts(Vec<Host>),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -154,6 +165,8 @@ impl Default for Config {
             agents: BTreeMap::new(),
             fence: true,
             writable: Vec::new(),
+            readable: Vec::new(),
+            network: NetworkSetting::Hosts(Vec::new()),
             notify: None,
             reviewer: Reviewer::SameAgent,
             rescue: false,

@@ -1,7 +1,7 @@
 //! Reads config.yaml, personal and project, into one checked [`Config`].
 
 use super::agents::{BUILT_IN_AGENTS, OwnAgent};
-use super::config::{self, Config, Delegate, Limits, Reviewer, Shared, Worker};
+use super::config::{self, Config, Delegate, Limits, NetworkSetting, Reviewer, Shared, Worker};
 use super::pattern::Tree;
 use super::reader::{Fields, Reader, unplaced};
 use super::source::{Mistake, Source, quoted};
@@ -126,7 +126,16 @@ impl<'a> Layer<'_, 'a> {
         self.set_list("shared", &mut config.shared, read_shared);
         self.set_list("tests", &mut config.tests, Reader::pattern);
         self.set_list("writable", &mut config.writable, Reader::text);
+        self.set_list("readable", &mut config.readable, Reader::text);
         self.set("fence", &mut config.fence, units::flag);
+        if let Some(node) = self.fields.get("network") {
+            config.network = match &node.value {
+                Value::Text { text, .. } if text.trim().eq_ignore_ascii_case("open") => {
+                    NetworkSetting::Open
+                }
+                _ => NetworkSetting::Hosts(unplaced(self.reader.names(Some(node), units::host))),
+            };
+        }
     }
 
     fn read_agent_choices(&mut self, config: &mut Config) {

@@ -33,7 +33,8 @@ mod yaml;
 
 pub use agents::{BUILT_IN_AGENTS, COMMON_ACP_AGENTS, OwnAgent};
 pub use config::{
-    Config, Delegate, Limits, Reviewer, Shared, Tier, Tiers, Worker, distinct_checks,
+    Config, Delegate, Limits, NetworkSetting, Reviewer, Shared, Tier, Tiers, Worker,
+    distinct_checks,
 };
 pub use draft::{
     Commands, Proposal, ScopeDraft, SharedDraft, TaskDraft, proposal_schema, skeleton, task_schema,

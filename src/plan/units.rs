@@ -6,8 +6,9 @@ use bytesize::ByteSize;
 use jiff::civil::Time;
 use jiff::{Span, SpanRelativeTo};
 
-use super::source::bad_value;
+use super::source::{bad_value, quoted};
 use crate::error::Problem;
+use crate::process::fence::Host;
 
 /// Keeps every sum of a clock and a duration far from overflow.
 const LONGEST: Duration = Duration::from_secs(365 * 24 * 60 * 60);
@@ -122,4 +123,16 @@ pub fn variable_name(text: &str) -> Result<String, Problem> {
     }
     let why = "is not the name of an environment variable";
     Err(bad_value(text, why, "Give only a name, such as API_KEY."))
+}
+
+pub(super) fn host(text: &str) -> Result<Host, Problem> {
+    let hint = "to reach every host, write `network: open`. To reach no other, leave the key out";
+    let is_switch =
+        ["open", "closed", "none", "all"].contains(&&*text.to_lowercase()) || flag(text).is_ok();
+    let host = text.parse().ok().filter(|_| !is_switch);
+    let cause = format!(
+        "{} is not a host, such as docs.rs, \"*.corp.example\" or 10.0.0.0/8",
+        quoted(text)
+    );
+    host.ok_or_else(|| Problem::invalid(cause).hint(hint))
 }

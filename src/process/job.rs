@@ -18,7 +18,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::lines::Lines;
 use super::spool::Spool;
-use super::{Env, Owner, keeper, platform, tree};
+use super::{Env, Fence, Owner, keeper, platform, tree};
 use crate::shell;
 use crate::text::{self, Tail};
 
@@ -27,25 +27,6 @@ const OUTPUT_BYTES: usize = 6000;
 
 /// How long output may still arrive after a job's exit, from a process that is not ours.
 const LATE_OUTPUT: Duration = Duration::from_secs(2);
-
-/// The only places that a job may write to. Each must exist when the job starts.
-#[derive(Debug, Clone, Default)]
-pub struct Fence {
-    pub writable: Vec<PathBuf>,
-    /// Parts of those that stay read-only. Only macOS has such rules, and needs them since its
-    /// fences do not nest.
-    pub closed: Vec<PathBuf>,
-}
-
-impl Fence {
-    /// Set for all that runs inside a fence.
-    pub const VARIABLE: &str = "SWARM_FENCED";
-
-    pub fn around(writable: Vec<PathBuf>) -> Self {
-        let closed = Vec::new();
-        Self { writable, closed }
-    }
-}
 
 /// Where and how jobs run.
 #[derive(Clone)]
@@ -69,12 +50,15 @@ impl Launcher {
         let (name, value) = self.owner.mark();
         let mark = format!("{name}={value}");
         let mut command = self.env.command(&self.keeper, &self.dir);
-        command.envs(self.fence.as_ref().map(|_| (Fence::VARIABLE, "1")));
         command.env(name, value).arg(keeper::SUBCOMMAND);
         command.arg(std::process::id().to_string()).arg(&mark);
         if let Some(fence) = &self.fence {
-            command.arg("--fence").args(&fence.writable);
-            command.arg("--closed").args(&fence.closed);
+            for name in &fence.withheld {
+                command.env_remove(name);
+            }
+            command
+                .env(Fence::VARIABLE, "1")
+                .env(Fence::RULES, fence.to_json());
         }
         command.arg("--").args(argv);
         (command, mark)

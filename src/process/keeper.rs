@@ -1,7 +1,7 @@
 //! The process between swarm and each agent or check.
 //!
-//! It raises the fence, starts the job, and ends all that the job started once the job or the
-//! keeper's own parent is gone. So even a supervisor that is killed leaves nothing running.
+//! It starts the job inside its fence, judges its connections, and ends all that the job started
+//! once the job or the keeper's own parent is gone. So even a supervisor that is killed leaves nothing running.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -37,24 +37,24 @@ pub const LOW_PRIORITY: &str = "10";
 const FIRST_TO_GO: i32 = 500;
 
 /// Runs `argv` and returns its exit code, or 128 plus the signal that ended it.
-pub fn keep(
-    parent: i32,
-    mark: &str,
-    env: &Env,
-    fence: Option<Fence>,
-    argv: Vec<OsString>,
-) -> Result<u8> {
+pub fn keep(parent: i32, mark: &str, mut env: Env, argv: Vec<OsString>) -> Result<u8> {
     platform::adopt_orphans()?;
     platform::brand(tree::brand(mark));
-    // The fence would close both of these files.
     let priority = env.get(PRIORITY).and_then(|value| value.parse().ok());
     let mut session = priority.and_then(give_way);
     let report = env
         .path(Leftovers::VARIABLE)
         .and_then(|path| Leftovers(path).open().ok());
-    let mut command = inside(fence, argv)?;
-    command.env_remove(PRIORITY).env_remove(Leftovers::VARIABLE);
-    let child = command.spawn().with_context(|| cannot_start(&command))?;
+    env.remove(PRIORITY);
+    env.remove(Leftovers::VARIABLE);
+    let start = |argv, env: &Env| {
+        let mut command = command(argv, env)?;
+        command.spawn().with_context(|| cannot_start(&command))
+    };
+    let child = match take_fence(&mut env)? {
+        Some(fence) => platform::start_fenced(&fence, argv, &env, start)?,
+        None => start(argv, &env)?,
+    };
     let child = Pid::from_child(&child);
     // While the job is being ended, its orphans must still have somewhere to go.
     platform::ignore_termination();
@@ -109,20 +109,29 @@ fn give_way(priority: i32) -> Option<(File, String)> {
     Some((session?.ok()?, priority.to_string()))
 }
 
-/// Becomes `argv` inside the fence, for a command whose job has a keeper already.
-pub fn pass_on(fence: Option<Fence>, argv: Vec<OsString>) -> Result<u8> {
-    let mut command = inside(fence, argv)?;
+/// Becomes `argv` with fewer files in reach, for a command whose job has a keeper already.
+pub fn pass_on(mut env: Env, argv: Vec<OsString>) -> Result<u8> {
+    let fence = take_fence(&mut env)?.context("no fence")?;
+    let argv = platform::enter_fence(&fence, argv).context("cannot raise the fence")?;
+    let mut command = command(argv, &env)?;
     Err(command.exec()).context(cannot_start(&command))
 }
 
-fn inside(fence: Option<Fence>, argv: Vec<OsString>) -> Result<Command> {
-    let argv = match fence {
-        Some(fence) => platform::enter_fence(&fence, argv).context("cannot raise the fence")?,
-        None => argv,
-    };
+fn take_fence(env: &mut Env) -> Result<Option<Fence>> {
+    let read =
+        |text| serde_json::from_str(text).context(format!("no fence can be made: {text:.80}"));
+    let fence = env.get(Fence::RULES).map(read).transpose();
+    env.remove(Fence::RULES);
+    fence
+}
+
+fn command(argv: Vec<OsString>, env: &Env) -> Result<Command> {
     let (program, arguments) = argv.split_first().context("no command")?;
     let mut command = Command::new(program);
-    command.args(arguments);
+    command
+        .args(arguments)
+        .env_clear()
+        .envs(Vec::from(env.clone()));
     Ok(command)
 }
 

@@ -3,6 +3,7 @@
 mod capacity;
 mod detached;
 mod env;
+pub mod fence;
 mod interrupts;
 mod job;
 pub mod jobserver;
@@ -18,8 +19,9 @@ mod tree;
 pub use capacity::{Capacity, memory_kills};
 pub use detached::start_detached;
 pub use env::Env;
+pub use fence::Fence;
 pub use interrupts::Interrupts;
-pub use job::{Fence, Launcher, Output, Ran, RunningJob, Stdin};
+pub use job::{Launcher, Output, Ran, RunningJob, Stdin};
 pub use short::run;
 pub use tree::Owner;
 

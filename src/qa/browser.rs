@@ -7,9 +7,9 @@ use anyhow::Result;
 
 use crate::agent::McpServer;
 use crate::error::Problem;
+use crate::fence;
 use crate::process::{Env, Launcher};
 use crate::text;
-use crate::worktree::fence;
 
 /// The release that the tests run.
 const PACKAGE: &str = "@playwright/mcp@0.0.88";

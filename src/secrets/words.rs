@@ -41,7 +41,7 @@ fn words_of(name: &str) -> Vec<String> {
     (words.filter(|word| !word.is_empty()).map(String::from)).collect()
 }
 
-pub(super) fn names_a_secret(name: &str) -> bool {
+pub fn names_a_secret(name: &str) -> bool {
     let ends = |word: &str| SECRET_ENDS.split(' ').any(|end| word.ends_with(end));
     let plain = name.to_uppercase();
     plain.split('_').any(ends)

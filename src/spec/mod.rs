@@ -209,6 +209,7 @@ fn values(inputs: &Inputs, task: &Task) -> Value {
         "others": others().take(OTHERS_LISTED).map(summary).collect::<Vec<_>>(),
         "more_others": others().count().saturating_sub(OTHERS_LISTED),
         "fence": config.fence,
+        "network": config.network != crate::plan::NetworkSetting::Open,
         "complete": Promise::Complete.line(&task.slug),
         "blocked": Promise::Blocked.line(&task.slug),
         "spec": "",

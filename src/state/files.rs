@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::stored_env::StoredEnv;
 use super::{Claims, FollowUps, Inbox, Journal, Ledger, Logins, Mission, QaRound, Quotas};
 use crate::agent::Usage;
 use crate::gate::Evidence;
 use crate::model::{Brief, Event, FOLLOW_UP, QUEUE, Record};
 use crate::plan::Slug;
-use crate::process::Env;
 use crate::store::{JsonFile, LockFile, Log, Mailbox, WakePipe, write_if_changed};
 use crate::worktree::Folders;
 
@@ -67,8 +67,8 @@ impl Files {
     }
 
     /// The launching shell's environment. It is there only while the swarm runs.
-    pub fn env(&self) -> JsonFile<Env> {
-        JsonFile::new(self.root().join("env.json"))
+    pub fn env(&self) -> StoredEnv {
+        StoredEnv(self.root().join("env.json"))
     }
 
     /// What a spec was last rendered as, which tells a user's edits from the rest.

@@ -21,6 +21,7 @@ mod request;
 mod rescue;
 mod snapshot;
 mod status;
+mod stored_env;
 
 pub use chain::{Chain, DoneTask, TaskCommit};
 pub use competition::is_undecided;

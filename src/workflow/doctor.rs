@@ -9,6 +9,7 @@ use bytesize::ByteSize;
 use crate::agent::Agent;
 use crate::coordinator::preflight::{check_fence, check_git, check_hook};
 use crate::error::Problem;
+use crate::fence::Policy;
 use crate::git::Git;
 use crate::install::{ClaudeFolder, plugin};
 use crate::plan::{BUILT_IN_AGENTS, COMMON_ACP_AGENTS, Config, OwnAgent, Plan};
@@ -20,7 +21,6 @@ use crate::spec::{CONFIG_FILE, Inputs, PLAN_FILE, base_tree, load_config};
 use crate::state::Project;
 use crate::store::free_bytes;
 use crate::text;
-use crate::worktree::fence::reading_fence;
 
 const OLDEST_TMUX: (u32, u32) = (3, 2);
 
@@ -71,7 +71,9 @@ pub fn examine(dir: &Path, env: &Env, exe: &Path, report: Findings) {
         }
     }
     let fence = match config.fence {
-        true => check_fence().map(|()| "agents write only to their own worktrees".into()),
+        true => check_fence().map(|()| {
+            "agents write only to their own worktrees, and your secrets are hidden".into()
+        }),
         false => Err(
             Problem::refused("it is off, so agents have all your rights")
                 .hint("take `fence: false` out of the config")
@@ -79,6 +81,14 @@ pub fn examine(dir: &Path, env: &Env, exe: &Path, report: Findings) {
         ),
     };
     report("fence", required_if(config.fence), fence);
+    let policy = Policy::of_checkout(&config, root, env);
+    for shortfall in policy.sample().iter().flat_map(|it| policy.shortfalls(it)) {
+        report(
+            "fence",
+            Importance::Optional,
+            Err(Problem::refused(shortfall).into()),
+        );
+    }
     if config.serve.is_some() {
         let browser =
             Browser::find(env, root, config.fence).map(|found| found.program.display().to_string());
@@ -151,15 +161,16 @@ fn tmux(env: &Env) -> Result<String> {
 fn agent(name: &str, config: &Config, env: &Env, exe: &Path, root: &Path) -> Result<String> {
     let agent = Agent::named(name, &config.agents)?;
     agent.locate(env, root)?;
+    let mut own_env = env.clone();
     let launcher = Launcher {
         keeper: exe.into(),
         owner: Owner::new("_doctor"),
         dir: root.into(),
-        env: env.clone(),
         // A built-in agent is not started in the fence, and making one creates folders.
         fence: (config.agents.contains_key(name))
-            .then(|| reading_fence(config, env, root))
+            .then(|| Policy::of_checkout(config, root, env).for_reading(&mut own_env))
             .flatten(),
+        env: own_env,
     };
     block_on(agent.examine(&launcher))
 }

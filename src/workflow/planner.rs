@@ -12,6 +12,7 @@ use crate::agent::{
 };
 use crate::detect::Detected;
 use crate::error::Problem;
+use crate::fence::Policy;
 use crate::plan::{BUILT_IN_AGENTS, COMMON_ACP_AGENTS, Config, proposal_schema};
 use crate::process::Launcher;
 use crate::prompt::Templates;
@@ -20,7 +21,6 @@ use crate::state::Project;
 use crate::store::make_private_dir;
 use crate::text;
 use crate::worktree::environment::agent_env;
-use crate::worktree::fence::reading_fence;
 
 const ATTEMPTS: u32 = 4;
 const TIME_LIMIT: Duration = Duration::from_mins(30);
@@ -88,7 +88,7 @@ pub async fn ask<T>(
     require_agent(project, config, question.offers_agents)?;
     reporter.step(&format!("{} {}", config.agent, question.step));
     let (first, stand_ins) = AgentModel::of_config(config)?;
-    let (env, root) = (agent_env(&project.env, "_planner"), project.checkout()?);
+    let (mut env, root) = (agent_env(&project.env, "_planner"), project.checkout()?);
     first.agent.account(&project.env, root)?;
     make_private_dir(project.files.root())?;
     let scratch = tempfile::tempdir_in(project.files.root())?;
@@ -96,7 +96,7 @@ pub async fn ask<T>(
         keeper: project.exe.clone(),
         owner: project.owner("_planner"),
         dir: root.into(),
-        fence: reading_fence(config, &env, root),
+        fence: Policy::of_checkout(config, root, &project.env).for_reading(&mut env),
         env,
     };
     let watcher = |event: &Event| match event {

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::Result;
 
 use super::places::Place;
-use super::{Warm, Worktree, fence};
+use super::{Warm, Worktree};
+use crate::fence::{self, Role};
 use crate::model::{EventKind, QUEUE, Symptom};
 use crate::process::{Launcher, Ran, keeper, memory_kills};
 use crate::results::{Results, failing_tests};
@@ -86,10 +87,11 @@ impl Worktree<'_> {
         Ok(self.revision.check_time(self.check_took()?))
     }
 
-    /// Runs a command from the config. If it is killed, it runs once more, alone. Its output comes
+    /// Runs a part of `setup`, or a `regenerate`. If it is killed, it runs once more, alone. Its output comes
     /// back fit to be stored and shown.
-    pub async fn shell(&self, command: &str, limit: Duration) -> Result<Ran> {
-        let (launcher, kills) = (self.command_launcher()?, memory_kills());
+    pub async fn shell(&self, command: &str, role: Role) -> Result<Ran> {
+        let limit = self.check_time()?;
+        let (launcher, kills) = (self.command_launcher(role)?, memory_kills());
         let mut ran = launcher.shell(command, "", limit).await?;
         if !ran.passed() && self.name_the_cause(&mut ran, kills, 0) {
             let (_place, kills) = (
@@ -146,7 +148,7 @@ impl Worktree<'_> {
             };
             self.recorder
                 .note(EventKind::Checking, format!("{command}{why}"));
-            let mut launcher = self.command_launcher()?;
+            let mut launcher = self.command_launcher(Role::Work)?;
             if run == CheckKind::Retry {
                 launcher.env.set(keeper::PRIORITY, keeper::USUAL_PRIORITY);
             }

@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::{Caches, Worktree, hooks};
 use crate::error::Problem;
+use crate::fence::Role;
 use crate::git::{Oid, Repo};
 use crate::model::EventKind;
 use crate::process::Ran;
@@ -88,7 +89,7 @@ impl CommitHooks<'_> {
             return Ok(None);
         }
         (worktree.recorder).note(EventKind::Preparing, format!("the {name} hook"));
-        let mut launcher = worktree.command_launcher()?;
+        let mut launcher = worktree.command_launcher(Role::Work)?;
         launcher.env.set("GIT_EDITOR", ":");
         hooks::prepare_environment(&mut launcher, &worktree.repository.folders);
         let folder = quote_path(&worktree.revision.layout.git_hooks);

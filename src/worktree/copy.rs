@@ -11,12 +11,10 @@ use anyhow::Result;
 
 use super::surroundings::normalized;
 use super::{Copied, instructions, is_cache};
-use crate::git::Git;
+use crate::git::{Git, INCLUDE_FILE};
 use crate::model::Revision;
 use crate::plan::Pattern;
 use crate::store::{digest, give_access, move_aside, optional, share_of, side_by_side};
-
-pub const INCLUDE_FILE: &str = ".worktreeinclude";
 
 pub struct Copies {
     checkout: PathBuf,

@@ -83,6 +83,11 @@ impl Folders {
         self.mission_dir().join("tasks").join(name)
     }
 
+    /// What the fences have refused. Any process of swarm's may add a line.
+    pub fn refusals(&self) -> PathBuf {
+        self.state.join("refusals.jsonl")
+    }
+
     /// One file for each check command and tree. Two writers would store the same result.
     pub fn check_runs(&self) -> PathBuf {
         self.state.join("runs")

@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use super::environment::OWN_CARGO_FOLDER;
 use super::{Folders, Repository, hooks, stash};
-use crate::git::{config_value, escape_glob};
+use crate::git::{add_setting, config_value, escape_glob};
 use crate::model::Revision;
 use crate::process::Env;
 use crate::store::{optional, write_atomically};
@@ -40,20 +40,10 @@ pub fn apply(env: &mut Env, repository: &Repository) {
 
 /// Has every git that runs with `env` read the file `settings`, in this repository alone.
 pub fn include(env: &mut Env, common_dir: &Path, settings: &Path) {
-    let mut count: usize = env
-        .get("GIT_CONFIG_COUNT")
-        .and_then(|n| n.parse().ok())
-        .unwrap_or(0);
     let common_dir = escape_glob(&common_dir.to_string_lossy());
     for git_dirs in [format!("{common_dir}/"), common_dir] {
-        env.set(
-            format!("GIT_CONFIG_KEY_{count}"),
-            format!("includeIf.gitdir:{git_dirs}.path"),
-        );
-        env.set(format!("GIT_CONFIG_VALUE_{count}"), settings);
-        count = count.saturating_add(1);
+        add_setting(env, &format!("includeIf.gitdir:{git_dirs}.path"), settings);
     }
-    env.set("GIT_CONFIG_COUNT", count.to_string());
 }
 
 /// `byproducts` are ignore rules, which apply besides what the user ignores everywhere.

@@ -9,6 +9,7 @@ use percent_encoding::percent_decode_str;
 
 use super::Worktree;
 use super::links::links_within;
+use crate::fence::Role;
 use crate::process::Env;
 use crate::store::write_atomically;
 
@@ -67,7 +68,7 @@ impl Worktree<'_> {
 
     /// A file by which a Python of this environment would import another checkout's sources.
     pub fn editable_install(&self) -> Result<Option<PathBuf>> {
-        let env = self.command_launcher()?.env;
+        let env = self.command_launcher(Role::Work)?.env;
         Ok(self.editable_among(&self.python_sites(&env)))
     }
 

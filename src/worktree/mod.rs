@@ -10,7 +10,6 @@ mod copy;
 mod differences;
 mod disk;
 pub mod environment;
-pub mod fence;
 mod fill;
 mod flakes;
 mod folders;
@@ -21,6 +20,7 @@ mod ignore;
 mod ignored_files;
 mod installed;
 mod instructions;
+mod launchers;
 mod lifecycle;
 mod links;
 mod manifests;
@@ -36,7 +36,6 @@ mod sharing;
 mod sparse;
 mod stash;
 mod surroundings;
-mod unfenceable;
 mod warm;
 
 use std::cell::OnceCell;
@@ -55,7 +54,7 @@ pub use checks::{CheckKind, Checked};
 pub use combine::{Combined, Combiner, conflict};
 pub use commit_hooks::CommitHooks;
 pub use copied::Copied;
-pub use copy::{Copies, INCLUDE_FILE};
+pub use copy::Copies;
 pub use differences::{Cause, Evidence};
 pub use disk::{NOTABLE_SIZE, disk_usage, size_of_all};
 pub use flakes::{GateFailures, up_to};
@@ -73,7 +72,7 @@ pub use warm::{Warm, WarmStore};
 use crate::git::{Git, Oid};
 use crate::model::{BaseRun, Record, Recorder, Revision};
 use crate::plan::Slug;
-use crate::process::{Fence, Launcher, Owner};
+use crate::process::Owner;
 use crate::store::JsonFile;
 
 /// Where a worktree holds its brief.
@@ -227,62 +226,6 @@ impl<'a> Worktree<'a> {
     /// git as the user has it in their checkout.
     fn checkouts_git(&self) -> Git {
         self.repository.git.at(&self.revision.layout.checkout)
-    }
-
-    /// How agents run here.
-    pub fn launcher(&self) -> Result<Launcher> {
-        let mut launcher = self.command_launcher()?;
-        if launcher.fence.is_some() {
-            let settings = hooks::settings_file(&self.repository.folders);
-            git_settings::include(&mut launcher.env, &self.repository.common_dir, &settings);
-        }
-        Ok(launcher)
-    }
-
-    /// How commands from the config run here. Some look at `core.hooksPath`, or install hooks, so
-    /// they keep the user's where the fence alone guards the user's refs.
-    fn command_launcher(&self) -> Result<Launcher> {
-        let (repository, revision) = (self.repository, &self.revision);
-        let port = self.resources.ports.first()?;
-        let (checkout, path) = (&revision.layout.checkout, self.path());
-        let mut env = environment::for_worktree(&repository.env, checkout, path, port);
-        git_settings::apply(&mut env, repository);
-        if let Some(folder) = repository.exe.parent() {
-            env.prepend("PATH", folder);
-        }
-        let (task, attempt) = self.name.split_once('.').unwrap_or((self.name, ""));
-        env.set("SWARM_TASK", task);
-        env.set("SWARM_ATTEMPT", attempt);
-        // `{{ task }}` tells worktrees apart, and is often part of a database's name.
-        let (task, id) = (self.name.replace('.', "_"), repository.unique_id(self.name));
-        for (name, value) in revision.config.env_for(&task, port, &id) {
-            env.set(name, value);
-        }
-        self.redirect_installs(&mut env)?;
-        warm::ask_for_copies(&mut env, path);
-        self.ask_bun_for_copies(&mut env)?;
-        let wanted = revision.config.fence;
-        let mut fence =
-            wanted.then(|| fence::outside_the_project(&revision.config, &env, checkout));
-        if let Some(Fence { writable, .. }) = &mut fence {
-            writable.push(path.into());
-            writable.extend(fence::git_paths(
-                &repository.common_dir,
-                path,
-                self.is_tasks(),
-            )?);
-            homes::apply(&mut env, &revision.config, checkout);
-        }
-        let mut launcher = Launcher {
-            keeper: repository.exe.clone(),
-            owner: self.owner(),
-            dir: self.path().into(),
-            env,
-            fence,
-        };
-        self.pass_on_surroundings(&mut launcher)?;
-        self.share_the_machine(&mut launcher);
-        Ok(launcher)
     }
 
     pub fn base_run(&self) -> Result<Rc<BaseRun>> {

@@ -11,6 +11,7 @@ use walkdir::{DirEntry, WalkDir};
 use super::manifests::{is_manifest, is_named_in, is_schema, may_list_packages};
 use super::warm::{Warm, builds_with_cargo};
 use super::{Copied, Copies, Progress, SetUp, Worktree, caches};
+use crate::fence::Role;
 use crate::git::{Oid, PathStatus, StatusKind};
 use crate::model::EventKind;
 use crate::process::Ran;
@@ -190,17 +191,55 @@ impl Worktree<'_> {
         let Some(command) = &config.setup else {
             return Ok(false);
         };
-        let matters = |path: &str| {
-            is_manifest(path)
-                || is_schema(path)
-                || is_named_in(command, path)
-                || config.is_shared(path) && may_list_packages(path)
-        };
+        let matters = |path: &str| self.is_input_of(command, path);
         Ok(match &known.set_up {
             Some(last) if last.command == *command => {
                 self.differs_in(&last.commit, &self.git.head()?, matters)
             }
             _ => true,
+        })
+    }
+
+    fn is_input_of(&self, command: &str, path: &str) -> bool {
+        is_manifest(path)
+            || is_schema(path)
+            || is_named_in(command, path)
+            || self.revision.config.is_shared(path) && may_list_packages(path)
+    }
+
+    /// Whether an agent may have had a hand in what `setup` and `teardown` run.
+    pub(super) fn role_of_setup(&self) -> Result<Role> {
+        let (config, known) = (&self.revision.config, self.progress().read_or_default()?);
+        if !config.fence || !self.path().exists() {
+            return Ok(Role::Setup);
+        }
+        let commands = || config.setup.iter().chain(&config.teardown);
+        let matters = |path: &str| commands().any(|command| self.is_input_of(command, path));
+        let is_users_own = || -> Result<bool> {
+            let (repo, head) = (&self.repository.repo, self.git.head()?);
+            // The worktree of a job or of `init` is only ever reset to the user's own work.
+            let (users, has_agent) = match self.revision.plan.tasks.is_empty() {
+                true => (known.caches_of, known.set_up_at.is_some()),
+                false => {
+                    let base = self.repository.base_tip(&self.revision.base)?;
+                    (
+                        repo.merge_base(&base, &head)?,
+                        known.set_up_at.is_some() && self.holds_work(),
+                    )
+                }
+            };
+            let edited = has_agent
+                .then(|| self.changes_unless(|_| false))
+                .transpose()?;
+            Ok(
+                users.is_some_and(|users| !self.differs_in(&users, &head, matters))
+                    && !edited.iter().flatten().any(|it| matters(&it.path)),
+            )
+        };
+        // A worktree that git cannot read must still be torn down.
+        Ok(match is_users_own() {
+            Ok(true) => Role::Setup,
+            _ => Role::ChangedSetup,
         })
     }
 
@@ -220,7 +259,7 @@ impl Worktree<'_> {
         if let Some(command) = &self.revision.config.teardown {
             self.recorder
                 .note(EventKind::Notice, format!("teardown: {command}"));
-            let mut launcher = self.command_launcher()?;
+            let mut launcher = self.command_launcher(self.role_of_setup()?)?;
             if !self.path().exists() {
                 launcher.dir = self.repository.git.dir().into();
             }

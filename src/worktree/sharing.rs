@@ -1,26 +1,28 @@
 //! Has the jobs of a worktree share the machine: with the user, and with the other worktrees.
 
+use std::path::PathBuf;
+
 use super::Worktree;
 use crate::model::QUEUE;
-use crate::process::{Launcher, jobserver, keeper};
+use crate::process::{Env, jobserver, keeper};
 use crate::store::{digest, make_private_dir, write_script};
 use crate::text::quote_path;
 
 impl Worktree<'_> {
-    pub(super) fn share_the_machine(&self, launcher: &mut Launcher) {
+    /// Returns the folder that builds then have to write to.
+    pub(super) fn share_the_machine(&self, env: &mut Env) -> Option<PathBuf> {
         // All other work waits for the queue, and so may the user.
         let priority = match self.name {
             QUEUE => keeper::USUAL_PRIORITY,
             _ => keeper::LOW_PRIORITY,
         };
-        launcher.env.set(keeper::PRIORITY, priority);
-        if launcher.env.which("cargo", &launcher.dir).is_some() {
-            // Without the pool, each build only runs as it would by itself.
-            let _ = self.share_build_jobs(launcher);
-        }
+        env.set(keeper::PRIORITY, priority);
+        env.which("cargo", self.path())?;
+        // Without the pool, each build only runs as it would by itself.
+        self.share_build_jobs(env).ok()
     }
 
-    fn share_build_jobs(&self, launcher: &mut Launcher) -> anyhow::Result<()> {
+    fn share_build_jobs(&self, env: &mut Env) -> anyhow::Result<PathBuf> {
         let (exe, folder) = (&self.repository.exe, self.repository.folders.mission_dir());
         let (version, folder) = (digest(quote_path(exe))?, folder.join("build-jobs"));
         let (script, pool) = (folder.join(format!("{version:.8}")), folder.join("pool"));
@@ -33,10 +35,7 @@ impl Worktree<'_> {
             let body = format!("exec {exe} {command} {folders} -- \"$@\"");
             write_script(&script.join("cargo"), &body)?;
         }
-        launcher.env.prepend("PATH", &script);
-        if let Some(fence) = &mut launcher.fence {
-            fence.writable.push(pool);
-        }
-        Ok(())
+        env.prepend("PATH", &script);
+        Ok(pool)
     }
 }

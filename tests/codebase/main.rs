@@ -195,7 +195,7 @@ fn only_the_top_prints_prompts_or_reads_the_environment() {
 #[test]
 fn one_file_holds_what_differs_between_systems() {
     for (path, text) in files("src", "rs") {
-        let is_allowed = path.ends_with("process/platform.rs");
+        let is_allowed = path.ends_with("process/platform/mod.rs");
         assert_eq!(text.contains("target_os"), is_allowed, "{path:?}");
     }
 }

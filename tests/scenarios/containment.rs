@@ -132,7 +132,7 @@ fn escapes_and_broken_bytes_do_not_reach_the_users_terminal() {
 fn secrets_reach_the_agent_and_neither_ps_nor_logs_nor_status() {
     const SECRET: &str = "sk-test-4f9a1c77b2";
     let sb = Sandbox::new();
-    let plan = serde_json::json!({ "mission": MISSION, "secrets": ["BANK"] });
+    let plan = serde_json::json!({ "mission": MISSION, "secrets": ["BANK", "SHOP_API_KEY"] });
     sb.plan_with(plan, [task("a")]);
     sb.set_env("SHOP_API_KEY", format!("{SECRET}-shop"));
     sb.set_env("BANK", format!("{SECRET}-bank"));

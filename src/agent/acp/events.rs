@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::permission::{self, Question};
+use super::permission::{self, Confinement, Question};
 use super::prompt::{self, Reasons};
 use super::rpc::{self, Call};
 use super::updates::Updates;
@@ -27,7 +27,7 @@ pub(in crate::agent) struct Events {
     /// Its model and variant are taken out once they have been asked for.
     request: RunRequest,
     dir: PathBuf,
-    is_fenced: bool,
+    confinement: Confinement,
     /// Our request that is open.
     open: Option<Call>,
     greeting: greeting::Wait,
@@ -44,7 +44,7 @@ pub(in crate::agent) struct Events {
 }
 
 impl Events {
-    pub fn new(agent: &Agent, request: &RunRequest, dir: &Path, is_fenced: bool) -> Self {
+    pub fn new(agent: &Agent, request: &RunRequest, dir: &Path, confinement: Confinement) -> Self {
         let mut updates = Updates::default();
         updates.earlier = known::adds_up_tokens(agent).then(Usage::default);
         if request.session.is_some() {
@@ -54,7 +54,7 @@ impl Events {
             agent: agent.clone(),
             request: request.clone(),
             dir: dir.into(),
-            is_fenced,
+            confinement,
             open: Some(rpc::GREET),
             greeting: greeting::Wait::since(Instant::now()),
             can_resume: false,
@@ -249,7 +249,7 @@ impl Events {
         let tool = self.updates.tool(&params["toolCall"], out);
         tool.show(&self.dir, out);
         match (
-            permission::objection(tool, &self.request, self.is_fenced),
+            permission::objection(tool, &self.request, self.confinement),
             &self.request.hook,
         ) {
             (None, Some(hook)) if tool.changes_files() => {

@@ -35,8 +35,8 @@ pub(super) fn launch(
     request: &RunRequest,
 ) -> Result<Launch> {
     prepare(agent, &mut setup, argv, request)?;
-    let (dir, is_fenced) = (&setup.launcher.dir, setup.launcher.fence.is_some());
-    let events = events::Events::new(agent, request, dir, is_fenced);
+    let confinement = permission::Confinement::by(setup.launcher.fence.as_ref());
+    let events = events::Events::new(agent, request, &setup.launcher.dir, confinement);
     Ok(setup.converse(&rpc::opening(), events))
 }
 

@@ -6,6 +6,7 @@ use super::rpc;
 use super::tools::Tool;
 use crate::agent::json::Loose;
 use crate::agent::{Access, RunRequest};
+use crate::process::Fence;
 
 /// An open request for permission.
 pub(super) struct Question {
@@ -27,8 +28,35 @@ impl Question {
     }
 }
 
+/// What holds the agent back, besides the answers to its questions.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Confinement {
+    None,
+    Files,
+    FilesAndNetwork,
+}
+
+impl Confinement {
+    pub fn by(fence: Option<&Fence>) -> Self {
+        match fence.map(|it| &it.network) {
+            None => Self::None,
+            Some(None) => Self::Files,
+            Some(Some(_)) => Self::FilesAndNetwork,
+        }
+    }
+}
+
 /// Why the request itself rules this call out. A worker's scope is the hook's business.
-pub(super) fn objection(tool: &Tool, request: &RunRequest, is_fenced: bool) -> Option<String> {
+pub(super) fn objection(
+    tool: &Tool,
+    request: &RunRequest,
+    confinement: Confinement,
+) -> Option<String> {
+    // The fence cannot tell this tool's connections from those to the model.
+    if tool.kind() == "fetch" && confinement == Confinement::FilesAndNetwork {
+        return Some("The fence turns this tool off, on purpose. A command such as `curl` reaches the hosts that are allowed.".into());
+    }
+    let is_fenced = confinement != Confinement::None;
     let command = tool.command().unwrap_or_default();
     if let Some(words) = request.forbidden.iter().find(|words| runs(&command, words)) {
         return Some(format!("`{words}` is not allowed in this job."));

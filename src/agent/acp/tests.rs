@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::events::Events;
+use super::permission::Confinement::{self, Files, FilesAndNetwork};
 use super::updates::Updates;
 use crate::agent::reader::{Reader, ReaderOutput};
 use crate::agent::{Access, Agent, Edit, Event, Fault, Hook, Outcome, RunRequest, Usage};
@@ -17,21 +18,21 @@ struct Peer {
 }
 
 impl Peer {
-    fn new(request: &RunRequest, is_fenced: bool) -> Self {
-        Self::of("mine", request, is_fenced)
+    fn new(request: &RunRequest, confinement: Confinement) -> Self {
+        Self::of("mine", request, confinement)
     }
 
-    fn of(program: &str, request: &RunRequest, is_fenced: bool) -> Self {
+    fn of(program: &str, request: &RunRequest, confinement: Confinement) -> Self {
         let (name, argv) = ("mine".into(), vec![program.into()]);
         let dir = Path::new("/tree");
         Self {
-            events: Events::new(&Agent::Acp { name, argv }, request, dir, is_fenced),
+            events: Events::new(&Agent::Acp { name, argv }, request, dir, confinement),
             out: ReaderOutput::new(dir),
         }
     }
 
     fn greeted(request: &RunRequest, can: Value) -> Self {
-        let mut peer = Self::new(request, true);
+        let mut peer = Self::new(request, Files);
         let result = json!({ "protocolVersion": 1, "agentCapabilities": can });
         peer.say(json!({ "id": 1, "result": result }));
         peer
@@ -246,7 +247,7 @@ fn errors_become_outcomes() {
     for reason in ["refusal", "cancelled", "new", ""] {
         assert_eq!(kind_of(&Peer::prompted(&writing()).stop(reason)), "Crashed");
     }
-    let mut peer = Peer::new(&writing(), true);
+    let mut peer = Peer::new(&writing(), Files);
     peer.say(json!({ "id": 1, "result": { "protocolVersion": 2 } }));
     assert_eq!(kind_of(&peer.events.exit(0)), "Config");
 }
@@ -359,18 +360,20 @@ fn the_request_decides_what_else_is_allowed() {
         ..writing()
     };
     let reading = RunRequest::default();
-    for (request, is_fenced, kind, title, is_allowed) in [
-        (&job, true, "execute", "ls && git  push -f", false),
-        (&job, true, "execute", "echo git push; git pushy", true),
-        (&job, true, "edit", "git push", true),
-        (&reading, true, "execute", "git log", true),
-        (&reading, false, "execute", "git log", false),
-        (&reading, false, "read", "a", true),
-        (&reading, true, "delete", "a", false),
-        (&reading, true, "switch_mode", "a", false),
-        (&reading, true, "", "a", false),
+    for (request, confinement, kind, title, is_allowed) in [
+        (&job, Files, "execute", "ls && git  push -f", false),
+        (&job, Files, "execute", "echo git push; git pushy", true),
+        (&job, Files, "edit", "git push", true),
+        (&job, Files, "fetch", "a", true),
+        (&job, FilesAndNetwork, "fetch", "a", false),
+        (&reading, Files, "execute", "git log", true),
+        (&reading, Confinement::None, "execute", "git log", false),
+        (&reading, Confinement::None, "read", "a", true),
+        (&reading, Files, "delete", "a", false),
+        (&reading, Files, "switch_mode", "a", false),
+        (&reading, Files, "", "a", false),
     ] {
-        let mut peer = Peer::new(request, is_fenced);
+        let mut peer = Peer::new(request, confinement);
         peer.say(json!({ "id": 1, "result": { "protocolVersion": 1 } }));
         peer.reply(json!({ "sessionId": "s" }));
         let wanted = if is_allowed {
@@ -455,7 +458,7 @@ fn the_third_refusal_in_a_row_ends_the_run_unless_it_is_a_tools() {
     };
     // Only Gemini CLI reports its retries there. Another agent's model may think anything.
     assert_eq!(retry(&mut Peer::prompted(&writing()), "3"), None);
-    let mut peer = Peer::of("gemini", &writing(), true);
+    let mut peer = Peer::of("gemini", &writing(), Files);
     peer.say(json!({ "id": 1, "result": { "protocolVersion": 1 } }));
     peer.reply(json!({ "sessionId": "s" }));
     assert_eq!(retry(&mut peer, "2"), None);

@@ -118,7 +118,7 @@ pub(super) fn let_renew(setup: &mut Setup, settings: &mut Value) -> Result<()> {
     if !platform::FENCES_NEST {
         let closed = USERS_OWN.map(|name| home.join(name)).into_iter();
         let closed: Vec<_> = closed.filter(|path| !reaches(&fence, path)).collect();
-        fence.closed.extend(closed);
+        fence.read_only.extend(closed);
     } else if let Some(shell) = fenced_shell(setup, &fence)? {
         settings["env"]["CLAUDE_CODE_SHELL"] = shell.to_string_lossy().into();
         setup.launcher.env.set("CLAUDE_CODE_SHELL", shell);
@@ -177,12 +177,12 @@ fn fenced_shell(setup: &Setup, fence: &Fence) -> Result<Option<PathBuf>> {
         return Ok(None);
     };
     // What is closed stays so, from the fence around Claude Code.
-    let writable: Vec<_> = fence.writable.iter().map(|path| quote_path(path)).collect();
+    let rules = text::quote(&Fence::around(fence.writable.clone()).to_json());
     let script = format!(
-        "exec {} {} --fence {} -- {} \"$@\"",
+        "export {}={rules}\nexec {} {} -- {} \"$@\"",
+        Fence::RULES,
         quote_path(swarm),
         keeper::SUBCOMMAND,
-        writable.join(" "),
         quote_path(&shell)
     );
     setup.script(name, &script).map(Some)

@@ -135,7 +135,15 @@ pub(super) fn launch(mut setup: Setup, request: &RunRequest) -> Result<Launch> {
         }
         Access::Write => {
             setup.args(WRITING_FLAGS);
-            setup.option("--disallowedTools", Some(UNSUPERVISED_TOOLS));
+            let fetch = if Setup::may_fetch(&setup.launcher) {
+                ""
+            } else {
+                ",WebFetch"
+            };
+            setup.option(
+                "--disallowedTools",
+                Some(format!("{UNSUPERVISED_TOOLS}{fetch}")),
+            );
         }
         Access::ReadOnly => setup.args(READING_FLAGS),
     }

@@ -109,10 +109,13 @@ fn configure(
     // Settings are merged by name, so an agent of the same name could bring tools back.
     let agent = format!("swarm-{}", uuid::Uuid::new_v4().simple());
     let users = launcher.env.get(CONFIG).unwrap_or("{}");
-    let config = config::extend(users, &agent, brief, request).map_err(|error| {
+    let mut config = config::extend(users, &agent, brief, request).map_err(|error| {
         let cause = format!("{CONFIG} is not a JSON object ({error})");
         Agent::OpenCode.fault(Fault::Config, &cause)
     })?;
+    if !Setup::may_fetch(launcher) {
+        config["agent"][&agent]["permission"]["webfetch"] = "deny".into();
+    }
     prepare(&launcher.env, &launcher.dir);
     launcher.env.set(CONFIG, config.to_string());
     launcher.env.set("OPENCODE_DISABLE_AUTOUPDATE", "1");

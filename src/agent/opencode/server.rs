@@ -3,7 +3,8 @@
 //! A background process hosts it. Whoever uses it holds a lease, which is a file lock, so the host
 //! can tell when nobody is left, and can end the turn of a job that was killed.
 
-use std::os::unix::fs::MetadataExt;
+use std::collections::BTreeSet;
+use std::os::unix::fs::{DirEntryExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -14,7 +15,7 @@ use tokio::time::timeout;
 
 use super::warm::{Address, Place, Turn};
 use super::{configure, data};
-use crate::agent::{Agent, Run, RunRequest};
+use crate::agent::{Agent, Models, Run, RunRequest};
 use crate::process::{Env, Fence, Launcher, Output, Owner, start_detached};
 use crate::store::{JsonFile, Lock, LockFile, digest, optional};
 
@@ -35,6 +36,8 @@ pub struct Server {
     pub folder: PathBuf,
     /// How it is started.
     pub launcher: Launcher,
+    /// The job's. The server gets their keys, and those of the usual providers.
+    pub models: Models,
     /// How long it outlives its last job.
     pub idle: Duration,
 }
@@ -43,7 +46,7 @@ pub struct Server {
 #[derive(Serialize, Deserialize)]
 struct Hosting {
     dir: PathBuf,
-    writable: Option<Vec<PathBuf>>,
+    fence: Option<Fence>,
     idle: Duration,
     fingerprint: String,
 }
@@ -113,7 +116,15 @@ pub struct ServerLease {
 
 impl Server {
     /// Starts the server if need be. `dir` is where the jobs will work.
-    pub async fn join(self, dir: &Path) -> Result<ServerLease> {
+    pub async fn join(mut self, dir: &Path) -> Result<ServerLease> {
+        let launcher = &mut self.launcher;
+        Agent::OpenCode.enter(launcher, None);
+        if let Some(fence) = &mut launcher.fence {
+            for model in self.models.all() {
+                Agent::OpenCode.admit_login(fence, Some(model), &launcher.env);
+            }
+            (launcher.env).remove_where(|name| fence.withheld.contains(name));
+        }
         let fingerprint = self.fingerprint(dir)?;
         off_thread(move || self.enter(fingerprint)).await
     }
@@ -155,7 +166,7 @@ impl Server {
         folder.address().remove()?;
         folder.hosting().write(&Hosting {
             dir: launcher.dir.clone(),
-            writable: launcher.fence.clone().map(|fence| fence.writable),
+            fence: launcher.fence.clone(),
             idle: self.idle,
             fingerprint,
         })?;
@@ -194,6 +205,16 @@ impl Server {
         let contents: Vec<_> = files.flat_map(fs_err::read_to_string).collect();
         let program = fs_err::metadata(Agent::OpenCode.locate(env, dir)?)?;
         let program = (program.len(), program.mtime());
+        // A file that appears beside a hidden one is closed to a server that is already running.
+        let hidden = fence.iter().flat_map(Fence::hidden_paths);
+        let above =
+            hidden.flat_map(|path| Vec::from_iter(path.ancestors().skip(1).map(PathBuf::from)));
+        let above = BTreeSet::from_iter(above.filter(|it| it.starts_with(&self.launcher.dir)));
+        let beside = above.iter().flat_map(std::fs::read_dir).flatten().flatten();
+        let beside = BTreeSet::from_iter(beside.map(|it| (it.path(), it.ino())));
+        let fence = fence
+            .as_ref()
+            .map(|it| (&it.writable, it.hidden_paths(), &it.network, beside));
         digest(format!("{:?}", (variables, contents, program, fence)))
     }
 }
@@ -237,7 +258,7 @@ pub async fn host(folder: &Path, env: Env, keeper: PathBuf) -> Result<()> {
     let hosting = folder.hosting().read()?.context("no settings")?;
     let mut launcher = Launcher {
         owner: Owner::new("_server"),
-        fence: hosting.writable.map(Fence::around),
+        fence: hosting.fence,
         dir: hosting.dir,
         keeper,
         env,

@@ -59,6 +59,7 @@ impl JobWorktree {
             config: config(place)?,
             base: repository.repo.current_branch()?.unwrap_or_default(),
             copied: Vec::new(),
+            private: crate::fence::private_files(&repository.git, &place.config)?,
             stash: Vec::new(),
             layout: repository.layout("jobs".into())?,
         };

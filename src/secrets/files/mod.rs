@@ -46,6 +46,10 @@ impl CopiedFile {
         paths.into_iter().take(MOST_FILES).map(Into::into).collect()
     }
 
+    pub fn holds_a_secret(mut self) -> bool {
+        !self.read_if_changed().is_empty()
+    }
+
     /// Nothing, if it is as it was or cannot be read.
     pub(super) fn read_if_changed(&mut self) -> Vec<Setting> {
         let file = self.checkout.join(&self.path);

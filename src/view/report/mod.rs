@@ -21,9 +21,10 @@ use crate::attempt::Order;
 use crate::git::{DiffStat, FileChange, Oid};
 use crate::model::{Event, EventKind, QUEUE};
 use crate::plan::{Slug, Task};
+use crate::process::fence::{Refusal, Refusals};
 use crate::secrets::Secrets;
 use crate::state::{Project, Snapshot, State, TaskStatus};
-use crate::{error, qa, text};
+use crate::{error, fence, qa, text};
 use course::{AttemptReport, Decision};
 use timeline::Stretch;
 
@@ -46,6 +47,8 @@ pub struct MissionReport {
     needs_you: Vec<Todo>,
     /// Unverified work, flaky checks and the like.
     caveats: Vec<String>,
+    /// The fence kept commands from reaching these.
+    refused_hosts: Vec<String>,
     decisions: Vec<Decision>,
     tasks: Vec<TaskReport>,
     queue: Vec<Stretch>,
@@ -115,6 +118,11 @@ impl MissionReport {
         let decisions = course::decisions(&snapshot);
         let times = events.map(|event| event.at);
         let last = times.chain(decisions.iter().map(|it| it.at)).max();
+        let refused = Refusals::all(&project.files.refusals());
+        let host = |refusal: &Refusal| match refusal {
+            Refusal::Host(host) => Some(secrets.hide(&host.to_string())),
+            _ => None,
+        };
         let running = snapshot.is_running();
         let is_queue_busy = project.files.queue_lock().holder()?.is_some();
         Ok(Self {
@@ -129,7 +137,12 @@ impl MissionReport {
             quota: quota::json(&snapshot),
             quota_lines: quota::lines(&snapshot),
             needs_you: with_reasons(attention::needs(&snapshot, qa.as_ref()), &tasks),
-            caveats: caveats(&snapshot, &tasks),
+            caveats: [caveats(&snapshot, &tasks), fence::advice(&refused)]
+                .into_iter()
+                .flatten()
+                .map(|it| secrets.hide(&it))
+                .collect(),
+            refused_hosts: refused.iter().filter_map(host).collect(),
             queue: timeline::stretches(&queue, is_queue_busy.then_some(snapshot.at)),
             decisions,
             tasks,

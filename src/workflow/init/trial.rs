@@ -94,6 +94,7 @@ impl Trial {
             config: config.clone(),
             base: repository.repo.current_branch()?.unwrap_or_default(),
             copied: Vec::new(),
+            private: crate::fence::private_files(&repository.git, config)?,
             stash: Vec::new(),
             layout: repository.layout("trial".into())?,
         };

@@ -94,7 +94,9 @@ impl Worktree<'_> {
         for command in commands.collect::<BTreeSet<_>>() {
             self.recorder
                 .note(EventKind::Preparing, format!("regenerate: {command}"));
-            let ran = self.shell(command, self.check_time()?).await?;
+            let ran = self
+                .shell(command, crate::fence::Role::ChangedSetup)
+                .await?;
             if !ran.passed() {
                 return Ok(Err(format!("{}, and {}", conflict(files), ran.failure())));
             }

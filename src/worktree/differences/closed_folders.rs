@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::{Cause, Evidence};
+use crate::fence::{self, Role};
 use crate::results::{Reader, failing_tests};
 use crate::text::file_name;
-use crate::worktree::{Worktree, fence};
+use crate::worktree::Worktree;
 use crate::{shell, stack};
 
 /// Where in the home folder a tool keeps a folder of its own name. The first that fits counts.
@@ -23,11 +24,20 @@ const WRITES: [&str; 5] = ["creat", "writ", "lock", "mkdir", "cache"];
 
 impl Worktree<'_> {
     pub(super) fn closed_folders(&self, command: &str, output: &str) -> Vec<Cause> {
-        let Some(fence) = self.command_launcher().ok().and_then(|it| it.fence) else {
+        let Some(fence) = self
+            .command_launcher(Role::Work)
+            .ok()
+            .and_then(|it| it.fence)
+        else {
             return Vec::new();
         };
         let home = (self.repository.env.path("HOME")).unwrap_or("/nonexistent".into());
         let output = &output.replace(" ~/", &format!(" {}/", home.display()));
+        let advice = output.lines().filter(|line| fence::is_advice(line));
+        let advice = Vec::from_iter(advice.map(|line| Cause::new(Evidence::Usual, line)));
+        if !advice.is_empty() {
+            return advice;
+        }
         if let Some(hint) = fence::hint(output, &fence) {
             return vec![Cause::new(Evidence::Usual, hint)];
         }

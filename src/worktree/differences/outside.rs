@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use super::{Cause, Evidence};
+use crate::fence;
 use crate::text::{file_name, quote_path};
+use crate::worktree::Worktree;
 use crate::worktree::surroundings::siblings::{Obstacle, Sibling};
-use crate::worktree::{Worktree, fence};
 
 /// What mise and direnv say of a config that they do not trust, and how the user trusts it.
 const UNTRUSTED: [(&str, &str, &str); 2] = [

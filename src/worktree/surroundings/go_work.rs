@@ -6,16 +6,16 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::normalized;
-use crate::process::Launcher;
+use crate::process::Env;
 use crate::store::write_if_changed;
 use crate::worktree::Worktree;
 
 const NAME: &str = "go.work";
 
 impl Worktree<'_> {
-    pub(super) fn pass_on_go_work(&self, launcher: &mut Launcher) -> Result<()> {
+    pub(super) fn pass_on_go_work(&self, env: &mut Env) -> Result<Option<PathBuf>> {
         let checkout = &self.revision.layout.checkout;
-        let in_use = match launcher.env.get("GOWORK").filter(|it| *it != "auto") {
+        let in_use = match env.get("GOWORK").filter(|it| *it != "auto") {
             _ if self.revision.config.env.contains_key("GOWORK") => None,
             Some(named) => Some(PathBuf::from(named)).filter(|it| it.is_absolute()),
             // Go finds the checkout's own, if that is committed or copied.
@@ -24,11 +24,11 @@ impl Worktree<'_> {
                 .filter(|file| !file.starts_with(checkout)),
         };
         let Some(file) = in_use.and_then(|file| file.canonicalize().ok()) else {
-            return Ok(());
+            return Ok(None);
         };
         let text = std::fs::read_to_string(&file).unwrap_or_default();
         let Some(text) = moved(&text, file.parent().unwrap_or(&file), checkout, self.path()) else {
-            return Ok(());
+            return Ok(None);
         };
         let folder = self.repository.folders.task_dir(self.name).join("go");
         write_if_changed(&folder.join(NAME), &text)?;
@@ -38,11 +38,8 @@ impl Worktree<'_> {
             let known = std::fs::read(file.with_added_extension("sum"));
             fs_err::write(&sums, known.unwrap_or_default())?;
         }
-        launcher.env.set("GOWORK", folder.join(NAME));
-        if let Some(fence) = &mut launcher.fence {
-            fence.writable.push(sums);
-        }
-        Ok(())
+        env.set("GOWORK", folder.join(NAME));
+        Ok(Some(sums))
     }
 }
 

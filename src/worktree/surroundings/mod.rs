@@ -12,7 +12,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::Result;
 
 use super::Worktree;
-use crate::process::Launcher;
+use crate::process::Env;
 
 impl Worktree<'_> {
     /// Looks at the checkout. What it finds holds for all of the mission's worktrees.
@@ -22,12 +22,12 @@ impl Worktree<'_> {
         self.learn_trust(&tracked)
     }
 
-    pub(super) fn pass_on_surroundings(&self, launcher: &mut Launcher) -> Result<()> {
-        self.pass_on_go_work(launcher)?;
-        for (name, value) in self.trust_variables(&launcher.env)? {
-            launcher.env.set(name, value);
+    /// Returns a file that Go then has to write to.
+    pub(super) fn pass_on_surroundings(&self, env: &mut Env) -> Result<Option<PathBuf>> {
+        for (name, value) in self.trust_variables(env)? {
+            env.set(name, value);
         }
-        Ok(())
+        self.pass_on_go_work(env)
     }
 }
 

@@ -61,7 +61,7 @@ pub fn make_place(worktrees: &Path) -> Result<()> {
 }
 
 /// swarm's links are absolute, and have the name of what they lead to.
-pub(super) fn is_link_to_a_sibling(path: &Path) -> bool {
+fn is_link_to_a_sibling(path: &Path) -> bool {
     (path.read_link()).is_ok_and(|it| it.is_absolute() && it.file_name() == path.file_name())
 }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::normalized;
-use super::place::{is_link_to_a_sibling, make_place};
+use super::place::make_place;
 use super::relative_paths::relative_paths;
 use crate::shell;
 use crate::stack::{self, Names};
@@ -43,14 +43,6 @@ impl Sibling {
         let [ours, theirs] = [&self.sought, &self.real].map(|it| it.canonicalize().ok());
         ours == theirs
     }
-}
-
-/// The user's own name for `path`, if that goes through the link to a sibling.
-pub fn behind_the_link(path: &Path) -> PathBuf {
-    let plain = normalized(path);
-    let link = plain.ancestors().find(|it| is_link_to_a_sibling(it));
-    let behind = link.and_then(|it| Some(it.read_link().ok()?.join(plain.strip_prefix(it).ok()?)));
-    normalized(&behind.unwrap_or(plain))
 }
 
 impl Worktree<'_> {

@@ -47,7 +47,7 @@ impl Worktree<'_> {
             let has_passed = failure.is_none() || index + 1 < done;
             rest.replace_range(step.place.clone(), &has_passed.to_string());
         }
-        let mut ran = self.shell(&rest, self.check_time()?).await?;
+        let mut ran = self.shell(&rest, self.role_of_setup()?).await?;
         if let Some(first) = failure.filter(|_| !ran.passed()) {
             let output = format!("{}\n{}", first.output.trim_end(), ran.output);
             ran = Ran { output, ..first };
@@ -173,7 +173,7 @@ impl Worktree<'_> {
 
     async fn shell_in(&self, folder: &str, command: &str) -> Result<Ran> {
         let command = format!("cd {} && {command}", quote(&format!("./{folder}")));
-        self.shell(&command, self.check_time()?).await
+        self.shell(&command, self.role_of_setup()?).await
     }
 }
 

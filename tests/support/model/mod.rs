@@ -56,7 +56,12 @@ struct Route {
 
 impl Model {
     pub fn start() -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        Self::start_at("127.0.0.1")
+    }
+
+    /// Any other address than loopback must be in a network that the test has made.
+    pub fn start_at(address: &str) -> Self {
+        let listener = TcpListener::bind((address, 0)).unwrap();
         let model = Self {
             address: listener.local_addr().unwrap(),
             shared: Arc::default(),

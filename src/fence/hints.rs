@@ -1,114 +1,19 @@
-//! The one list of places that agents and checks may write to.
+//! Says what the fence has refused, and how the user can allow it.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use super::mentions;
+use crate::process::Fence;
+use crate::process::fence::{Refusal, is_in_any, real_paths};
+use crate::text;
 
-use super::surroundings::siblings;
-use crate::git::Repo;
-use crate::plan::Config;
-use crate::process::{Env, Fence, platform};
-use crate::stack;
-use crate::store::make_private_dir;
-
-/// For root, Yarn 1 ignores the home folder.
-const YARN_CACHE_OF_ROOT: &str = "/usr/local/share/.cache/yarn";
-
-/// Opens the temp folders, the package caches and the config's `writable`.
-pub(super) fn outside_the_project(config: &Config, env: &Env, checkout: &Path) -> Fence {
-    let home = env.path("HOME").unwrap_or("/nonexistent".into());
-    let mut writable: Vec<PathBuf> = ["/dev", "/tmp", "/var/tmp"].map(Into::into).into();
-    writable.extend(platform::CACHES.iter().map(|folder| home.join(folder)));
-
-    let mut made = Vec::from_iter(env.folder("XDG_CACHE_HOME", ".cache"));
-    made.extend(env.path("TMPDIR"));
-    for stack in stack::all() {
-        made.extend(
-            stack
-                .download_variables
-                .iter()
-                .filter_map(|it| env.path(it)),
-        );
-        for downloads in &stack.downloads {
-            let root = (env.path(&downloads.variable)).unwrap_or(home.join(&downloads.home));
-            let folders = downloads.folders.iter().map(|folder| root.join(folder));
-            let is_installed = |program: &String| env.which(program, checkout).is_some();
-            // A wrapper in a subfolder is not looked for, but its first run has left these.
-            if !folders.clone().any(|it| it.exists())
-                && !downloads.programs.iter().any(is_installed)
-            {
-                continue;
-            }
-            made.extend(folders);
-            for file in downloads.files.iter().map(|name| root.join(name)) {
-                if root.is_absolute() && make_private_dir(&root).is_ok() {
-                    let _ = std::fs::File::create_new(&file);
-                    writable.push(file);
-                }
-            }
-        }
-    }
-    if rustix::process::getuid().is_root() && env.which("yarn", checkout).is_some() {
-        made.push(YARN_CACHE_OF_ROOT.into());
-    }
-    for entry in &config.writable {
-        let below_home = Path::new(entry)
-            .strip_prefix("~")
-            .map(|rest| home.join(rest));
-        made.push(below_home.unwrap_or_else(|_| checkout.join(entry)));
-    }
-    made.retain(|path| path.is_absolute());
-    for path in made.iter().filter(|path| !path.exists()) {
-        // If it cannot be made, nobody could have written there anyway.
-        let _ = make_private_dir(path);
-    }
-    writable.extend(made);
-    Fence::around(writable)
-}
-
-/// What git writes for `worktree`, and if it `commits`, for the workers' branches. A hook keeps
-/// each worker to its own.
-pub fn git_paths(common_dir: &Path, worktree: &Path, commits: bool) -> Result<Vec<PathBuf>> {
-    let mut paths = vec![common_dir.join("objects"), common_dir.join("lfs")];
-    // There is none before the worktree is made.
-    paths.extend(Repo::open(worktree).and_then(|repo| repo.git_dir()));
-    if !commits {
-        return Ok(paths);
-    }
-    if common_dir.join("reftable").exists() {
-        // All refs share these files.
-        paths.push(common_dir.join("reftable"));
-        return Ok(paths);
-    }
-    for folder in branch_folders(common_dir) {
-        // `git gc` would remove the folder once it is empty, and the rule with it.
-        if !folder.join(KEEP).exists() {
-            fs_err::create_dir_all(&folder)?;
-            fs_err::write(folder.join(KEEP), "")?;
-        }
-        paths.push(folder);
-    }
-    Ok(paths)
-}
-
-/// git takes no file whose name starts with a dot for a ref.
-const KEEP: &str = ".keep";
-
-fn branch_folders(common_dir: &Path) -> [PathBuf; 2] {
-    ["refs/heads/worker", "logs/refs/heads/worker"].map(|folder| common_dir.join(folder))
-}
-
-/// Undoes what [`git_paths`] made, which would stand in the way of a branch named `worker`.
-pub fn release_branch_folders(common_dir: &Path) {
-    for folder in branch_folders(common_dir) {
-        let _ = std::fs::remove_file(folder.join(KEEP));
-        let _ = std::fs::remove_dir(folder);
-    }
-}
+/// How each line of [`advice`] ends before the line to add.
+const TO_ALLOW: &str = "To allow that, the user adds to .swarm/config.yaml:";
 
 /// Whether `line` says that the system refused something.
-pub(super) fn is_denial(line: &str) -> bool {
+pub fn is_denial(line: &str) -> bool {
     let denials = [
         "ermission denied",
         "peration not permitted",
@@ -121,11 +26,68 @@ pub(super) fn is_denial(line: &str) -> bool {
     denials.iter().any(|denial| line.contains(denial))
 }
 
-/// If `output` shows a write or a program that the fence refused, says what to do about it.
+/// What to do about all that the fence has refused to a job, which then printed `output`. A hidden
+/// file or a withheld variable shows only there, so this adds them to the job's refusals.
 pub fn hint(output: &str, fence: &Fence) -> Option<String> {
     if let Some(advice) = super::unfenceable::advice(output) {
         return Some(advice.into());
     }
+    let denied = denied_path(output);
+    let hidden = denied.as_ref().and_then(|(path, _)| fence.what_hides(path));
+    let write = denied.filter(|_| hidden.is_none());
+    let write = write.and_then(|(path, is_folder)| about_a_write(&path, is_folder, fence));
+    let variables = fence.withheld.iter().filter(|name| mentions(output, name));
+    let variables = variables.cloned().map(Refusal::Variable);
+    let mut refusals = BTreeSet::from_iter(variables.chain(hidden.map(Refusal::File)));
+    if let Some(log) = &fence.refusals {
+        refusals.iter().for_each(|it| log.add(it.clone()));
+        refusals.extend(log.read());
+    }
+    let lines = [advice(&refusals), Vec::from_iter(write)].concat();
+    (!lines.is_empty()).then(|| lines.join("\n"))
+}
+
+/// One line for each key of the config that would allow some of `refusals`.
+pub fn advice(refusals: &BTreeSet<Refusal>) -> Vec<String> {
+    let (mut hosts, mut paths, mut variables) = (Vec::new(), Vec::new(), Vec::new());
+    for refusal in refusals {
+        match refusal {
+            Refusal::Host(host) => hosts.push(host.to_string()),
+            Refusal::Socket(path) | Refusal::File(path) => paths.push(path.display().to_string()),
+            Refusal::Variable(name) => variables.push(name.clone()),
+        }
+    }
+    let in_yaml = |entry: &String| match entry
+        .contains(|c: char| !c.is_alphanumeric() && !"/._-".contains(c))
+    {
+        true => serde_json::Value::from(&**entry).to_string(),
+        false => entry.clone(),
+    };
+    let line = |(verb, key, entries): (&str, &str, Vec<String>)| {
+        let (named, all) = (
+            text::list(&entries, 5),
+            Vec::from_iter(entries.iter().map(in_yaml)),
+        );
+        let line = format!(
+            "The fence {verb} {named}, on purpose. {TO_ALLOW} `{key}: [{}]`",
+            all.join(", ")
+        );
+        (!entries.is_empty()).then(|| text::plain(&line))
+    };
+    let kinds = [
+        ("refused connections to", "network", hosts),
+        ("hides", "readable", paths),
+        ("withholds", "secrets", variables),
+    ];
+    kinds.into_iter().filter_map(line).collect()
+}
+
+pub fn is_advice(line: &str) -> bool {
+    line.starts_with("The fence ") && line.contains(TO_ALLOW)
+}
+
+/// The real path of the last file that `output` says was denied, and whether it speaks of a folder.
+fn denied_path(output: &str) -> Option<(PathBuf, bool)> {
     let lines: Vec<_> = output.lines().collect();
     let last = lines.iter().rposition(|line| {
         // A git that is started by its full path says this at a commit, which is still made.
@@ -137,13 +99,23 @@ pub fn hint(output: &str, fence: &Fence) -> Option<String> {
         .filter_map(|offset| lines.get(last.checked_add_signed(offset)?).copied())
         .collect();
     let path = nearby.iter().find_map(|line| last_path_in(line))?;
-    let path = &*siblings::behind_the_link(path);
-    if fence.writable.iter().any(|open| path.starts_with(open)) {
-        return None;
-    }
+    // Such as the link by which a worktree reaches a folder beside the checkout.
+    let through_links = |above: &Path| {
+        let (real, rest) = (above.canonicalize().ok()?, path.strip_prefix(above).ok()?);
+        Some(PathBuf::from_iter(real.iter().chain(rest)))
+    };
     let is_folder = ["mkdir", "makedirs", "directory"]
         .iter()
         .any(|word| nearby.iter().any(|line| line.contains(word)));
+    Some((path.ancestors().find_map(through_links)?, is_folder))
+}
+
+fn about_a_write(path: &Path, is_folder: bool, fence: &Fence) -> Option<String> {
+    if is_in_any(path, &real_paths(&fence.writable))
+        || fence.writable.iter().any(|it| path.starts_with(it))
+    {
+        return None;
+    }
     let (entry, advice) = match path.ancestors().take_while(|above| !above.exists()).last() {
         None => (path, ""),
         Some(missing) if is_folder || missing != path => (missing, ""),
@@ -207,18 +179,8 @@ fn last_path_in(line: &str) -> Option<&Path> {
     (!path.starts_with("//") && !is_program()).then(|| Path::new(path.trim_end()))
 }
 
-fn is_executable(path: &Path) -> bool {
+pub(super) fn is_executable(path: &Path) -> bool {
     path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
-}
-
-/// The fence for an agent that only reads the checkout. The agent's own state is opened when it
-/// starts.
-pub fn reading_fence(config: &Config, env: &Env, checkout: &Path) -> Option<Fence> {
-    (config.fence && platform::has_fence()).then(|| {
-        let mut fence = outside_the_project(config, env, checkout);
-        fence.writable.retain(|path| !path.starts_with(checkout));
-        fence
-    })
 }
 
 #[cfg(test)]
