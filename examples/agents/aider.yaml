@@ -4,5 +4,7 @@ agent: aider
 agents:
   aider:
     command: [.swarm/aider.sh]
+# The fence withholds every other key.
+secrets: [ANTHROPIC_API_KEY]
 # It keeps its caches here.
 writable: [~/.aider]

@@ -220,6 +220,12 @@ fn remark_on_the_fence(
             agent.admit_login(&mut fence, model.map(String::as_str), &project.env);
         }
     }
+    // A model may have written this list.
+    let is_set = |name: &&String| project.env.get(name).is_some();
+    let given = text::list(mission.plan.secrets.iter().filter(is_set), usize::MAX);
+    if !given.is_empty() {
+        (remarks.notes).push(format!("the plan gives agents and checks your {given}"));
+    }
     // Nearly every shell has this one, and no test needs it.
     fence.withheld.remove("SSH_AUTH_SOCK");
     if !fence.withheld.is_empty() {

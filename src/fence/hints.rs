@@ -19,7 +19,8 @@ pub fn is_denial(line: &str) -> bool {
         "peration not permitted",
         "EACCES",
         "EPERM",
-        // Java and .NET have their own words.
+        // OpenCode, Java and .NET have their own words.
+        "PermissionDenied",
         "AccessDeniedException",
         "' is denied",
     ];
@@ -169,7 +170,7 @@ fn last_path_in(line: &str) -> Option<&Path> {
     if let Some(path) = quoted {
         return Some(Path::new(path));
     }
-    let mut phrases = line.rsplit(|c| QUOTES.contains(&c) || matches!(c, ':' | ',' | '('));
+    let mut phrases = line.rsplit(|c| QUOTES.contains(&c) || matches!(c, ':' | ',' | '(' | ')'));
     let path = phrases.find_map(|phrase| match phrase.rfind(" /") {
         Some(space) => phrase.get(space + 1..),
         None => Some(phrase).filter(|phrase| phrase.starts_with('/')),
@@ -254,6 +255,7 @@ mod tests {
                 "a b",
             ),
             ("java.nio.file.AccessDeniedException: ~/.tool/x", ".tool"),
+            ("PermissionDenied: FileSystem.open (~/history)", "history"),
             ("Access to the path '~/.tool/x' is denied.", ".tool"),
             (
                 "  code: 'EACCES',\n  syscall: 'mkdir',\n  path: '~/new'",

