@@ -52,7 +52,7 @@ pub enum Models {
 }
 
 impl Models {
-    pub(super) fn all(&self) -> &[String] {
+    pub fn all(&self) -> &[String] {
         match self {
             Self::Named(models) => models,
             Self::IfAvailable(model) => std::slice::from_ref(model),

@@ -125,7 +125,7 @@ impl JobContext {
                 dir: self.root.clone(),
                 ..self.launcher()
             },
-            models: models.clone(),
+            models: models.all().into(),
             idle: idle.unwrap_or(SERVER_IDLE),
         };
         Ok((agent.has_warm_server() && idle != Some(Duration::ZERO)).then(server))

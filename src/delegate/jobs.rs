@@ -51,6 +51,10 @@ impl JobFolder {
         self.0.join("scratch")
     }
 
+    pub fn refusals(&self) -> PathBuf {
+        self.0.join("refusals.jsonl")
+    }
+
     fn ask_to_stop(&self, why: &str) -> Result<()> {
         write_atomically(&self.0.join("cancel"), why.as_bytes())
     }

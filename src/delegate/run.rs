@@ -19,6 +19,7 @@ use crate::agent::{
 };
 use crate::fence;
 use crate::model::{Event, EventKind, Recorder};
+use crate::process::fence::Refusals;
 use crate::process::start_detached;
 use crate::review;
 use crate::secrets::Secrets;
@@ -126,7 +127,9 @@ async fn run_as(
     folder.record().write(&job.borrow())?;
 
     request.scratch = folder.scratch();
-    let launcher = place.launcher();
+    let mut launcher = place.launcher();
+    let refusals = Refusals::from_now(folder.refusals(), &id);
+    launcher.log_refusals(&refusals);
     let mut ending = Ending::default();
     if request.access == Access::ReadOnly && launcher.fence.is_none() && !agent.enforces_read_only()
     {
@@ -135,6 +138,9 @@ async fn run_as(
         ending.warnings.push(warning);
     }
     let mut fence = launcher.fence.clone();
+    if let Some(fence) = &mut fence {
+        agent.admit_login(fence, None, &launcher.env);
+    }
     if let (Some(fence), Access::Write) = (&mut fence, request.access) {
         // No hint may tell the user to open the checkout or the worktree to a job.
         let worktrees = place_for_worktrees(&place.root);
@@ -146,7 +152,7 @@ async fn run_as(
         match (event, &fence) {
             (agent::Event::Session(id), _) => job.session = Some(id.clone()),
             (agent::Event::Used(usage), _) => job.usage += *usage,
-            (agent::Event::ToolFailed(why), Some(fence)) => {
+            (agent::Event::ToolFailed(why) | agent::Event::Notice(why), Some(fence)) => {
                 let hint = fence::hint(why, fence).into_iter();
                 return hint.for_each(|hint| recorder.note(EventKind::Notice, hint));
             }
@@ -162,6 +168,7 @@ async fn run_as(
         asker: &Asker::new(session, launcher, place.config.limits.idle, &on_event)
             .under(QuotaRules::by_hand(&place.config.limits)),
         recorder: &recorder,
+        refusals: &refusals,
         agent: &agent,
         ending,
         request,
@@ -174,6 +181,8 @@ async fn run_as(
         Ok(()) => (Status::Done, None),
         Err(failure) => (failure.status, Some(recorder.clean(&failure.reason))),
     };
+    let advice = fence::advice(&refusals.read());
+    (runner.ending.warnings).extend(advice.iter().map(|it| recorder.clean(it)));
     let mut job = job.borrow().clone();
     (job.model, job.spent) = (runner.asker.model(), runner.request.spent);
     // Forget a session that does not exist, or `--continue` would go on with a mistyped id.
@@ -196,6 +205,7 @@ struct JobRun<'a> {
     agent: &'a Agent,
     asker: &'a Asker<'a>,
     recorder: &'a Recorder,
+    refusals: &'a Refusals,
     request: RunRequest,
     /// Filled in along the way, since a job that fails may still have changed files.
     ending: Ending,
@@ -315,6 +325,7 @@ impl JobRun<'_> {
         let worktree = worktree.worktree()?.reporting_to(self.recorder);
         let (checkout, path) = (&place.root, worktree.path());
         let mut launcher = worktree.launcher()?;
+        launcher.log_refusals(self.refusals);
         launcher
             .dir
             .extend(place.dir.strip_prefix(checkout).into_iter().flatten());

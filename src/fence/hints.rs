@@ -12,6 +12,9 @@ use crate::text;
 /// How each line of [`advice`] ends before the line to add.
 const TO_ALLOW: &str = "To allow that, the user adds to .swarm/config.yaml:";
 
+const YARN_1: &str = "Yarn 1 does not start unless it can read ~/.npmrc. To keep your token hidden, \
+    move it to a variable, and write `_authToken=${NPM_TOKEN}` in that file.";
+
 /// Whether `line` says that the system refused something.
 pub fn is_denial(line: &str) -> bool {
     let denials = [
@@ -36,7 +39,16 @@ pub fn hint(output: &str, fence: &Fence) -> Option<String> {
     let denied = denied_path(output);
     let hidden = denied.as_ref().and_then(|(path, _)| fence.what_hides(path));
     let write = denied.filter(|_| hidden.is_none());
-    let write = write.and_then(|(path, is_folder)| about_a_write(&path, is_folder, fence));
+    let write = write.and_then(|(path, is_folder)| match fence.made {
+        Some(start) if fence.is_too_new(&path, start) => Some(format!(
+            "{} was written after this command's fence was raised, so only the next turn or \
+             check can read it.",
+            path.display()
+        )),
+        _ => about_a_write(&path, is_folder, fence),
+    });
+    let is_npms = hidden.as_ref().is_some_and(|it| it.ends_with(".npmrc"));
+    let other = write.or(is_npms.then(|| YARN_1.into()));
     let variables = fence.withheld.iter().filter(|name| mentions(output, name));
     let variables = variables.cloned().map(Refusal::Variable);
     let mut refusals = BTreeSet::from_iter(variables.chain(hidden.map(Refusal::File)));
@@ -44,7 +56,7 @@ pub fn hint(output: &str, fence: &Fence) -> Option<String> {
         refusals.iter().for_each(|it| log.add(it.clone()));
         refusals.extend(log.read());
     }
-    let lines = [advice(&refusals), Vec::from_iter(write)].concat();
+    let lines = [advice(&refusals), Vec::from_iter(other)].concat();
     (!lines.is_empty()).then(|| lines.join("\n"))
 }
 

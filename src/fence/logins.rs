@@ -23,7 +23,8 @@ const AGENTS: [Login; 8] = [
         variables: &["ANTHROPIC_", "CLAUDE_"],
         files: &[
             ".claude.json", ".claude.json.backup", ".claude/.credentials.json", ".claude/backups",
-            ".claude/history.jsonl", ".claude/projects", ".claude/ide", "$CLAUDE_CONFIG_DIR/.claude.json",
+            ".claude/history.jsonl", ".claude/projects", ".claude/ide", ".claude/shell-snapshots",
+            ".claude/file-history", "$CLAUDE_CONFIG_DIR/.claude.json",
             "$CLAUDE_CONFIG_DIR/.credentials.json", "$CLAUDE_CONFIG_DIR/projects",
         ],
         settings: &[".claude/settings.json", "$CLAUDE_CONFIG_DIR/settings.json"],
@@ -34,7 +35,8 @@ const AGENTS: [Login; 8] = [
         variables: &["OPENAI_", "CODEX_"],
         files: &[
             ".codex/auth.json", ".codex/.credentials.json", ".codex/.env", ".codex/history.jsonl",
-            ".codex/sessions", "$CODEX_HOME/auth.json", "$CODEX_HOME/sessions",
+            ".codex/sessions", ".codex/archived_sessions", ".codex/shell_snapshots",
+            "$CODEX_HOME/auth.json", "$CODEX_HOME/sessions",
         ],
         settings: &[".codex/config.toml", "$CODEX_HOME/config.toml"],
         project_settings: &[],
@@ -49,7 +51,7 @@ const AGENTS: [Login; 8] = [
     Login {
         program: "gemini",
         variables: &["GEMINI_", "GOOGLE_"],
-        files: &[".gemini/oauth_creds.json", ".gemini/mcp-oauth-tokens.json", ".gemini/.env"],
+        files: &[".gemini/oauth_creds.json", ".gemini/mcp-oauth-tokens.json", ".gemini/.env", ".gemini/tmp"],
         settings: &[".gemini/settings.json"],
         project_settings: &[".gemini/.env"],
     },

@@ -7,9 +7,11 @@ mod reading;
 mod registries;
 mod sockets;
 mod unfenceable;
+mod variables;
 mod writing;
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 pub use hints::{advice, hint, is_advice, is_denial};
 pub use private_files::private_files;
@@ -17,11 +19,10 @@ pub use reading::stored_environments;
 pub use writing::{git_paths, release_branch_folders};
 
 use self::registries::Registries;
-use crate::git::{self, Git};
+use crate::git::{Git, Repo};
 use crate::plan::{Config, NetworkSetting};
 use crate::process::fence::{Network, Upstream};
 use crate::process::{Env, Fence, platform};
-use crate::secrets::looks_secret;
 use crate::text;
 
 /// An agent's own login is added to any of these when it starts: see [`logins::admit`].
@@ -72,6 +73,7 @@ impl<'a> Policy<'a> {
         if !self.config.fence || role == Role::Reading && !platform::has_fence() {
             return None;
         }
+        let tmux = own.first().cloned();
         let mut fence = Fence::around(writing::outside_the_project(self, env));
         match role {
             Role::Reading => (fence.writable).retain(|path| !path.starts_with(self.checkout)),
@@ -83,39 +85,22 @@ impl<'a> Policy<'a> {
 
         let installs = role == Role::ChangedSetup;
         let registries = Registries::of(self, env, installs);
-        if !installs {
-            registries::take_out_logins(env, self.users_env);
-        }
-        // The keys are hidden. swarm signs the commit that lands, outside the fence.
-        git::add_setting(env, "commit.gpgSign", "false");
-        git::add_setting(env, "tag.gpgSign", "false");
-        let is_given = |name: &str| {
-            self.declared.iter().any(|it| it == name)
-                || self.config.env.contains_key(name)
-                || name.starts_with("SWARM_") || name.starts_with("GIT_CONFIG_")
-                // The keeper needs the user's proxy, and replaces it with its own.
-                || name.to_lowercase().ends_with("_proxy")
-                || registries::is_address(name)
-                || installs && registries.needs(name)
-        };
-        let secret = env.iter().filter(|(name, value)| looks_secret(name, value));
-        fence.withheld = (secret.filter(|(name, _)| !is_given(name)))
-            .map(|(name, _)| name.into())
-            .collect();
-
-        fence.hidden = reading::hidden(self, self.users_env, &fence.withheld);
-        fence.closed_sockets = sockets::closed(self.users_env);
-        sockets::give_tmux_a_folder(env);
         fence.readable = Vec::from_iter(self.config.readable.iter().map(|it| self.place(it)));
-        let given = self.declared.iter().chain(self.config.env.keys());
+        fence.withheld = variables::withhold(self, &registries, installs, env);
+        fence.hidden = reading::hidden(self, &fence.withheld);
         fence
             .readable
-            .extend(given.flat_map(|name| reading::file_named_by(name, env)));
+            .extend(reading::opened_by_variables(self, env));
+        match installs {
+            true => fence
+                .readable
+                .extend(registries.logins_in_use(self.users_env)),
+            false => registries::give_npm_its_settings(self, &fence, env),
+        }
+        fence.closed_sockets = sockets::closed(self.users_env);
+        sockets::give_tmux_a_folder(tmux.as_deref().unwrap_or(self.checkout), env);
         if sockets::uses_docker(self) {
             fence.readable.extend(sockets::of_docker(self.users_env));
-        }
-        if installs {
-            fence.readable.extend(registries::logins(self.users_env));
         }
         if let NetworkSetting::Hosts(hosts) = &self.config.network {
             fence.network = Some(Network {
@@ -123,8 +108,13 @@ impl<'a> Policy<'a> {
                 hosts: hosts.clone(),
             });
         }
-        fence.checkout = self.checkout.into();
+        (fence.checkout, fence.made) = (self.checkout.into(), Some(SystemTime::now()));
         Some(fence)
+    }
+
+    /// Whether the user has said that workers get the variable of this name.
+    fn gives(&self, name: &str) -> bool {
+        self.declared.iter().any(|it| it == name) || self.config.env.contains_key(name)
     }
 
     /// For an agent that only reads, in the checkout or a worktree.
@@ -160,6 +150,20 @@ impl<'a> Policy<'a> {
                 text::list(exposed.iter().map(|it| it.display()), 5)
             ));
         }
+        let repo = Repo::open(self.checkout).and_then(|repo| repo.common_dir());
+        let settings = repo.map(|it| it.join("config")).into_iter();
+        for file in settings.chain(all_places(
+            &[".gitconfig", ".config/git/config"],
+            self.users_env,
+        )) {
+            if settings_in(&file).lines().any(variables::is_git_login) {
+                all.push(format!(
+                    "agents can read a login in {}, since git needs that file. Move it to a \
+                     credential helper, such as with: gh auth setup-git",
+                    file.display()
+                ));
+            }
+        }
         all
     }
 
@@ -186,10 +190,11 @@ fn places(entry: &str, env: &Env) -> Vec<PathBuf> {
         (".cache/", "XDG_CACHE_HOME"),
     ];
     if let Some(entry) = entry.strip_prefix('$') {
-        return Vec::from_iter(match entry.split_once('/') {
-            Some((name, rest)) => env.path(name).map(|it| it.join(rest)),
-            None => env.path(entry),
-        });
+        return match entry.split_once('/') {
+            Some((name, rest)) => Vec::from_iter(env.path(name).map(|it| it.join(rest))),
+            // `KUBECONFIG` holds a list.
+            None => Vec::from_iter(env.get(entry).iter().flat_map(std::env::split_paths)),
+        };
     }
     let moved = MOVED
         .iter()

@@ -23,7 +23,7 @@ const FOLDERS: [&str; 5] = [".aws", ".gnupg", ".kube", ".ssh", "certs"];
 const SETTINGS: &str = "cfg conf config ini json php properties py toml txt xml yaml yml";
 
 /// The ignored files and folders with secrets that `copy` does not name, relative to the checkout.
-/// An ignored folder is judged by its name alone.
+/// In an ignored folder, only the names at its top count, since it may hold a million files.
 pub fn private_files(git: &Git, config: &Config) -> Result<Vec<PathBuf>> {
     let checkout = git.dir();
     // A new `.env` may not be ignored yet.
@@ -46,8 +46,17 @@ pub fn private_files(git: &Git, config: &Config) -> Result<Vec<PathBuf>> {
             .to_string_lossy()
             .into_owned()
     };
-    let folders = (folders.into_iter())
-        .filter(|it| FOLDERS.contains(&&*name(it)) || names_a_secret(&name(it)));
+    let (folders, others): (Vec<_>, Vec<_>) = (folders.into_iter())
+        .partition(|it| FOLDERS.contains(&&*name(it)) || names_a_secret(&name(it)));
+    let inside = others.into_iter().flat_map(|folder| {
+        let entries = std::fs::read_dir(checkout.join(folder))
+            .into_iter()
+            .flatten();
+        (entries.flatten().take(MOST)).map(|it| folder.join(it.file_name()))
+    });
+    let is_key =
+        |it: &PathBuf| has_a_keys_name(it) && it.to_str().is_some() && checkout.join(it).is_file();
+    let inside = Vec::from_iter(inside.filter(|it| is_key(it) && !is_copied(it)));
     let is_named = |path: &Path| has_a_keys_name(path) || names_a_secret(&name(path));
     let (named, others): (Vec<_>, Vec<_>) = files.into_iter().partition(|it| is_named(it));
     let is_settings = |it: &&Path| {
@@ -58,7 +67,15 @@ pub fn private_files(git: &Git, config: &Config) -> Result<Vec<PathBuf>> {
     let settings = settings
         .iter()
         .filter(|it| CopiedFile::new(checkout, it).holds_a_secret());
-    let mut private = Vec::from_iter(folders.chain(named).chain(settings).cloned());
+    let all = folders
+        .into_iter()
+        .chain(named)
+        .chain(settings)
+        .chain(&inside);
+    let mut private = Vec::from_iter(
+        all.filter(|it| !is_certificate(&checkout.join(it)))
+            .cloned(),
+    );
     private.sort_by_key(|path| (!has_a_keys_name(path), path.iter().count()));
     private.truncate(MOST);
 
@@ -75,4 +92,15 @@ pub(super) fn has_a_keys_name(path: &Path) -> bool {
         .iter()
         .any(|it| name.ends_with(it));
     is_dotenv(path) && !is_sample || KEY_ENDS.iter().any(|end| name.ends_with(end))
+}
+
+/// Whether the file holds certificates, and no key beside them.
+pub(super) fn is_certificate(path: &Path) -> bool {
+    let ends = ["pem", "crt", "cer"];
+    path.extension()
+        .is_some_and(|end| ends.iter().any(|it| end == *it))
+        && {
+            let text = super::settings_in(path);
+            text.contains("BEGIN CERTIFICATE") && !text.contains("PRIVATE KEY")
+        }
 }

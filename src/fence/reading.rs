@@ -1,8 +1,10 @@
 //! The files that the fence hides.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::{Path, PathBuf};
 
+use super::private_files::{has_a_keys_name, is_certificate};
 use super::{Policy, all_places, home, logins, registries, settings_in};
 use crate::process::Env;
 use crate::store::make_private_dir;
@@ -59,10 +61,18 @@ const BROWSERS_AND_MAIL: &[&str] = &[
 const HISTORIES: &[&str] = &[
     "$HISTFILE", ".history", ".histfile", ".zhistory", ".zsh_sessions", ".bash_sessions", ".viminfo",
     ".local/share/fish/fish_history", ".local/share/atuin", ".config/nushell/history.txt",
+    ".local/state/zsh", ".local/state/bash", ".local/share/zsh/history",
 ];
 
-/// A shell reads these as it starts, and so may get back a variable that was withheld.
-const SHELL_FILES: [&str; 5] = ["shrc", "profile", "login", "env", ".fish"];
+/// A shell reads the files in these as it starts, and so may get back a variable that was withheld.
+#[rustfmt::skip]
+const SHELL_FOLDERS: &[&str] = &[
+    "$ZDOTDIR", ".bashrc.d", ".zshrc.d", ".profile.d", ".zsh", ".oh-my-zsh/custom", ".config/zsh",
+    ".config/shell", ".config/fish", ".config/fish/conf.d", ".config/environment.d",
+];
+
+/// Their tools do not start without them.
+const NEEDED: [&str; 4] = [".gitconfig", ".npmrc", ".yarnrc", ".yarnrc.yml"];
 
 /// Where each running swarm keeps the environment of its launch. It is outside the repository,
 /// since a fence that hid one file of `.git` would also close those that git replaces.
@@ -72,7 +82,8 @@ pub fn stored_environments(env: &Env) -> PathBuf {
 }
 
 /// Only those that exist.
-pub(super) fn hidden(policy: &Policy, env: &Env, withheld: &BTreeSet<String>) -> Vec<PathBuf> {
+pub(super) fn hidden(policy: &Policy, withheld: &BTreeSet<String>) -> Vec<PathBuf> {
+    let env = policy.users_env;
     let lists = [
         KEYS,
         CLOUDS_AND_CLUSTERS,
@@ -91,8 +102,12 @@ pub(super) fn hidden(policy: &Policy, env: &Env, withheld: &BTreeSet<String>) ->
     let _ = make_private_dir(&stored_environments(env));
     hidden.push(stored_environments(env));
     // A variable may name a folder that holds far more, as `GNUPGHOME=~` does.
-    hidden
-        .retain(|it| it.exists() && !home(env).starts_with(it) && !policy.checkout.starts_with(it));
+    hidden.retain(|it| !home(env).starts_with(it) && !policy.checkout.starts_with(it));
+    // A history that is not wanted goes to /dev/null.
+    hidden.retain(|it| {
+        it.metadata()
+            .is_ok_and(|it| !it.file_type().is_char_device())
+    });
 
     // A manager of dotfiles keeps the files elsewhere, and links to each.
     let entries = hidden
@@ -113,33 +128,42 @@ pub(super) fn file_named_by(name: &str, env: &Env) -> Option<PathBuf> {
 }
 
 /// Files of the system, such as those in Nix's store, are no secret.
-fn is_private(path: &std::path::Path) -> bool {
-    let owner = path
-        .metadata()
-        .map(|it| std::os::unix::fs::MetadataExt::uid(&it));
-    owner.is_ok_and(|it| it == rustix::process::geteuid().as_raw())
+fn is_private(path: &Path) -> bool {
+    let user = rustix::process::geteuid().as_raw();
+    path.metadata().is_ok_and(|it| it.uid() == user)
 }
 
-/// Histories, keys and files of secrets that lie right in the home folder.
+/// What the user's variables lead tools to: the key for a secret that they gave, and certificates.
+pub(super) fn opened_by_variables(policy: &Policy, env: &Env) -> Vec<PathBuf> {
+    let opened = env.iter().filter_map(|(name, value)| {
+        let is_open =
+            policy.gives(name) || value.starts_with('/') && is_certificate(value.as_ref());
+        file_named_by(name, env).filter(|_| is_open)
+    });
+    opened.collect()
+}
+
+/// Histories, keys and files of secrets that lie right in the home folder, or among a shell's.
 fn loose_in_the_home(env: &Env, withheld: &BTreeSet<String>) -> Vec<PathBuf> {
     let values = withheld.iter().filter_map(|name| env.get(name));
     let values = Vec::from_iter(values.filter(|it| it.len() >= 8 && !it.starts_with('/')));
-    let entries = std::fs::read_dir(home(env)).into_iter().flatten().flatten();
-    let fish = all_places(&[".config/fish/config.fish"], env);
+    let home = home(env);
     let is_secret = |path: &PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let sets_one = || {
+        let is_settings = name.starts_with('.') || path.parent() != Some(&home);
+        let holds_a_value = || {
             let text = settings_in(path);
             values.iter().any(|value| text.contains(value))
         };
-        name.starts_with('.') && name.ends_with("_history")
+        is_settings && (name.ends_with("_history") || name.starts_with(".claude.json."))
             || [".secrets", ".credentials", ".tokens", ".keys"].contains(&&*name)
-            || super::private_files::has_a_keys_name(path) && name != ".npmrc" && path.is_file()
-            || !values.is_empty() && SHELL_FILES.iter().any(|it| name.contains(it)) && sets_one()
+            || !NEEDED.contains(&&*name)
+                && (has_a_keys_name(path) && path.is_file() && !is_certificate(path)
+                    || is_settings && !values.is_empty() && holds_a_value())
     };
-    entries
-        .map(|it| it.path())
-        .chain(fish)
-        .filter(is_secret)
-        .collect()
+    let folders = all_places(SHELL_FOLDERS, env)
+        .into_iter()
+        .chain([home.clone()]);
+    let entries = folders.flat_map(std::fs::read_dir).flatten().flatten();
+    entries.map(|it| it.path()).filter(is_secret).collect()
 }

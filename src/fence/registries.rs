@@ -8,9 +8,16 @@ use regex_automata::meta::Regex;
 use serde::Deserialize;
 
 use super::{Policy, all_places, mentions, places, settings_in, stored_environments};
-use crate::process::Env;
-use crate::process::fence::Host;
+use crate::process::fence::{Host, is_in_any, real_path, real_paths};
+use crate::process::{Env, Fence};
 use crate::store::write_if_changed;
+
+const GENERAL_LOGINS: [&str; 4] = [
+    ".netrc",
+    "$NETRC",
+    ".git-credentials",
+    ".config/git/credentials",
+];
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -69,6 +76,25 @@ impl Registries {
     pub fn needs(&self, name: &str) -> bool {
         let mut patterns = TABLE.tool.iter().flat_map(|it| &it.login_variables);
         patterns.any(|it| matches(it, name)) || mentions(&self.text, name)
+    }
+
+    /// Whether a tool puts the variable of this name into its settings.
+    pub fn substitute(&self, name: &str) -> bool {
+        self.text.contains(&format!("${{{name}}}"))
+    }
+
+    /// The files with logins that an install may need. One that serves for forges too counts only
+    /// if it names a host that packages come from.
+    pub fn logins_in_use(&self, env: &Env) -> Vec<PathBuf> {
+        let general = all_places(&GENERAL_LOGINS, env);
+        let is_in_use = |file: &PathBuf| {
+            let text = settings_in(file);
+            let mut words = text.split(|c: char| c.is_whitespace() || "@/:".contains(c));
+            words.any(|word| self.hosts.iter().any(|host| host.matches(word)))
+        };
+        let mut files = logins(env);
+        files.retain(|file| !general.contains(file) || is_in_use(file));
+        files
     }
 }
 
@@ -144,7 +170,10 @@ pub(super) fn logins(env: &Env) -> Vec<PathBuf> {
     let npm = npm_settings(env)
         .into_iter()
         .filter(|it| settings_in(it).lines().any(is_npm_login));
-    files.chain(npm).collect()
+    files
+        .chain(npm)
+        .chain(all_places(&GENERAL_LOGINS, env))
+        .collect()
 }
 
 fn npm_settings(env: &Env) -> Vec<PathBuf> {
@@ -159,40 +188,21 @@ fn is_npm_login(line: &str) -> bool {
     (key.contains("_auth") || key.contains("_password")) && !value.trim().starts_with("${")
 }
 
-/// Leaves each tool the address of its registry, without the login that stood beside it.
-pub(super) fn take_out_logins(env: &mut Env, users: &Env) {
-    let addresses = env
-        .iter()
-        .filter(|(name, value)| is_address(name) && value.contains('@'));
-    let cleaned = addresses.map(|(name, value)| (name.to_owned(), without_logins(value)));
-    for (name, value) in Vec::from_iter(cleaned) {
-        env.set(name, value);
+/// If the fence hides npm's settings for the login in them, npm gets a copy without it.
+pub(super) fn give_npm_its_settings(policy: &Policy, fence: &Fence, env: &mut Env) {
+    let file = npm_settings(env).into_iter().next();
+    let is_hidden = |file: &PathBuf| {
+        fence.hidden.contains(file) && !is_in_any(&real_path(file), &real_paths(&fence.readable))
+    };
+    let Some(settings) = file.filter(is_hidden).map(|it| settings_in(&it)) else {
+        return;
+    };
+    let kept = Vec::from_iter(settings.lines().filter(|it| !is_npm_login(it))).join("\n");
+    let copy = stored_environments(policy.users_env).with_file_name("npmrc");
+    if write_if_changed(&copy, &kept).is_ok() {
+        env.remove("npm_config_userconfig");
+        env.set("NPM_CONFIG_USERCONFIG", copy);
     }
-    let settings = npm_settings(env)
-        .first()
-        .map(|it| settings_in(it))
-        .unwrap_or_default();
-    if settings.lines().any(is_npm_login) {
-        let kept = Vec::from_iter(settings.lines().filter(|it| !is_npm_login(it))).join("\n");
-        let copy = stored_environments(users).with_file_name("npmrc");
-        if write_if_changed(&copy, &kept).is_ok() {
-            env.remove("npm_config_userconfig");
-            env.set("NPM_CONFIG_USERCONFIG", copy);
-        }
-    }
-}
-
-fn without_logins(urls: &str) -> String {
-    let mut parts = urls.split("://");
-    let first = parts.next().unwrap_or_default();
-    let rests = parts.map(|rest| {
-        let authority = rest.split(['/', ' ']).next().unwrap_or(rest);
-        authority
-            .rfind('@')
-            .and_then(|at| rest.get(at + 1..))
-            .unwrap_or(rest)
-    });
-    Vec::from_iter([first].into_iter().chain(rests)).join("://")
 }
 
 #[cfg(test)]
@@ -262,7 +272,5 @@ mod tests {
             "cargo.yes gems.yes go.yes maven.yes npm.yes uv.yes"
         );
         assert!(own(true).contains("git.setup"));
-        take_out_logins(&mut env, &Env::default());
-        assert_eq!(env.get("GOPROXY"), Some("https://go.yes,direct"));
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{Policy, all_places, mentions, settings_in};
 use crate::detect::COMPOSE_FILES;
 use crate::process::Env;
-use crate::store::make_private_dir;
+use crate::store::{digest, make_private_dir};
 
 #[rustfmt::skip]
 const CLOSED: &[&str] = &[
@@ -82,10 +82,15 @@ pub(super) fn closed(env: &Env) -> Vec<PathBuf> {
     closed
 }
 
-/// The user's folder is closed, and a project's tests may start a tmux of their own.
-pub(super) fn give_tmux_a_folder(env: &mut Env) {
+/// The user's folder is closed, and a project's tests may start a tmux of their own. Each `worktree`
+/// has one, since a server stays in the fence that it started in.
+pub(super) fn give_tmux_a_folder(worktree: &Path, env: &mut Env) {
     let temp = env.path("TMPDIR").unwrap_or("/tmp".into());
-    let folder = temp.join(format!("swarm-{}", rustix::process::getuid().as_raw()));
+    let id = digest(worktree.as_os_str().as_encoded_bytes()).unwrap_or_default();
+    let folder = temp.join(format!(
+        "swarm-{}/{id:.8}",
+        rustix::process::getuid().as_raw()
+    ));
     if make_private_dir(&folder).is_ok() {
         env.set("TMUX_TMPDIR", folder);
     }

@@ -186,15 +186,8 @@ impl Queue<'_> {
 
     async fn commit_inside_the_fence(&self, base: &Oid) -> Result<()> {
         let (worktree, project) = (&self.worktree, self.project);
-        let mut launcher = worktree.launcher()?;
+        let mut launcher = worktree.workers_launcher()?;
         launcher.dir = project.common_dir.clone();
-        if let Some(fence) = &mut launcher.fence {
-            fence.writable.extend(fence::git_paths(
-                &project.common_dir,
-                worktree.path(),
-                true,
-            )?);
-        }
         let name = branch_ref(PROBE_BRANCH);
         worktree.unlock_branch(PROBE_BRANCH)?;
         // The branch is locked as for a commit, and then let go, so there is nothing to clean up.

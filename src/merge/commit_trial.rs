@@ -151,12 +151,8 @@ impl Queue<'_> {
             .join("COMMIT_EDITMSG");
         crate::store::optional(fs_err::remove_file(&message_file))?;
 
-        let mut launcher = worktree.launcher()?;
+        let mut launcher = worktree.workers_launcher()?;
         launcher.env.set("SWARM_TRIAL_BRANCH", branch);
-        if let Some(fence) = &mut launcher.fence {
-            let paths = fence::git_paths(&self.project.common_dir, worktree.path(), true)?;
-            fence.writable.extend(paths);
-        }
         let mut command = format!("git commit -q --allow-empty -m {}", quote(message));
         if !added.is_empty() {
             worktree.git.unstage(parent, added)?;

@@ -126,7 +126,9 @@ impl<'a> Layer<'_, 'a> {
         self.set_list("shared", &mut config.shared, read_shared);
         self.set_list("tests", &mut config.tests, Reader::pattern);
         self.set_list("writable", &mut config.writable, Reader::text);
-        self.set_list("readable", &mut config.readable, Reader::text);
+        self.set_list("readable", &mut config.readable, |reader, node| {
+            reader.parsed(node, units::place)
+        });
         self.set("fence", &mut config.fence, units::flag);
         if let Some(node) = self.fields.get("network") {
             config.network = match &node.value {

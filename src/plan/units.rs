@@ -136,3 +136,13 @@ pub(super) fn host(text: &str) -> Result<Host, Problem> {
     );
     host.ok_or_else(|| Problem::invalid(cause).hint(hint))
 }
+
+/// An entry of `readable`.
+pub(super) fn place(text: &str) -> Result<String, Problem> {
+    let is_anothers_home = text.starts_with('~') && text != "~" && !text.starts_with("~/");
+    if text.trim().is_empty() || text.starts_with('$') || text.contains('*') || is_anothers_home {
+        let hint = "Name one file or folder, such as ~/.aws, with no variable or wildcard.";
+        return Err(bad_value(text, "is not a path", hint));
+    }
+    Ok(text.into())
+}

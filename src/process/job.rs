@@ -16,6 +16,7 @@ use tokio::process::{Child, ChildStderr};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until, timeout};
 
+use super::fence::Refusals;
 use super::lines::Lines;
 use super::spool::Spool;
 use super::{Env, Fence, Owner, keeper, platform, tree};
@@ -40,6 +41,12 @@ pub struct Launcher {
 }
 
 impl Launcher {
+    pub fn log_refusals(&mut self, log: &Refusals) {
+        if let Some(fence) = &mut self.fence {
+            fence.refusals = Some(log.clone());
+        }
+    }
+
     /// Starts `argv`. Its stdin closes when the [`Stdin`] is dropped and all is written.
     pub fn start(&self, argv: &[impl AsRef<OsStr>]) -> Result<(RunningJob, Stdin)> {
         self.start_with(argv, None)
@@ -53,7 +60,11 @@ impl Launcher {
         command.env(name, value).arg(keeper::SUBCOMMAND);
         command.arg(std::process::id().to_string()).arg(&mark);
         if let Some(fence) = &self.fence {
-            for name in &fence.withheld {
+            for name in fence
+                .withheld
+                .iter()
+                .filter(|it| self.env.get(it).is_some())
+            {
                 command.env_remove(name);
             }
             command

@@ -54,7 +54,12 @@ impl App {
         let Some(what) = app.trouble(worktree.check_time()?.min(START_TIME)).await else {
             return Ok(app);
         };
-        let cause = recorder.clean(&format!("the app {what} at its start\n{}", app.output()));
+        let output = app.output();
+        let hint = launcher
+            .fence
+            .and_then(|it| crate::fence::hint(&output, &it));
+        let (output, hint) = (output.trim_end(), hint.unwrap_or_default());
+        let cause = recorder.clean(&format!("the app {what} at its start\n{output}\n{hint}"));
         Err(Problem::refused(cause.trim_end())
             .hint(
                 "`serve` in .swarm/config.yaml must listen on $SWARM_PORT \

@@ -6,6 +6,11 @@
 : "${real?}" "${ours?}"
 [ "${GIT_EXEC_PATH-}" != "${0%/*}" ] || unset GIT_EXEC_PATH
 
+# The fence closes a file of the home folder that the user replaces in mid-run, as `git config` does.
+if [ -z "${GIT_CONFIG_GLOBAL-}" ] && [ -f ~/.gitconfig ] && ! true 2>/dev/null <~/.gitconfig; then
+  export GIT_CONFIG_GLOBAL="${0%/*}/../users-config"
+fi
+
 # git's own options come before the command. These two name arguments for `eval`, as in "${1}".
 options='' words='' verb='' count=0 is_value=''
 for word; do

@@ -18,6 +18,16 @@ impl Worktree<'_> {
         Ok(launcher)
     }
 
+    /// The same with a worker's right to commit, which the queue's worktree otherwise lacks.
+    pub fn workers_launcher(&self) -> Result<Launcher> {
+        let mut launcher = self.launcher()?;
+        if let Some(fence) = &mut launcher.fence {
+            let paths = fence::git_paths(&self.repository.common_dir, self.path(), true)?;
+            fence.writable.extend(paths);
+        }
+        Ok(launcher)
+    }
+
     /// How an agent runs here that only reads.
     pub fn reading_launcher(&self) -> Result<Launcher> {
         self.command_launcher(Role::Reading)
@@ -58,17 +68,17 @@ impl Worktree<'_> {
                 self.is_tasks(),
             )?);
         }
-        let mut fence = revision.policy(&repository.env).fence(role, own, &mut env);
-        if let Some(fence) = &mut fence {
-            fence.refusals = Some(Refusals::from_now(repository.folders.refusals(), self.name));
-        }
-        let launcher = Launcher {
+        let mut launcher = Launcher {
+            fence: revision.policy(&repository.env).fence(role, own, &mut env),
             keeper: repository.exe.clone(),
             owner: self.owner(),
             dir: path.into(),
             env,
-            fence,
         };
+        launcher.log_refusals(&Refusals::from_now(
+            repository.folders.refusals(),
+            self.name,
+        ));
         Ok(launcher)
     }
 }

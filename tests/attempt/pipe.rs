@@ -28,7 +28,8 @@ fn shut_out_of(closed: &Path) {
         .flat_map(|it| it.read_dir().unwrap());
     let open = around.map(|entry| entry.unwrap().path());
     let open = open.filter(|path| path.canonicalize().is_ok_and(|it| !closed.starts_with(it)));
-    let all = AccessFs::from_all(ABI::V2);
+    // A fence lists the folders above what it hides.
+    let all = AccessFs::from_all(ABI::V2) & !AccessFs::ReadDir;
     let rules = Ruleset::default()
         .handle_access(all)
         .unwrap()
@@ -36,7 +37,7 @@ fn shut_out_of(closed: &Path) {
         .unwrap();
     let rules = rules.add_rules(path_beneath_rules(open, all)).unwrap();
     rules.restrict_self().unwrap();
-    assert!(closed.read_dir().is_err());
+    assert!(fs_err::read(closed.join(".git/HEAD")).is_err());
 }
 
 fn halves(stream: UnixStream) -> Result<(OwnedReadHalf, OwnedWriteHalf)> {

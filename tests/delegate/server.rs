@@ -51,7 +51,7 @@ fn one_server_takes_all_jobs_ends_the_turns_of_dead_ones_and_leaves_when_idle() 
     }
     let host = sb.server_host().unwrap();
     assert_eq!(sb.busy_sessions(false), Err(401));
-    let writable = sb.server_file("hosting.json")["writable"].take();
+    let writable = sb.server_file("hosting.json")["fence"]["writable"].take();
     let opens_checkout = |path: &Value| sb.dir.starts_with(path.as_str().unwrap());
     assert!(!writable.as_array().unwrap().iter().any(opens_checkout));
 
@@ -71,7 +71,7 @@ fn one_server_takes_all_jobs_ends_the_turns_of_dead_ones_and_leaves_when_idle() 
     assert_eq!(sb.server_host(), Some(host));
 
     // A new key has to reach OpenCode, so the server is replaced.
-    sb.set_env("SOME_API_KEY", "new");
+    sb.set_env("OPENAI_API_KEY", "new");
     sb.set_env("SWARM_SERVER_IDLE", "1s");
     sb.delegate(&["Again"]).ok().never_says("warm server");
     assert!(!alive(host));

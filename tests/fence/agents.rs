@@ -72,7 +72,15 @@ fn finishes_and_leaks_nothing(cli: Cli, login: Login) {
         Cli::Codex => None,
     };
     let work = "mkdir a && echo done >a/work.txt && git add -A && git commit -qm Work";
-    let steps = [Step::shell(&tries)].into_iter().chain(reads);
+    // The user's own Claude Code replaces this file all the time.
+    let home = sb.home();
+    sb.write(home.join(".claude.json"), "{}");
+    let first = Step::compute(move |_| {
+        fs_err::write(home.join("new"), "{}").unwrap();
+        fs_err::rename(home.join("new"), home.join(".claude.json")).unwrap();
+        Step::shell(&tries)
+    });
+    let steps = [first].into_iter().chain(reads);
     model.on(
         "A_COMPLETE",
         steps.chain([Step::shell(work), Step::promise("a")]),

@@ -25,7 +25,11 @@ fn only_loopback_and_the_registries_are_open() {
         let open = format!(
             "{DIRECTLY} http://localhost/ && curl -sS http://127.0.0.1/ https://registry.npmjs.org/"
         );
-        let seen = seen_by_a_worker(&sb, &format!("{sends}\n{open}"));
+        let own_address = format!(
+            r#"python3 -c 'import socket as s; c = s.socket(type=s.SOCK_DGRAM); c.connect(("{OTHER}", 80)); print(c.getsockname())'"#
+        );
+        let seen = seen_by_a_worker(&sb, &format!("{sends}\n{open}\n{own_address}"));
+        assert_has(&seen, "('127.0.0.1', ");
 
         assert_eq!(seen.matches("served").count(), 3, "{seen}");
         assert_has(&seen, "swarm's fence refused other.test, on purpose");

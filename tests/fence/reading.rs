@@ -54,12 +54,13 @@ fn keys_are_hidden_where_links_and_variables_have_moved_them() {
     );
     sb.sh("cd; ln -s dotfiles/ssh .ssh; mkdir .aws; ln -s ../dotfiles/aws .aws/credentials; mv .config/swarm xdg/");
     for (name, path) in [
-        ("KUBECONFIG", "work/cluster"),
         ("XDG_CONFIG_HOME", "xdg"),
         ("GOOGLE_APPLICATION_CREDENTIALS", "work/sa.json"),
     ] {
         sb.set_env(name, sb.home().join(path));
     }
+    let list = format!("/none:{}", sb.home().join("work/cluster").display());
+    sb.set_env("KUBECONFIG", list);
     let seen = seen_by_a_worker(&sb, "grep -R planted ~/");
     assert_lacks(&seen, PLANTED);
     assert_has(&seen, "dotfiles/ssh/id: Permission denied");
@@ -84,10 +85,12 @@ fn the_checkouts_secrets_are_hidden_unless_they_are_copied() {
 fn a_withheld_variable_cannot_be_had_from_swarms_files_or_processes_or_a_profile() {
     let sb = project("");
     sb.set_env("DEPLOY_TOKEN", PLANTED);
-    sb.write(
-        sb.home().join(".bashrc"),
-        format!("export DEPLOY_TOKEN={PLANTED}\n"),
-    );
+    for file in [".bashrc", ".bash_aliases", ".config/fish/conf.d/own.fish"] {
+        sb.write(
+            sb.home().join(file),
+            format!("export DEPLOY_TOKEN={PLANTED}\n"),
+        );
+    }
     let seen = seen_by_a_worker(
         &sb,
         "cat ~/../repo/.git/swarm/env.json
@@ -131,4 +134,54 @@ fn what_a_blocked_worker_lacked_is_in_the_report() {
     sb.swarm(&["report"])
         .says(&line)
         .says("secrets: [DEPLOY_TOKEN]");
+}
+
+#[test]
+fn certificates_stay_readable_and_keys_beside_them_do_not() {
+    let sb = project("");
+    sb.commit(&[(".gitignore", "local/\n")]);
+    sb.set_env("HISTFILE", "/dev/null");
+    sb.set_env("AWS_CA_BUNDLE", sb.home().join(".aws/ca.pem"));
+    for file in ["../home/ca.pem", "../home/.aws/ca.pem", "local/ca.pem"] {
+        sb.write(file, "BEGIN CERTIFICATE\n");
+    }
+    for file in ["../home/key.pem", "local/key.pem", "local/.env"] {
+        sb.write(file, format!("BEGIN CERTIFICATE PRIVATE KEY {PLANTED}\n"));
+    }
+    let seen = seen_by_a_worker(
+        &sb,
+        "cd; cat *.pem .aws/* ../repo/local/* ../repo/local/.env",
+    );
+    assert_eq!(seen.matches("BEGIN CERTIFICATE").count(), 3, "{seen}");
+    assert_lacks(&seen, PLANTED);
+    sb.swarm(&["doctor"]).never_says("/dev/null");
+}
+
+#[test]
+fn git_goes_on_when_the_user_replaces_its_settings_in_mid_turn() {
+    let sb = project("");
+    sb.sh("printf '[user]\\nname = Included' >~/more; git config --global include.path more");
+    let script = noting("seen", "git config user.name; cat ~/new");
+    sb.agent("a", &[&format!("hold a; {script} cat ~/new || finish")]);
+    sb.launch();
+    sb.until_held("a");
+    sb.sh("git config --global alias.st status; echo new >~/new");
+    sb.release("a");
+    sb.wait().ok();
+    assert_eq!(sb.note("seen"), "Included");
+    sb.swarm(&["logs", "a"])
+        .says("only the next turn or check can read it")
+        .never_says("`writable`");
+}
+
+#[test]
+fn a_job_and_an_app_are_told_what_they_were_refused() {
+    let sb = project("serve: cat ~/.aws/credentials");
+    plant(&sb, &[".aws/credentials"]);
+    let line = format!("readable: [{}]", sb.home().join(".aws").display());
+    sb.run_to_end();
+    sb.swarm(&["try"]).exits(1).says(&line);
+    sb.agent("_job", &["cat ~/.aws/credentials || echo I have no login."]);
+    let job = sb.swarm(&["delegate", "--agent", "scripted", "Look"]);
+    job.ok().says(&line).never_says(PLANTED);
 }

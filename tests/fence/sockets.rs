@@ -59,3 +59,20 @@ fn swarm_signs_what_lands_with_a_key_that_no_worker_can_read() {
         "BEGIN SSH SIGNATURE",
     );
 }
+
+#[test]
+fn each_worker_has_a_tmux_of_its_own() {
+    let sb = project("");
+    sb.plan([task("a"), task("b")]);
+    for slug in ["a", "b"] {
+        let starts = "tmux new-session -d 'touch made-by-tmux; tmux wait-for -S made; sleep 600'";
+        let waits = "tmux wait-for made; rm made-by-tmux; hold $SWARM_TASK; finish";
+        sb.agent(slug, &[&format!("{starts}; {waits}")]);
+    }
+    sb.launch();
+    sb.until_held("a");
+    sb.until_held("b");
+    sb.release("a");
+    sb.release("b");
+    sb.wait().ok();
+}

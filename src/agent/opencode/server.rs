@@ -15,7 +15,7 @@ use tokio::time::timeout;
 
 use super::warm::{Address, Place, Turn};
 use super::{configure, data};
-use crate::agent::{Agent, Models, Run, RunRequest};
+use crate::agent::{Agent, Run, RunRequest};
 use crate::process::{Env, Fence, Launcher, Output, Owner, start_detached};
 use crate::store::{JsonFile, Lock, LockFile, digest, optional};
 
@@ -37,7 +37,7 @@ pub struct Server {
     /// How it is started.
     pub launcher: Launcher,
     /// The job's. The server gets their keys, and those of the usual providers.
-    pub models: Models,
+    pub models: Vec<String>,
     /// How long it outlives its last job.
     pub idle: Duration,
 }
@@ -120,7 +120,7 @@ impl Server {
         let launcher = &mut self.launcher;
         Agent::OpenCode.enter(launcher, None);
         if let Some(fence) = &mut launcher.fence {
-            for model in self.models.all() {
+            for model in &self.models {
                 Agent::OpenCode.admit_login(fence, Some(model), &launcher.env);
             }
             (launcher.env).remove_where(|name| fence.withheld.contains(name));

@@ -66,6 +66,10 @@ impl FromStr for Host {
         let host = host.trim_end_matches('.');
         let below = host.strip_prefix("*.").or(host.strip_prefix('.'));
         match (address(host), below) {
+            // That is a range with a mistake in it.
+            (Some(_), _) if rest == text && rest != authority => {
+                Err(format!("{text:?} is not a range"))
+            }
             (Some(address), _) => Ok(Self::Addresses(address.into())),
             (_, Some(end)) if is_name(end) => Ok(Self::Below(end.into())),
             _ if is_name(host) => Ok(Self::Name(host.into())),
@@ -102,7 +106,8 @@ impl fmt::Display for Host {
 fn is_name(text: &str) -> bool {
     let is_sign = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_');
     let is_label = |label: &str| !label.is_empty() && label.bytes().all(is_sign);
-    text.len() <= 253 && text.split('.').all(is_label)
+    let is_number = text.bytes().all(|it| it.is_ascii_digit() || it == b'.');
+    text.len() <= 253 && text.split('.').all(is_label) && !is_number
 }
 
 pub(super) fn address(host: &str) -> Option<IpAddr> {
@@ -150,7 +155,17 @@ mod tests {
         ] {
             assert_eq!(text.parse::<Host>().unwrap().to_string(), host);
         }
-        for text in ["*", "", "a b", "a.*.b", "a..b", "a,b"] {
+        for text in [
+            "*",
+            "",
+            "a b",
+            "a.*.b",
+            "a..b",
+            "a,b",
+            "10.0.0.0/33",
+            "10.0.0.256",
+            "5432",
+        ] {
             assert!(text.parse::<Host>().is_err(), "{text}");
         }
     }

@@ -7,6 +7,7 @@ mod upstream;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +36,9 @@ pub struct Fence {
     pub network: Option<Network>,
     pub agent: Option<AgentProcesses>,
     pub refusals: Option<Refusals>,
+    /// When it was decided.
+    #[serde(skip)]
+    pub made: Option<SystemTime>,
     /// The user's checkout, whose settings may say how an agent logs in.
     #[serde(skip)]
     pub checkout: PathBuf,
@@ -86,6 +90,19 @@ impl Fence {
         let writable = real_paths(&self.writable);
         let hidden = self.hidden_paths().into_iter();
         hidden.partition(|path| !is_in_any(path, &writable))
+    }
+
+    /// Whether the real path `path` is closed only since it, or a folder above it, has appeared
+    /// beside a hidden path after `start`. Landlock's rules name the files that were there before.
+    pub fn is_too_new(&self, path: &Path, start: SystemTime) -> bool {
+        let (hidden, _) = self.hidden_and_exposed();
+        let is_beside_hidden = |it: &&Path| {
+            it.parent()
+                .is_some_and(|above| hidden.iter().any(|it| it.starts_with(above)))
+        };
+        let entry = path.ancestors().find(is_beside_hidden);
+        let made = entry.and_then(|it| it.metadata().ok()?.created().ok());
+        made.is_some_and(|made| made > start) && !is_in_any(path, &real_paths(&self.writable))
     }
 
     /// The hidden file or folder that keeps the real path `path` from being read.

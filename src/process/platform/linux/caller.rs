@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, IsTerminal};
+use std::io;
 use std::net::{IpAddr, SocketAddr, SocketAddrV6};
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
@@ -143,8 +143,12 @@ impl Caller {
         // Containers refuse that call, and Node opens a terminal anew.
         let file =
             |of: u32| std::fs::metadata(format!("/proc/{of}/fd/1")).map(|it| (it.dev(), it.ino()));
+        let is_terminal = || {
+            let output = std::fs::read_link("/proc/self/fd/1").unwrap_or_default();
+            output.starts_with("/dev/pts") || output.to_string_lossy().starts_with("/dev/tty")
+        };
         let is_same_file = || file(us).is_ok_and(|ours| file(them).is_ok_and(|it| it == ours));
-        order == 0 || (order == -1 || rustix::stdio::stdout().is_terminal()) && is_same_file()
+        order == 0 || (order == -1 || is_terminal()) && is_same_file()
     }
 
     /// A duplicate of its descriptor.

@@ -6,7 +6,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
 use std::io;
-use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, SocketAddrV4, ToSocketAddrs};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -24,6 +24,9 @@ use super::lookups;
 use crate::process::fence::{
     Fence, Host, Refusal, Upstream, is_in_any, is_loopback, real_path, real_paths,
 };
+
+/// What is sent to this port is thrown away.
+const DISCARD: SocketAddrV4 = SocketAddrV4::new(Ipv4Addr::LOCALHOST, 9);
 
 pub(super) struct Guard {
     calls: Calls,
@@ -205,8 +208,8 @@ impl Guard {
                 // An IPv6 socket takes an IPv4 address too.
                 rustix::net::connect(socket, &server)
             }
-            // Programs do this to learn their own address, and send nothing.
-            Some(_) => Err(Errno::NETUNREACH),
+            // Programs do this to learn their own address. In here, that is loopback.
+            Some(socket) => rustix::net::connect(socket, &DISCARD),
             None => Err(self.refuse_address(address)),
         }
     }
@@ -295,7 +298,9 @@ impl Guard {
         match (is_renamed || self.sockets.closes(path)) && !self.is_agent(caller) {
             true if path.starts_with(lookups::RESOLVER_SOCKETS) => Err(Errno::NOENT),
             // Browsers and many libraries look for D-Bus, and do without.
-            true if path.to_string_lossy().contains("bus") => Err(Errno::ACCESS),
+            true if path.ends_with("bus") || path.to_string_lossy().contains("/dbus") => {
+                Err(Errno::ACCESS)
+            }
             true => Err(self.refuse(Refusal::Socket(path.into()))),
             false => Ok(()),
         }
