@@ -2,18 +2,12 @@
 
 use serde_json::{Map, Value};
 
-use super::{Item, TaskList};
+use super::{Item, TaskList, means_closed};
 
 const LISTS: [&str; 5] = ["tasks", "userStories", "stories", "features", "items"];
 const TITLES: [&str; 3] = ["title", "name", "description"];
-const CLOSED: [&str; 6] = [
-    "done",
-    "completed",
-    "closed",
-    "cancelled",
-    "canceled",
-    "deferred",
-];
+/// Other data has empty arrays too, so only one with such a name is a list with nothing left to do.
+const SURE_LISTS: [&str; 2] = ["tasks", "userStories"];
 
 /// `None` if `file` holds no such list. Task Master keeps one list for each tag, of which the first
 /// that is `wanted` is read, or else the first that has open items.
@@ -34,12 +28,20 @@ pub fn read(file: &Value, wanted: &[&str]) -> Option<TaskList> {
 }
 
 fn list_in(value: &Value) -> Option<TaskList> {
-    let mut places = LISTS.iter().map(|key| &value[key]).chain([value]);
-    let entries = places.find_map(Value::as_array)?.iter();
-    let entries: Vec<_> = entries.map(Value::as_object).collect::<Option<_>>()?;
+    let array = |key: &'static str| Some((key, value[key].as_array()?));
+    let arrays = LISTS.into_iter().filter_map(array);
+    let mut arrays = arrays.chain(value.as_array().map(|all| ("", all)));
+    let (key, entries) = (arrays.find(|(_, entries)| !entries.is_empty()))
+        .or_else(|| SURE_LISTS.into_iter().find_map(array))?;
+    let entries: Vec<_> = entries
+        .iter()
+        .map(Value::as_object)
+        .collect::<Option<_>>()?;
+    let title_key = (TITLES.into_iter().chain(["project"])).find(|key| value[key].is_string());
+    let shown = [key, title_key.unwrap_or(key)];
     let mut list = TaskList {
-        title: (TITLES.iter().chain(&["project"]))
-            .find_map(|key| Some(value[key].as_str()?.into())),
+        title: title_key.map(|key| written(&value[key])),
+        about: (value.as_object().map(|top| details(top, &shown))).unwrap_or_default(),
         has_ids: entries.iter().all(|it| it.contains_key("id")),
         ..TaskList::default()
     };
@@ -72,7 +74,7 @@ fn is_closed(entry: &Map<String, Value>) -> bool {
         .get("status")
         .and_then(Value::as_str)
         .unwrap_or_default();
-    CLOSED.iter().any(|it| it.eq_ignore_ascii_case(status))
+    means_closed(status)
         || ["passes", "done", "completed"]
             .iter()
             .any(|key| entry.get(*key) == Some(&Value::Bool(true)))
@@ -121,7 +123,7 @@ mod tests {
             story("b", 2, false),
         ];
         let list = read(
-            &json!({ "description": "Labels", "userStories": stories }),
+            &json!({ "description": "Labels", "constraints": "No DB", "userStories": stories }),
             &[],
         )
         .unwrap();
@@ -130,6 +132,7 @@ mod tests {
             Vec::from_iter(list.open.iter().map(|it| &it.id)),
             ["b", "c"]
         );
+        assert_eq!(list.about, "constraints: No DB\n");
         assert_eq!(list.open[0].details, "priority: 2\ncriteria: \n- x\n");
     }
 
@@ -142,6 +145,11 @@ mod tests {
         assert_eq!(list.chosen, Some(("c".into(), vec!["b".into()])));
         assert_eq!(list.open[0].details, "subtasks: \n- title: new\n");
         assert_eq!(read(&file, &[]).unwrap().open[0].id, "2");
-        assert_eq!(read(&json!({ "paths": { "a": [1] } }), &[]), None);
+        for data in [
+            json!({ "paths": { "a": [1] } }),
+            json!({ "name": "Shop", "items": [] }),
+        ] {
+            assert_eq!(read(&data, &[]), None);
+        }
     }
 }

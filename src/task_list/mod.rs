@@ -9,6 +9,15 @@ use std::collections::HashMap;
 pub use json::read as from_json;
 pub use markdown::read as from_markdown;
 
+const CLOSED: [&str; 6] = [
+    "done",
+    "completed",
+    "closed",
+    "cancelled",
+    "canceled",
+    "deferred",
+];
+
 #[derive(Debug, Default, PartialEq)]
 pub struct TaskList {
     pub title: Option<String>,
@@ -20,6 +29,10 @@ pub struct TaskList {
     pub has_ids: bool,
     /// A checklist's whole text, less the items that are ticked.
     pub text: Option<String>,
+    /// How much of a checklist's text, headings aside, is neither an item nor indented under one.
+    pub percent_prose: usize,
+    /// The fields that a JSON list has beside its title and its items.
+    pub about: String,
     /// Of a file with several lists: the name of this one, and of the others that have open items.
     pub chosen: Option<(String, Vec<String>)>,
 }
@@ -30,6 +43,11 @@ pub struct Item {
     pub title: String,
     /// All else that the list says of it.
     pub details: String,
+}
+
+/// Whether `word` says of an item that nobody is to work on it.
+fn means_closed(word: &str) -> bool {
+    CLOSED.iter().any(|it| it.eq_ignore_ascii_case(word))
 }
 
 impl TaskList {

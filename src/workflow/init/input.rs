@@ -151,12 +151,8 @@ fn read_folder(folder: PathBuf, from: &Path, words: &str) -> Result<(Option<Path
         );
         return Err(Problem::invalid(cause).into());
     }
-    let is_named = |path: &&PathBuf| {
-        let name = path.file_name().unwrap_or_default();
-        LIST_NAMES.iter().any(|it| name.eq_ignore_ascii_case(it))
-    };
     let mut lists = Vec::new();
-    for path in documents.iter().filter(is_named) {
+    for path in documents.iter().filter(|path| is_named_as_a_list(path)) {
         if let Content::List(list) = content_of(path, words)? {
             lists.push((path, list));
         }
@@ -198,6 +194,11 @@ fn documents_in(folder: &Path) -> Vec<PathBuf> {
     documents
 }
 
+fn is_named_as_a_list(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
+    LIST_NAMES.iter().any(|it| name.eq_ignore_ascii_case(it))
+}
+
 fn has_extension(path: &Path, any: &[&str]) -> bool {
     (path.extension()).is_some_and(|own| any.iter().any(|it| own.eq_ignore_ascii_case(it)))
 }
@@ -207,7 +208,8 @@ fn content_of(path: &Path, words: &str) -> Result<Content> {
     let text = text
         .trim_start_matches('\u{feff}')
         .trim()
-        .replace("\r\n", "\n");
+        .replace("\r\n", "\n")
+        .replace('\r', "\n");
     let is_json = has_extension(path, &["json", "jsonc"]);
     if is_json || text.starts_with(['{', '[']) {
         match jsonc_parser::parse_to_serde_value::<Value>(&text, &Default::default()) {
@@ -223,13 +225,25 @@ fn content_of(path: &Path, words: &str) -> Result<Content> {
         }
     }
     if has_extension(path, &["yaml", "yml"]) {
-        let value = serde_saphyr::from_str::<Value>(&text).unwrap_or_default();
-        let list = task_list::from_json(&value, &[words.trim()]);
+        let values = serde_saphyr::from_multiple::<Value>(&text).map_err(|error| {
+            Problem::invalid(format!("{name} is not valid YAML: {error}"))
+                .hint("correct it, or to have it read as plain text, give it the ending .txt")
+        })?;
+        let list = match values.as_slice() {
+            [value] => task_list::from_json(value, &[words.trim()]),
+            _ => None,
+        };
         return Ok(list.map_or(Content::Data(text), Content::List));
     }
-    // A PRD may list its criteria with boxes too, but nobody has numbered or ticked those.
-    let list = task_list::from_markdown(&text).filter(|it| it.has_ids || it.closed > 0);
+    let list = task_list::from_markdown(&text).filter(|list| is_the_work(list, path));
     Ok(list.map_or(Content::Prose(text), Content::List))
+}
+
+/// A PRD may have boxes too, for its criteria or its approvals, but its prose is the mission.
+fn is_the_work(list: &TaskList, path: &Path) -> bool {
+    let most_prose = if list.has_ids { 50 } else { 25 };
+    (list.has_ids || list.closed > 0)
+        && (list.percent_prose <= most_prose || is_named_as_a_list(path))
 }
 
 /// The tag that the user has switched Task Master to.

@@ -104,7 +104,9 @@ impl MissionInput {
                     let items = list.open.iter().map(section);
                     let items = items.map(|it| text::head(&it, share).into_owned());
                     let title = list.title.iter().cloned();
-                    Vec::from_iter(title.chain(items)).join("\n\n")
+                    let about = text::head(list.about.trim(), room / 4).into_owned();
+                    let about = Some(about).filter(|it| !it.is_empty());
+                    Vec::from_iter(title.chain(about).chain(items)).join("\n\n")
                 }
             },
         }
