@@ -23,6 +23,9 @@ const CHANGELOGS: [&str; 6] = [
     "HISTORY.rst",
 ];
 
+/// A folder that holds only such files is no package.
+const DOCUMENTS: [&str; 8] = ["md", "rst", "txt", "pdf", "png", "jpg", "gif", "svg"];
+
 /// What to put into config.yaml. Commands run from the repository root.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Detected {
@@ -76,20 +79,34 @@ pub fn detect(root: &Path, started_in: &Path, is_ignored: &dyn Fn(&str) -> bool)
     let top = Folder::root(root, is_ignored);
     let whole = propose(&top, &top, projects(&[], &top));
     let mut way = top.way_down(started_in);
-    while let Some(start) = way.pop().filter(|_| !way.is_empty()) {
+    // The folder before this one on the way up. It has no project that swarm knows.
+    let mut below = None::<Folder>;
+    while let Some(start) = way.pop().filter(|_| !started_in.as_os_str().is_empty()) {
         let found = projects(&way, &start);
-        if !found.is_empty() {
-            let part = propose(&top, &start, found);
-            let is_whole = (&part.check, &part.setup) == (&whole.check, &whole.setup);
-            let package = Some(start.path_of(""));
-            return if is_whole {
-                whole
-            } else {
-                Detected { package, ..part }
+        if found.is_empty() {
+            below = Some(start);
+            continue;
+        }
+        let is_apart = |below: &Folder| !found.iter().any(|it| it.folder.contains(below));
+        if let Some(unknown) = below.filter(|it| is_apart(it) && it.holds(may_be_code)) {
+            return Detected {
+                package: Some(unknown.path_of("")),
+                ..propose(&top, &unknown, Vec::new())
             };
         }
+        let part = propose(&top, &start, found);
+        if (&part.check, &part.setup) == (&whole.check, &whole.setup) {
+            break;
+        }
+        let package = Some(start.path_of(""));
+        return Detected { package, ..part };
     }
     whole
+}
+
+fn may_be_code(name: &str) -> bool {
+    (Path::new(name).extension())
+        .is_some_and(|own| !DOCUMENTS.iter().any(|it| own.eq_ignore_ascii_case(it)))
 }
 
 fn propose(top: &Folder, start: &Folder, found: Vec<Found>) -> Detected {

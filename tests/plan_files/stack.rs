@@ -473,6 +473,8 @@ fn started_in_a_package_it_covers_that_package() {
         ("services/new/package.json", "{}"),
         ("web/package.json", TESTED),
         ("notes/a.md", ""),
+        ("services/zig/src/main.zig", ""),
+        ("svc/main.zig", ""),
     ];
     let check = |started_in| project_from(started_in, &files).0.check;
     let users = "(cd ./services/backend/users && npm test)";
@@ -485,6 +487,15 @@ fn started_in_a_package_it_covers_that_package() {
     );
     assert_eq!(project_from("notes", &files), project(&files));
     assert_eq!(project_from("web", &files).0.package.unwrap(), "web/");
+    for (started_in, package) in [("svc", "svc/"), ("services/zig/src", "services/zig/")] {
+        let (stack, _) = project_from(started_in, &files);
+        assert_eq!(
+            (stack.package.unwrap().as_str(), stack.check),
+            (package, None)
+        );
+    }
+    let single = [("package.json", TESTED), ("src/a.js", "")];
+    assert_eq!(project_from("src", &single), project(&single));
 }
 
 #[test]
