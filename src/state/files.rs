@@ -87,6 +87,11 @@ impl Files {
         JsonFile::new(self.root().join("planned-from.json"))
     }
 
+    /// The folder in which `init` last ran, from the top of the checkout.
+    pub fn planned_in(&self) -> JsonFile<String> {
+        JsonFile::new(self.root().join("planned-in.json"))
+    }
+
     /// Copies of swarm's binaries, so that an update does not disturb a running swarm.
     pub fn bin_dir(&self) -> PathBuf {
         self.root().join("bin")

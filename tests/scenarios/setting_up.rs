@@ -39,12 +39,14 @@ fn assert_no_trial_is_left(sb: &Sandbox) {
 #[test]
 fn commands_that_work_are_shown_with_the_number_of_tests() {
     let sb = project(&format!("touch litter; {TWO_PASS}"), &[]);
-    init(&sb)
+    sb.commit(&[("src/a.c", "")]);
+    init(&sb.at("src"))
         .says("check  make test")
         .says("2 tests passed in a fresh worktree")
         .never_says("warning");
     assert_eq!(sb.runs("_planner"), 1);
     assert_has(&sb.prompt("_planner", 1), "CI workflow");
+    assert_has(&sb.prompt("_planner", 1), "in the folder `src/`");
     assert!(!sb.exists("litter"));
 }
 
@@ -53,8 +55,18 @@ fn the_planner_corrects_the_guess_from_what_it_reads() {
     let sb = project("exit 1", &[]);
     sb.commit(&[("ci.sh", TWO_PASS)]);
     plans(&sb, json!({ "check": "sh ci.sh" }), &[]);
-    init(&sb).says("2 tests passed");
+    init(&sb).says("2 tests passed").never_says("warning");
     assert_has(&sb.read(CONFIG), "\ncheck: sh ci.sh\n");
+}
+
+#[test]
+fn a_first_answer_that_leaves_tests_out_is_a_warning() {
+    let sb = project(ONE_FAILS, &[]);
+    sb.commit(&[("few.sh", ONE_PASSES)]);
+    plans(&sb, json!({ "check": "sh few.sh" }), &[]);
+    init(&sb)
+        .says("warning: the check leaves tests out")
+        .says("it runs 1 test, but `make test` runs 2, of which 1 failed");
 }
 
 #[test]
@@ -87,26 +99,33 @@ fn a_correction_that_passes_by_running_fewer_tests_is_not_kept() {
 }
 
 #[test]
-fn the_planner_has_three_corrections() {
-    let tries = [1, 2, 3, 4].map(|code| json!({ "check": format!("exit {code}") }));
-    let sb = project("exit 1", &tries);
-    init(&sb).says("warning: the check is red");
+fn the_planner_has_three_corrections_and_one_that_tests_nothing_is_not_kept() {
+    let tries = ["true", "exit 2", "exit 3", "exit 4"].map(|check| json!({ "check": check }));
+    let sb = project("echo syntax error; exit 1", &tries);
+    init(&sb)
+        .says("warning: the check is red")
+        .says("syntax error");
+    assert_has(&sb.read(CONFIG), "\ncheck: make test\n");
     assert_eq!(sb.runs("_planner"), 4);
 }
 
 #[test]
-fn a_check_that_runs_no_test_is_a_warning() {
+fn a_check_that_proves_nothing_is_a_warning() {
     let cases = [
         (
             "echo 'test result: ok. 0 passed; 0 failed; 0 ignored; 0 measured; 0 filtered out'",
-            "it ran no test",
+            "passes, but it ran no test",
         ),
-        ("true", "its output shows no test that ran"),
+        ("true", "passes, but its output shows no test that ran"),
+        (
+            ONE_FAILS.trim_end_matches("; exit 1"),
+            "exits with 0, although 1 of 2 tests failed",
+        ),
     ];
     each(cases, |(script, warning)| {
         let sb = project(script, &[]);
         let init = sb.swarm(&["init", "--no-plan"]).ok();
-        init.says(&format!("warning: the check passes, but {warning}"));
+        init.says(&format!("warning: the check {warning}"));
         assert_eq!(sb.runs("_planner"), 0);
     });
 }
@@ -114,12 +133,14 @@ fn a_check_that_runs_no_test_is_a_warning() {
 #[test]
 fn a_failure_names_the_ignored_file_that_the_worktree_lacks() {
     let sb = project("cat config/master.key", &[]);
-    sb.commit(&[(".gitignore", "master.key\n"), ("config/app.yml", "")]);
+    sb.commit(&[(".gitignore", "master.key\n.env\n"), ("config/app.yml", "")]);
+    sb.write(".env", "A=1");
     sb.write("config/master.key", "0123456789abcdef");
     sb.swarm(&["init", "--no-plan"])
         .ok()
         .says("warning: the check is red")
-        .says("`copy`");
+        .says("each worktree gets a copy of .env, which")
+        .says("master.key to `copy`");
 }
 
 #[test]

@@ -87,7 +87,7 @@ impl Corrector<'_> {
         if tried.needs_correction() {
             self.reporter.note(&tried.first_line());
         }
-        if tried.rank() > best.rank() {
+        if tried.is_better_than(best) {
             *best = tried;
         } else if !tried.needs_correction() {
             let refusal = format!("{}, but an earlier try ran more", tried.first_line());
@@ -153,18 +153,28 @@ impl Tried {
         matches!(self.outcome, Outcome::Red { failed: 1.., .. })
     }
 
+    fn is_better_than(&self, other: &Self) -> bool {
+        match (&self.outcome, &other.outcome) {
+            // Where no test is seen, another check may pass by testing nothing, as `true` does.
+            (Outcome::Passed { tests: None, .. }, Outcome::Red { .. })
+                if self.settings.check != other.settings.check =>
+            {
+                false
+            }
+            _ => self.rank() > other.rank(),
+        }
+    }
+
     /// A check that turns green by running fewer tests is no better than the red one.
     fn rank(&self) -> (usize, u8) {
-        match self.outcome {
-            Outcome::SetupFailed(_) => (0, 0),
-            // Where no test is seen, a pass may be that of a command that tests nothing.
-            Outcome::Passed { tests: Some(0), .. } | Outcome::NoCheck => (0, 1),
-            Outcome::Red { tests, .. } => (tests, 2),
-            Outcome::Passed { tests: None, .. } => (0, 3),
-            Outcome::Passed {
-                tests: Some(tests), ..
-            } => (tests, 4),
-        }
+        let among_equals = match self.outcome {
+            Outcome::SetupFailed(_) => 0,
+            Outcome::Passed { tests: Some(0), .. } | Outcome::NoCheck => 1,
+            Outcome::HidesFailures { .. } => 2,
+            Outcome::Red { .. } => 3,
+            Outcome::Passed { .. } => 4,
+        };
+        (self.outcome.counts().0, among_equals)
     }
 
     fn for_planner(&self) -> Value {
@@ -201,6 +211,10 @@ impl Tried {
             Outcome::Red { ran, .. } => format!(
                 "the check is red in a fresh worktree: {}",
                 how(ran.failure())
+            ),
+            Outcome::HidesFailures { tests, failed } => format!(
+                "the check exits with 0, although {failed} of {} failed",
+                text::count(*tests, "test")
             ),
             Outcome::NoCheck => "setup works in a fresh worktree".into(),
             Outcome::Passed { tests: Some(0), .. } => "the check passes, but it ran no test".into(),
@@ -240,6 +254,7 @@ impl Tried {
         lines.extend(match self.outcome {
             Outcome::SetupFailed(_) => Some(format!("`swarm launch` will refuse to start until that works. The command is in {CONFIG_FILE}")),
             Outcome::Red { .. } => Some(format!("`swarm launch` will refuse to start until it passes, unless a task has `fixes_base`. The commands are in {CONFIG_FILE}")),
+            Outcome::HidesFailures { .. } => Some(format!("Broken work could pass it. Have `check` in {CONFIG_FILE} fail when a test does: look for `|| true`, a pipe, or a `-` before a line of a Makefile")),
             Outcome::Passed { tests: Some(0), .. } => Some(format!("It proves nothing about the code that is there. If the project has tests, correct `check` in {CONFIG_FILE}")),
             Outcome::Passed { tests: None, .. } => Some(format!("Make sure that `check` in {CONFIG_FILE} runs the tests. If it prints TAP or writes JUnit XML, swarm can count them and notice one that is lost")),
             _ => None,

@@ -58,6 +58,7 @@ impl Init<'_> {
             project.files.spent_plan().write(&digest(&plan)?)?;
         }
         (project.files.planned_from()).write(&self.input.digest_with(root, &mission)?)?;
+        (project.files.planned_in()).write(&self.started_in()?.to_string_lossy().into())?;
         mission::add_to_specs(project, &parts)?;
         Ok(Written { files, notes })
     }

@@ -4,6 +4,7 @@ mod commands;
 mod files;
 mod input;
 mod mission;
+mod narrowing;
 mod new_project;
 mod remarks;
 mod trial;
@@ -59,8 +60,7 @@ impl Init<'_> {
         Trial::remove_leftovers(project).await?;
         let (head, templates) = (project.repo.resolve("HEAD")?, Templates::load(root)?);
         let mut config = load_config(root, &project.env, &base_tree(project, head.clone()))?;
-        let started_in = self.dir.strip_prefix(root).unwrap_or("".as_ref());
-        let mut detected = detect_stack(project, started_in)?;
+        let mut detected = detect_stack(project, self.started_in()?)?;
         if let Some(name) = self.agent {
             if let Some(common) =
                 OwnAgent::common(name).filter(|_| !config.agents.contains_key(name))
@@ -90,6 +90,12 @@ impl Init<'_> {
             trial.clear().await?;
         }
         settled
+    }
+
+    /// The user's folder, from the top of the checkout.
+    fn started_in(&self) -> Result<&Path> {
+        let inside = self.dir.strip_prefix(self.project.checkout()?);
+        Ok(inside.unwrap_or("".as_ref()))
     }
 
     async fn with_new_config(
@@ -137,12 +143,16 @@ impl Init<'_> {
         if settings.check.is_some() || settings.setup.is_some() {
             reporter.step(&trying(&settings));
         }
-        let outcome = if (&settings.setup, &settings.check) == (&detected.setup, &detected.check) {
+        let is_the_guess = (&settings.setup, &settings.check) == (&detected.setup, &detected.check);
+        if is_the_guess {
             early.as_mut().await;
-            early.as_mut().take_output().unwrap_or(Ok(None))
-        } else {
-            drop(early);
-            try_out(&settings).await
+        }
+        let guessed = early.as_mut().take_output().unwrap_or(Ok(None));
+        drop(early);
+        let guessed_counts = guessed.iter().flatten().next().map(Outcome::counts);
+        let outcome = match is_the_guess {
+            true => guessed,
+            false => try_out(&settings).await,
         };
         let mut tried = match outcome {
             Ok(Some(outcome)) => Tried {
@@ -180,6 +190,8 @@ impl Init<'_> {
             true => settled.warnings.push(tried.verdict()),
             false => settled.success = Some(tried.verdict()),
         }
+        let narrowed = narrowing::warning(&tried, &detected, guessed_counts, try_out, reporter);
+        settled.warnings.extend(narrowed.await);
         Ok(settled)
     }
 
@@ -198,6 +210,13 @@ impl Init<'_> {
         }
         let mission = input.for_planner(root);
         let mut brief = planner::brief(root, templates, &mission, detected, config, is_open)?;
+        let folder = self.started_in()?.to_string_lossy();
+        if !folder.is_empty() {
+            brief = format!(
+                "{}\n\nThe user wrote the mission in the folder `{folder}/`, so a path in it may start there.",
+                brief.trim_end()
+            );
+        }
         if let Some(source) = input.source(root) {
             let source = templates.render("planner-source.md", &source)?;
             brief = format!("{}\n\n{source}", brief.trim_end());

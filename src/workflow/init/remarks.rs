@@ -93,5 +93,11 @@ pub(super) fn report_stack(detected: &Detected, reporter: &dyn Reporter) {
             "the commands cover only {package}. For the whole repository, delete {CONFIG_FILE} and run `swarm init` at its top"
         ));
     }
+    if !detected.copy.is_empty() {
+        reporter.note(&format!(
+            "each worktree gets a copy of {}, which agents can read. To prevent that, change `copy` in {CONFIG_FILE}",
+            detected.copy.join(", ")
+        ));
+    }
     detected.notes.iter().for_each(|note| reporter.warn(note));
 }

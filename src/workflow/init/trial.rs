@@ -28,6 +28,11 @@ pub enum Outcome {
         tests: usize,
         failed: usize,
     },
+    /// The check exits with 0 all the same.
+    HidesFailures {
+        tests: usize,
+        failed: usize,
+    },
     /// `setup` has passed, and there is nothing else to run.
     NoCheck,
     /// `tests` is `None` if swarm cannot tell from the output how many ran.
@@ -35,6 +40,19 @@ pub enum Outcome {
         tests: Option<usize>,
         took: Duration,
     },
+}
+
+impl Outcome {
+    /// How many tests were seen to run, and how many of those failed.
+    pub fn counts(&self) -> (usize, usize) {
+        match *self {
+            Self::Red { tests, failed, .. } | Self::HidesFailures { tests, failed } => {
+                (tests, failed)
+            }
+            Self::Passed { tests, .. } => (tests.unwrap_or(0), 0),
+            Self::SetupFailed(_) | Self::NoCheck => (0, 0),
+        }
+    }
 }
 
 /// Whoever has one may use the trial's worktree. Its state is apart from any mission's.
@@ -126,12 +144,14 @@ impl Trial {
             .first()
             .map(|it| totals(&it.results))
             .unwrap_or_default();
+        let tests = passed.unwrap_or(0).saturating_add(failed);
         Ok(match checked.failure {
             Some(ran) => Outcome::Red {
                 ran: with_causes(ran, &worktree),
-                tests: passed.unwrap_or(0).saturating_add(failed),
+                tests,
                 failed,
             },
+            None if failed > 0 => Outcome::HidesFailures { tests, failed },
             None => Outcome::Passed {
                 tests: passed,
                 took: started.elapsed(),
