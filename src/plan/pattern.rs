@@ -142,12 +142,9 @@ impl Pattern {
         }
     }
 
-    /// The folder or file that all matches are in.
-    pub fn fixed_start(&self) -> String {
-        let fixed = self.text.split(['*', '?', '{', '\\']).next();
-        let folder = fixed.and_then(|it| it.rsplit_once('/'));
-        let folder = folder.map_or("", |(folder, _)| folder);
-        self.literal().unwrap_or(folder).into()
+    /// Whether its [roots](Self::roots) hold all of its matches.
+    pub fn is_rooted(&self) -> bool {
+        self.roots().count() == self.forms.len()
     }
 
     /// For each alternative, the file or folder that holds all of its matches. One that can match

@@ -32,9 +32,9 @@ impl Copies {
         let git = git.at(checkout);
         let mut paths = BTreeSet::new();
         if !patterns.is_empty() {
-            let ignored = git
-                .ignored_files(patterns.iter().map(Pattern::fixed_start))?
-                .into_iter();
+            let roots = patterns.iter().flat_map(Pattern::roots).map(|it| it.path);
+            let everywhere = (!patterns.iter().all(Pattern::is_rooted)).then_some("");
+            let ignored = git.ignored_files(roots.chain(everywhere))?.into_iter();
             let wanted =
                 |path: &PathBuf| patterns.iter().any(|p| p.matches(&path.to_string_lossy()));
             paths.extend(ignored.filter(wanted));

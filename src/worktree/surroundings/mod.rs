@@ -32,7 +32,7 @@ impl Worktree<'_> {
 }
 
 /// `path` without `.` and `..`, as Cargo and Go read it: links are not followed.
-pub(super) fn normalized(path: &Path) -> PathBuf {
+pub fn normalized(path: &Path) -> PathBuf {
     let mut whole = PathBuf::new();
     for part in path.components() {
         match part {
