@@ -59,11 +59,32 @@ fn a_file_that_only_the_checkout_has_is_named_and_the_base_is_not_blamed() {
 }
 
 #[test]
+fn a_difference_that_git_status_does_not_list_is_named() {
+    let sb = Sandbox::with_tasks(&["a"]);
+    sb.commit(&[("run.sh", "true"), ("app.ini", "bad")]);
+    sb.sh("git config core.fileMode false; chmod +x run.sh; mkdir out
+        git update-index --skip-worktree app.ini; echo good > app.ini");
+    for (check, advice) in [
+        ("./run.sh", "--chmod=+x -- run.sh"),
+        ("echo 1 > out/x", "Worktrees lack out/"),
+        (
+            "grep -q good app.ini",
+            "app.ini, which is marked skip-worktree",
+        ),
+    ] {
+        let hint = hint_for(&sb, json!({ "check": check }));
+        assert_has(&hint, advice);
+        assert_lacks(&hint, "--fix-base");
+    }
+}
+
+#[test]
 fn a_difference_that_the_failure_does_not_name_leaves_the_base_in_doubt() {
     let sb = Sandbox::with_tasks(&["a"]);
-    sb.commit(&[(".gitignore", ".env\ndist/\n")]);
-    sb.sh("echo A=1 > .env; mkdir dist; touch dist/a; echo more >> README.md");
-    let hint = hint_for(&sb, json!({ "check": "echo 2 tests failed; false" }));
+    sb.commit(&[(".gitignore", ".env\n.npmrc\ndist/\n")]);
+    sb.sh("echo A=1 > .env; mkdir dist; touch dist/a .npmrc; echo more >> README.md");
+    let check = "printf 'TAP version 13\\nnot ok 1 - a\\n1..1\\n'; false";
+    let hint = hint_for(&sb, json!({ "check": check }));
     for part in [".env", "not committed README.md", "--fix-base"] {
         assert_has(&hint, part);
     }
@@ -76,7 +97,9 @@ fn a_sibling_folder_can_be_read_but_not_written() {
     sb.write("../lib/go.mod", "module lib\nreplace util => ../util\n");
     sb.write("../util/go.mod", "module util\n");
     sb.commit(&[("api/go.mod", "module api\nreplace lib => ../../lib\n")]);
-    sb.commit_check("cat ../lib/go.mod ../util/go.mod");
+    sb.write("../linked/x", "");
+    sb.sh("ln -s ../linked linked; git add linked; git commit -qm Link");
+    sb.commit_check("cat ../lib/go.mod ../util/go.mod linked/x");
     sb.agent("a", &["touch ../lib/new || true; finish"]);
     sb.lands_everything();
     sb.swarm(&["clean"]).ok();
@@ -89,7 +112,9 @@ fn a_sibling_folder_that_gets_no_link_is_named() {
     let sb = Sandbox::with_tasks(&["lib"]);
     sb.write("../lib/x", "");
     sb.write("../other/x", "");
+    sb.commit(&[("said", "# Error: Cannot find module '../../other/x'")]);
     for (config, advice) in [
+        (json!({ "check": "cat said; false" }), "test -e ../other"),
         (json!({ "check": "cat ../lib/x" }), "rename that task"),
         (
             json!({ "check": "cat ../repo/README.md" }),
@@ -159,7 +184,7 @@ fn a_config_is_trusted_only_as_far_as_its_twin_in_the_checkout() {
 #[test]
 fn ignored_instructions_reach_the_worker_and_never_land() {
     let sb = Sandbox::with_tasks(&["a"]);
-    sb.commit(&[(".gitignore", "CLAUDE.local.md\n.claude/\n")]);
+    sb.commit(&[(".gitignore", "CLAUDE.local.md\n.claude/\nmy/\n.env\n")]);
     let files = "CLAUDE.local.md a/CLAUDE.local.md .claude/rules/style.md";
     for file in files
         .split(' ')
@@ -167,7 +192,15 @@ fn ignored_instructions_reach_the_worker_and_never_land() {
     {
         sb.write(file, "mine\n");
     }
-    let look = format!("cat {files} && ! test -e .claude/settings.local.json && finish");
+    sb.write(
+        "a/CLAUDE.local.md",
+        "Follow @../my/rules.md, and see @../.env",
+    );
+    sb.write("my/rules.md", "@../a/CLAUDE.local.md\n");
+    sb.write(".env", "A=1");
+    let look = format!(
+        "cat {files} my/rules.md && ! test -e .env && ! test -e .claude/settings.local.json && finish"
+    );
     sb.agent("a", &[&look]);
     sb.launch().says("workers will not see AGENTS.override.md");
     sb.wait().ok();

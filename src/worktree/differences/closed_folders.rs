@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use super::{Cause, Evidence};
 use crate::fence::{self, Role};
-use crate::results::{Reader, failing_tests};
 use crate::text::file_name;
 use crate::worktree::Worktree;
 use crate::{shell, stack};
@@ -54,15 +53,7 @@ impl Worktree<'_> {
                 && !fence.writable.iter().any(meets)
                 && !GUARDED.contains(&file_name(folder).trim_start_matches('.'))
         });
-        let mut reader = Reader::default();
-        for line in output.lines() {
-            reader.line(line);
-        }
-        // A tool that got as far as a failing test was hardly kept from its cache.
-        let evidence = match failing_tests(&reader.finish()).is_empty() {
-            true => Evidence::Usual,
-            false => Evidence::Weak,
-        };
+        let evidence = Evidence::usual_unless_tests_fail(output);
         let cause = |folder| {
             let text = format!(
                 "The fence keeps ~/{folder} read-only: if the command writes there, add ~/{folder} \

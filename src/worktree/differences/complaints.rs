@@ -3,13 +3,14 @@
 use crate::text::file_name;
 
 /// How programs say that they lack something, in lower case.
-const LACKS: [&str; 18] = [
+const LACKS: [&str; 19] = [
     "no such",
     "not found",
     "notfound",
     "enoent",
     "missing",
     "not exist",
+    "nonexistent",
     "n't exist",
     "cannot find",
     "can't find",
@@ -34,7 +35,6 @@ impl<'a> Complaints<'a> {
     pub fn new(command: &'a str, output: &str) -> Self {
         let output = output.to_lowercase();
         let all = Vec::from_iter(output.lines().map(str::trim).filter(|it| !it.is_empty()));
-        let lacks = |line: &str| LACKS.iter().any(|sign| line.contains(sign));
         let mut lines = Vec::from_iter(all.iter().copied().filter(|line| lacks(line)));
         // Rust programs give the cause two lines below the path.
         lines.extend(all.windows(3).filter_map(|three| match three {
@@ -67,6 +67,11 @@ impl<'a> Complaints<'a> {
         let mut starts = ['/', '.', '\'', '"', '`'].into_iter();
         !name.is_empty() && starts.any(|start| ends_at(&self.lines, &format!("{start}{name}")))
     }
+}
+
+/// Whether `line`, which is in lower case, says that something is missing.
+pub(super) fn lacks(line: &str) -> bool {
+    LACKS.iter().any(|sign| line.contains(sign))
 }
 
 fn is_part_of_a_name(c: char) -> bool {

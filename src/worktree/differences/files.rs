@@ -101,7 +101,8 @@ impl Worktree<'_> {
         } else if any_names(path, |it| &it.needs) {
             (Evidence::named_if(is_named, Evidence::Usual), copy)
         } else if any_names(path, |it| &it.private) {
-            (Evidence::named_if(is_named, Evidence::Usual), copy_a_secret)
+            let unnamed = Evidence::usual_unless_tests_fail(output);
+            (Evidence::named_if(is_named, unnamed), copy_a_secret)
         } else if is_dotenv(Path::new(path)) {
             let is_named = is_named || names_a_variable(output, &checkout.join(path));
             (Evidence::named_if(is_named, Evidence::Weak), copy_a_secret)

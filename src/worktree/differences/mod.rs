@@ -8,11 +8,13 @@ mod closed_folders;
 mod complaints;
 mod files;
 mod outside;
+mod unlisted;
 
 use std::fmt;
 
 use super::Worktree;
 use crate::process::Ran;
+use crate::results::{Reader, failing_tests};
 use crate::text;
 
 /// More would bury the first.
@@ -40,6 +42,18 @@ impl Evidence {
     fn named_if(is_named: bool, otherwise: Self) -> Self {
         if is_named { Self::Named } else { otherwise }
     }
+
+    /// A tool that got as far as a failing test hardly lacked its settings or its cache.
+    fn usual_unless_tests_fail(output: &str) -> Self {
+        let mut reader = Reader::default();
+        for line in output.lines() {
+            reader.line(line);
+        }
+        match failing_tests(&reader.finish()).is_empty() {
+            true => Self::Usual,
+            false => Self::Weak,
+        }
+    }
 }
 
 impl Cause {
@@ -66,11 +80,15 @@ impl Worktree<'_> {
     pub fn differences_from_checkout(&self, failed: &Ran) -> Vec<Cause> {
         let (command, output) = (failed.command.trim_start_matches("setup: "), &failed.output);
         let mut causes = self.differences_outside(command, output);
+        // The failure itself matters more than an error in the search for its cause.
+        causes.extend(
+            self.unlisted_differences(command, output)
+                .unwrap_or_default(),
+        );
         // The fence's own hint would repeat these, or advise opening a tool's list of trusted files.
         if !causes.iter().any(|it| it.evidence == Evidence::Named) {
             causes.extend(self.closed_folders(command, output));
         }
-        // The failure itself matters more than an error in the search for its cause.
         let in_files = self.differences_in_files(command, output);
         causes.extend(in_files.unwrap_or_default());
         causes.sort_by_key(|cause| cause.evidence);

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::complaints::lacks;
 use super::{Cause, Evidence};
 use crate::fence;
 use crate::text::{file_name, quote_path};
@@ -36,7 +37,7 @@ const NO_MEMBER_OF_CARGOS: &str = "believes it's in a workspace when it's not";
 impl Worktree<'_> {
     pub(super) fn differences_outside(&self, command: &str, output: &str) -> Vec<Cause> {
         let tracked = self.checkouts_git().tracked_paths().unwrap_or_default();
-        let siblings = self.siblings(&tracked, output);
+        let siblings = self.siblings(&tracked, &self.with_paths_from_the_root(output));
         let siblings = siblings.iter().filter_map(|it| match it.is_reached() {
             true => write_to_sibling(it, output),
             false => Some(self.sibling_out_of_reach(it, command, output)),
@@ -44,6 +45,25 @@ impl Worktree<'_> {
         (siblings.chain(self.workspace_above(output)))
             .chain(untrusted_config(output))
             .collect()
+    }
+
+    /// `output`, and again each line that misses something, as if the root had asked for it. An
+    /// import is reported by its absolute path, or by its way from a file at any depth.
+    fn with_paths_from_the_root(&self, output: &str) -> String {
+        let beside = format!("{}/", self.revision.layout.worktrees.display());
+        let mut all = output.to_owned();
+        for line in output.lines().filter(|it| lacks(&it.to_lowercase())) {
+            // TAP prints an error as a comment.
+            let line = line.trim_start_matches(['#', ' ']).replace("file://", "");
+            let line = line.replace(&*self.path().to_string_lossy(), "");
+            let mut line = line.replace(&beside, "../");
+            all.extend(["\n", &line]);
+            while line.contains("../../") {
+                line = line.replacen("../../", "../", 1);
+            }
+            all.extend(["\n", &line]);
+        }
+        all
     }
 
     fn sibling_out_of_reach(&self, sibling: &Sibling, command: &str, output: &str) -> Cause {

@@ -72,7 +72,7 @@ impl Worktree<'_> {
         }
     }
 
-    /// What the manifests among `tracked`, the config's commands and a command's `output` name.
+    /// What the manifests among `tracked`, links, the config's commands and a command's `output` name.
     pub fn siblings(&self, tracked: &[PathBuf], output: &str) -> Vec<Sibling> {
         let (revision, checkout) = (&self.revision, &self.revision.layout.checkout);
         let is_manifest = manifest_test();
@@ -102,6 +102,7 @@ impl Worktree<'_> {
         let manifests = tracked.iter().filter(|it| is_manifest(it));
         let near = manifests.filter(|it| (2..=DEEPEST_MANIFEST).contains(&it.iter().count()));
         sources.extend(near.map(|path| read(checkout.join(path))));
+        sources.extend(self.committed_links());
         // The root may hold ignored ones too, such as a go.work.
         sources.extend(manifests_in(checkout).map(read));
 
@@ -127,6 +128,22 @@ impl Worktree<'_> {
         // The folder of the worktrees lies beside the checkout too.
         siblings.retain(|_, it| it.real.exists() && it.real != revision.layout.worktrees);
         siblings.into_values().collect()
+    }
+
+    /// Each link that git tracks, with its target as the text.
+    fn committed_links(&self) -> Vec<Source> {
+        let git = self.checkouts_git();
+        let entries = git.call("ls-files --stage -z").fields().unwrap_or_default();
+        let links = entries.iter().filter_map(|entry| {
+            let (_, name) = entry.strip_prefix("120000 ")?.split_once('\t')?;
+            let link = self.revision.layout.checkout.join(name);
+            Some(Source {
+                name: format!("the link {name}"),
+                text: link.read_link().ok()?.to_string_lossy().into(),
+                folder: link.parent()?.into(),
+            })
+        });
+        links.collect()
     }
 
     /// The path and the text of each script in the checkout that `command` runs directly.
