@@ -138,7 +138,21 @@ impl Queue<'_> {
                 Err(ran) => refusal = refusal.or(Some(ran)),
             }
         }
-        refusal.map_or(Ok(0), |ran| Err(self.never_passes(&ran).into()))
+        refusal.map_or(Ok(0), |ran| Err(self.accepts_no_message(&ran).into()))
+    }
+
+    fn accepts_no_message(&self, ran: &Ran) -> Problem {
+        if ran.code.is_none() || lacks_a_program(&ran.output) {
+            return self.never_passes(ran);
+        }
+        let cause = format!(
+            "no task could land, since a git hook refuses every commit message that swarm tried: {}",
+            ran.failure()
+        );
+        let fix = "if it wants a ticket id or a form of its own, start each goal in \
+            .swarm/plan.yaml with a subject that it accepts. If not, make it pass unattended in a \
+            fresh worktree. Then: swarm launch";
+        Problem::refused(cause).hint(fix)
     }
 
     /// Messages that a hook might accept, each after its subject.
