@@ -19,11 +19,25 @@ fn what_the_plan_names_and_a_worktree_lacks_is_said_and_nothing_else() {
         touch SPEC.md notes/design.md dist/app.js drafts/one.md .env test node_modules/x.js",
     );
     sb.config("copy: [.env]");
+    sb.write("../up.md", "");
+    sb.write("src/PLAN.md", "");
+    sb.at("src").swarm(&["init", "--no-plan", "Build it"]).ok();
+    let absolute = format!(
+        "Follow {}/SPEC.md",
+        sb.git(&["rev-parse", "--show-toplevel"]).trim()
+    );
     let a = || task("a");
     let goal = |text: &str| a().with("goal", text);
     let criterion = a().with("acceptance", vec!["It follows `./docs/guide.md`."]);
     for (task, warning) in [
         (goal("Build what SPEC.md says."), "checkout: SPEC.md. "),
+        (goal(&absolute), "checkout: SPEC.md. "),
+        (goal("Follow PLAN.md"), "checkout: src/PLAN.md. "),
+        (
+            goal("Follow ../up.md"),
+            "outside the repository: ../up.md. ",
+        ),
+        (goal("Never commit notes/design.md"), ""),
         (goal("Follow drafts/."), "checkout: drafts/one.md. "),
         (criterion, "checkout: docs/guide.md. "),
         (goal("See notes/design.md."), "gets them: notes/design.md. "),
@@ -106,6 +120,22 @@ fn a_hook_that_refuses_only_workers_stops_the_launch() {
         launched.says("no worker could commit").says("Refused");
         assert_eq!((sb.runs("a"), sb.refs("refs/heads/worker").len()), (0, 0));
     });
+}
+
+#[test]
+fn a_hook_that_wants_a_ticket_gets_it_from_the_goal() {
+    let sb = Sandbox::with_tasks(&["a"]);
+    sb.write_script(".git/hooks/commit-msg", "grep -q PROJ-1 $1");
+    let refusal = sb.swarm(&["launch"]).refused();
+    refusal.says("start each goal").never_says("`writable`");
+    sb.wait();
+    sb.plan([task("a").with("goal", "PROJ-1 Do it")]);
+    sb.agent(
+        "a",
+        &["put a/x; git add a; git commit -m 'PROJ-1 Add x'; finish"],
+    );
+    sb.launch();
+    sb.wait();
 }
 
 #[test]

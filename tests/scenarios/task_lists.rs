@@ -69,11 +69,12 @@ fn a_large_json_list_reaches_no_prompt_whole() {
         let details = format!("detail-{id}. ") + &"word ".repeat(1600);
         json!({ "id": id, "title": format!("Item {id}"), "status": status, "details": details })
     };
-    let list = json!({ "master": { "tasks": Vec::from_iter((0..180).map(item)) } });
+    let list = json!({ "master": { "constraints": "Keep the schema", "tasks": Vec::from_iter((0..180).map(item)) } });
     let sb = with_planner("2", "4");
     sb.commit(&[("tasks.json", &format!("{list:#}"))]);
     sb.swarm(&["init", "--from", "tasks.json"]).ok();
     assert!(sb.prompt("_planner", 1).len() < 120_000);
+    assert_has(&sb.prompt("_planner", 1), "Keep the schema");
     sb.run_to_end();
     let told = sb.prompt("a", 1);
     assert!(told.len() < 30_000);
@@ -85,19 +86,51 @@ fn a_large_json_list_reaches_no_prompt_whole() {
 #[test]
 fn a_list_gives_the_same_plan_however_it_was_saved() {
     let windows = format!("\u{feff}{}", CHECKLIST.replace('\n', "\r\n"));
-    let [clean, saved] = [CHECKLIST, &windows].map(|text| {
+    let old_mac = CHECKLIST.replace('\n', "\r");
+    let [clean, saved @ ..] = [CHECKLIST, &windows, &old_mac].map(|text| {
         let sb = with_planner("T002", "T003");
         sb.write("tasks.md", text);
         sb.swarm(&["init", "--from", "tasks.md"]).ok();
         (plan(&sb), sb.read(".swarm/specs/a.md"))
     });
-    assert_eq!(clean, saved);
+    assert_eq!(saved, [clean.clone(), clean]);
+}
+
+#[test]
+fn a_document_with_a_few_boxes_stays_the_mission() {
+    let sb = Sandbox::new();
+    sb.checked_config("");
+    for boxes in ["", "- [ ] Approved by marketing\n"] {
+        let prose = "# Export\n\nNever include the password column.\n\n## Sign-off\n";
+        let text = format!("{prose}- [x] Approved by legal\n{boxes}");
+        sb.write("PRD.md", &text);
+        sb.swarm(&["init", "--no-plan", "--from", "PRD.md"]).ok();
+        assert_has(&sb.read(".swarm/plan.yaml"), "Never include the password");
+    }
+}
+
+#[test]
+fn the_text_of_an_item_is_searched_for_files_and_missed_after_a_renaming() {
+    let sb = with_planner("T1", "T2");
+    sb.commit(&[("tasks.md", "- [ ] T1 One\n  See notes.md\n- [ ] T2 Two\n")]);
+    sb.write("notes.md", "");
+    let init = sb.swarm(&["init", "--from", "tasks.md"]).ok();
+    init.says("uncommitted in your checkout: notes.md. ");
+    let renamed = sb.read(".swarm/plan.yaml").replace("slug: a", "slug: one");
+    sb.write(".swarm/plan.yaml", &renamed);
+    let spec = sb.swarm(&["spec"]).ok();
+    spec.says("no worker gets the text that was added to .swarm/specs/a.md,");
 }
 
 #[test]
 fn a_list_that_cannot_be_planned_is_refused_before_the_planner_runs() {
     let several = [("s/1/tasks.md", CHECKLIST), ("s/2/tasks.md", CHECKLIST)];
-    let cases: [(&[_], _, _); 4] = [
+    let cases: [(&[_], _, _); 5] = [
+        (
+            &[("t.yaml", "tasks:\n  - id: 1\n   title: x")],
+            "t.yaml",
+            "is not valid YAML",
+        ),
         (&[("t.md", "- [x] T1 Done")], "t.md", "has no open item"),
         (
             &[("t.json", "{ \"tasks\": [")],

@@ -3,14 +3,17 @@
 mod checkout;
 mod files;
 mod mentions;
+mod named;
 mod nearest;
 mod scopes;
+mod specs;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use self::named::Named;
 use crate::git::{Oid, PathStatus};
 use crate::model::Revision;
 use crate::plan::{Pattern, Task};
@@ -27,12 +30,10 @@ pub fn find(
     tasks: &[&Task],
     dirt: &[PathStatus],
 ) -> Result<Vec<String>> {
-    let plan = &revision.plan;
-    let texts = (tasks.iter()).flat_map(|task| [&task.goal].into_iter().chain(&task.acceptance));
-    let texts = texts.chain([&plan.mission, &plan.notes]);
+    let named = Named::find(project, revision, tasks)?;
     let search = Search {
         base: project.base_tip(&revision.base)?,
-        mentioned: texts.flat_map(|it| mentions::mentions(it)).collect(),
+        mentioned: named.inside.iter().map(String::as_str).collect(),
         project,
         revision,
         tasks,
@@ -41,6 +42,8 @@ pub fn find(
     search.refuse_paths_in_submodules()?;
     let mut warnings = Vec::from_iter(search.behind_the_remote());
     warnings.extend(search.uncommitted());
+    warnings.extend(named.outside_the_repository());
+    warnings.extend(specs::without_a_task(project, &revision.plan)?);
     let (absent, ignored) = search.absent_and_ignored()?;
     warnings.extend(search.not_copied(&ignored)?);
     warnings.extend(search.on_other_branches(&absent)?);
@@ -60,7 +63,7 @@ struct Search<'a> {
     tasks: &'a [&'a Task],
     dirt: &'a [PathStatus],
     base: Oid,
-    /// What looks like a path in the mission, the notes, the goals and the criteria.
+    /// What looks like a path in the mission, the notes, the goals, the criteria and the specs.
     mentioned: BTreeSet<&'a str>,
 }
 
