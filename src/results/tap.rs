@@ -12,6 +12,8 @@ pub struct Parser {
     held: Option<(Outcome, Test)>,
     yaml_indent: Option<usize>,
     last_number: usize,
+    /// A plan of `1..0` says that no test ran, which is more than silence does.
+    plans_none: bool,
     /// Tape prints a header but no early plan, and its comments are the titles of its tests.
     may_be_tape: bool,
     comment: Option<String>,
@@ -41,6 +43,7 @@ impl Parser {
             self.may_be_tape = true;
         } else if line.starts_with("1..") {
             (self.may_be_tape, self.comment) = (false, None);
+            self.plans_none |= line == "1..0" || line.starts_with("1..0 #");
         } else if let Some(title) = text.strip_prefix("# Subtest: ") {
             self.outline.open(indent, &unescape(title));
         } else if let Some(comment) = line.strip_prefix("# ") {
@@ -59,7 +62,7 @@ impl Parser {
 
     pub fn finish(&mut self, results: &mut Results) {
         self.release();
-        if !self.run.is_empty() {
+        if self.plans_none || !self.run.is_empty() {
             self.run.report(Runner::Tap, results);
         }
         *self = Self::default();

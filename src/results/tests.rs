@@ -189,6 +189,14 @@ fn tap_comments_are_titles_only_for_tape() {
 }
 
 #[test]
+fn an_empty_tap_plan_is_a_run_of_no_tests() {
+    for output in ["1..0", "TAP version 13\n1..0 # SKIP no database"] {
+        check(output, Runner::Tap, [0, 0, 0], &[], &[]);
+    }
+    assert_eq!(read("1..0.5 is the range"), Results::new());
+}
+
+#[test]
 fn jest_names_a_suite_that_fails_to_load() {
     let output = "FAIL a.test.js
   outer
