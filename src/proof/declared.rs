@@ -26,6 +26,11 @@ impl Declared {
 
     /// Whether the test may well be meant not to run.
     pub fn mentions_skipping(&self) -> bool {
+        self.signs_of_skipping() > 0
+    }
+
+    /// They are counted, since a test that runs may hold one too, as in a linter's `ignore`.
+    pub fn signs_of_skipping(&self) -> usize {
         let words = [
             "skip",
             "todo",
@@ -47,14 +52,14 @@ impl Declared {
             "pend",
             "omit",
         ];
-        let starts_so = |line: &String| {
+        let starts_so = |line: &&String| {
             let first = line.split([' ', '(', '.']).next();
             first.is_some_and(|it| first_words.contains(&it))
         };
         let text = self.lines.concat().to_lowercase();
-        words.iter().any(|word| text.contains(word))
-            || self.lines.iter().any(starts_so)
-            || self.name.starts_with("DISABLED_")
+        words.iter().flat_map(|word| text.matches(word)).count()
+            + self.lines.iter().filter(starts_so).count()
+            + usize::from(self.name.starts_with("DISABLED_"))
     }
 }
 

@@ -92,7 +92,7 @@ fn by_number(before: &Tally, after: &Tally, tests: &Comparison) -> Vec<String> {
     let switched_off = tests
         .changed
         .iter()
-        .filter(|(old, new)| new.mentions_skipping() && !old.mentions_skipping());
+        .filter(|(old, new)| new.signs_of_skipping() > old.signs_of_skipping());
     let named: Vec<_> = switched_off.map(|(_, new)| new.label()).collect();
     // A new test may be skipped from the start, on this system for instance.
     let new_skipped = tests
@@ -163,6 +163,15 @@ mod tests {
         let after = named("b:x test_z at-10:03");
         let (old, new) = ("def test_y():\n  a", "def test_z():\n  a");
         assert_eq!(lost([&before, &crossed, &after], old, new), [""; 0]);
+    }
+
+    #[test]
+    fn a_linters_comment_does_not_hide_that_a_test_is_switched_off() {
+        let test = |start: &str| format!("{start}, () => {{\n  // deno-lint-ignore x\n}})\n");
+        let old = test("Deno.test('a'");
+        let new = test("Deno.test.ignore('a'") + &test("Deno.test('b'");
+        let runs = [&counted(1, 0), &counted(1, 0), &counted(1, 1)];
+        assert_eq!(lost(runs, &old, &new), ["a (f)"]);
     }
 
     #[test]
