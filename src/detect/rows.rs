@@ -60,10 +60,12 @@ fn first_that_applies(commands: &[Command], folder: &Folder, markers: &[String])
 }
 
 fn applies(command: &Command, folder: &Folder, marker: &str) -> bool {
-    let file = command.has.as_deref().unwrap_or(marker);
+    let wanted = command.has.as_deref().unwrap_or(marker);
+    let file = if folder.has(wanted) { wanted } else { marker };
     command.on.iter().all(|names| names.matches(marker))
-        && (folder.has(file) || folder.has_folder(file))
+        && (folder.has(wanted) || folder.has_folder(wanted))
         && is_in(&command.with, folder, file) != Some(false)
+        && is_in(&command.without, folder, file) != Some(true)
         && (command.holds.iter()).all(|wanted| folder.holds(|name| is_like(wanted, name)))
 }
 

@@ -92,8 +92,10 @@ pub struct Command {
     pub on: Option<Names>,
     /// A file or folder of the project.
     pub has: Option<String>,
-    /// A regular expression that this file matches, or else the marker.
+    /// A regular expression that this file matches. Where `has` names no file, the marker does.
     pub with: Option<String>,
+    /// One that it does not match.
+    pub without: Option<String>,
     /// The name of a file anywhere in the project.
     pub holds: Option<String>,
 }
@@ -181,7 +183,8 @@ mod tests {
             assert!(stack.replaces.iter().all(is_later), "{name}");
             let lists = [&stack.setup, &stack.check, &stack.serve];
             let commands = lists.into_iter().flatten().chain(&stack.member_check);
-            for pattern in commands.flat_map(|it| &it.with).chain(&stack.is_part_with) {
+            let patterns = commands.flat_map(|it| it.with.iter().chain(&it.without));
+            for pattern in patterns.chain(&stack.is_part_with) {
                 regex_automata::meta::Regex::new(pattern).unwrap();
             }
         }

@@ -160,6 +160,12 @@ mod tests {
     }
 
     #[test]
+    fn just_keeps_its_scripts_out_of_the_closed_runtime_folder() {
+        let env = for_worktree(&Env::default(), "/repo".as_ref(), "/tree".as_ref(), 20_000);
+        assert_eq!(env.get("JUST_TEMPDIR"), Some("/tmp"));
+    }
+
+    #[test]
     fn paths_into_the_checkout_lead_into_the_worktree() {
         let mut env = Env::default();
         env.set("PATH", "/repo/.venv/bin:/repo/node_modules/.bin:/no/bin");

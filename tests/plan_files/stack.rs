@@ -423,6 +423,29 @@ fn each_row_of_the_table_gives_its_commands() {
 }
 
 #[test]
+fn a_recipe_that_needs_an_argument_is_no_check() {
+    for recipe in ["test:", "@test name='a:b':", "test +$all=\"\":", "test *a:"] {
+        assert_commands(&[("justfile", recipe)], "", "just test");
+    }
+    for recipe in ["test name:", "test +names:", "test a b='c':", "test-all:"] {
+        assert_commands(&[("justfile", recipe)], "", "");
+    }
+}
+
+#[test]
+fn a_folder_of_tests_does_not_keep_make_from_running_them() {
+    for (makefile, check) in [
+        ("test:", "make --always-make test"),
+        (".PHONY: test-all\ntest:", "make --always-make test"),
+        (".PHONY: test\ntest:", "make test"),
+        (".PHONY: all \\\n\ttest lint\ntest:", "make test"),
+        ("check:", "make check"),
+    ] {
+        assert_commands(&[("Makefile", makefile), ("test/a.sh", "")], "", check);
+    }
+}
+
+#[test]
 fn the_assets_of_another_stack_do_not_make_it_a_node_project() {
     let assets = r#"{ "scripts": { "dev": "vite" } }"#;
     let (stack, config) = project(&[

@@ -143,6 +143,17 @@ fn a_cache_that_the_fence_closes_is_named_though_its_tool_is_silent() {
 }
 
 #[test]
+fn the_fence_is_not_blamed_for_a_tool_whose_cache_it_opens() {
+    let sb = Sandbox::with_tasks(&["a"]);
+    for (tool, folder) in [("composer", ".local/share/composer"), ("deno", ".deno")] {
+        sb.write(sb.home().join(folder).join("file"), "");
+        sb.write_script(sb.bin().join(tool), "exit 1");
+        let hint = hint_for(&sb, json!({ "check": format!("{tool} test") }));
+        assert_lacks(&hint, "writable");
+    }
+}
+
+#[test]
 fn a_go_work_above_the_repository_lists_the_worktree_in_its_place() {
     let sb = Sandbox::with_tasks(&["a"]);
     sb.write("../go.work", "go 1.18\nuse ./repo\nuse ./lib\n");
