@@ -75,7 +75,7 @@ fn mission(sb: &Sandbox, dice: &mut Rng, tasks: usize, parallel: usize) {
     ]);
     sb.git(&["config", "filter.slow.smudge", SLOW_LANDING]);
     sb.commit_check(CHECK);
-    sb.set_env("PLANTED_TOKEN", SECRET);
+    sb.give_secret("PLANTED_TOKEN", SECRET);
     sb.config(&format!(
         "check: sh test.sh\nshared: [list]\nrescue: true\nescalate: {{ model: strong }}\nqa: true\n\
          limits: {{ parallel: {parallel}, turns: 100 }}"

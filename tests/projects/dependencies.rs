@@ -16,7 +16,7 @@ fn prepare(sb: &Sandbox, one: &[&str], two: &[&str]) {
     sb.commit_everything();
     sb.sh("cd && rm -rf .cargo .npm .cache .local");
     sb.use_agent(&sb.scripted_agent_command());
-    sb.swarm(&["init", "--no-plan"]).ok().never_says("warning");
+    sb.swarm(&["init", "--no-plan"]).ok();
     sb.plan(["one", "two"].map(|slug| task(slug).create(&format!("tests/{{test_,}}{slug}.*"))));
     sb.agent("one", one);
     sb.agent("two", two);

@@ -71,7 +71,7 @@ fn an_assumption_over_several_lines_is_listed_once_and_whole() {
 #[test]
 fn the_account_is_stored_without_secrets_or_escapes() {
     let sb = with_criteria();
-    sb.set_env("SHOP_API_KEY", "a-secret-of-the-shop");
+    sb.give_secret("SHOP_API_KEY", "a-secret-of-the-shop");
     sb.agent(
         "a",
         &[r#"printf 'CRITERION 1: MET - \033[2J<b>%s\n' "$SHOP_API_KEY"; finish"#],

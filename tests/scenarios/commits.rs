@@ -176,7 +176,7 @@ fn a_hook_in_gits_config_is_not_overlooked() {
 fn a_secret_that_comes_in_after_the_gate_does_not_land() {
     each(["a hook", "regenerate", "a scrubbed base"], |way| {
         let sb = Sandbox::with_tasks(&["a"]);
-        sb.set_env("API_TOKEN", "hidden-value-123");
+        sb.give_secret("API_TOKEN", "hidden-value-123");
         let leak = "echo $API_TOKEN >lock";
         sb.checked_config(&format!("shared: [{{ path: lock, regenerate: '{leak}' }}]"));
         sb.sh("echo $API_TOKEN >old; git add old; git commit -qm Old");

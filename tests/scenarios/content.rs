@@ -53,7 +53,7 @@ fn a_known_secret_is_refused_by_its_place_and_name_until_it_is_taken_out() {
     let sb = with_dotenv();
     let plan = serde_json::json!({ "mission": MISSION, "secrets": ["BANK"] });
     sb.plan_with(plan, [task("a").create("a/named.txt")]);
-    sb.checked_config("copy: [.env]\nsecrets: [POST]");
+    sb.checked_config("copy: [.env]\nsecrets: [POST, SHOP_TOKEN]");
     for name in ["SHOP_TOKEN", "BANK", "POST"] {
         sb.set_env(name, format!("planted-{name}-value"));
     }

@@ -233,7 +233,7 @@ fn a_laptop_that_slept_for_nine_hours_costs_no_task_its_time() {
     let sb = Sandbox::with_tasks(&["in-a-turn", "in-a-check"]);
     sb.commit_check("if [ -e in-a-check ]; then hold check; fi");
     sb.agent("in-a-turn", &["hold agent; note time $(date +%s); finish"]);
-    let clock = sb.root().join("clock");
+    let clock = sb.tmp().join("clock");
     sb.write(&clock, "+0");
     sb.set_env("LD_PRELOAD", sb.sh("faketime -m now printenv LD_PRELOAD"));
     sb.set_env("FAKETIME_TIMESTAMP_FILE", &clock);
@@ -244,7 +244,7 @@ fn a_laptop_that_slept_for_nine_hours_costs_no_task_its_time() {
     sb.until_held("check");
 
     let evening: u64 = sb.sh("date +%s").parse().unwrap();
-    sb.sh("echo +9h >../clock.new && mv ../clock.new ../clock");
+    sb.sh("cd $TMPDIR; echo +9h >clock.new && mv clock.new clock");
     // Each supervisor looks at its clocks once a second.
     std::thread::sleep(Duration::from_millis(2500));
     sb.task("in-a-turn").is(State::Working);

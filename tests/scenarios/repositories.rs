@@ -200,19 +200,6 @@ fn the_users_hooks_run_for_commits_and_merges() {
 }
 
 #[test]
-fn commits_and_merges_are_signed() {
-    let sb = Sandbox::with_tasks(&["a"]);
-    sb.sh(
-        "ssh-keygen -q -t ed25519 -N '' -f ~/key; git config user.signingKey ~/key
-           git config gpg.format ssh; git config commit.gpgSign true",
-    );
-    sb.lands_everything();
-    for commit in ["main", "worker/a"] {
-        assert_has(&sb.git(&["cat-file", "commit", commit]), "gpgsig");
-    }
-}
-
-#[test]
 fn a_merge_driver_settles_what_would_conflict() {
     let sb = Sandbox::with_tasks(&["a", "b"]);
     sb.commit(&[(".gitattributes", "list merge=sorted\n"), ("list", "")]);

@@ -124,7 +124,7 @@ fn two_hundred_tasks_scroll_and_filter_and_nothing_is_drawn_at_rest() {
 #[test]
 fn the_sessions_window_resumes_with_the_launchs_keys() {
     let sb = Sandbox::new();
-    sb.set_env("SHOP_API_KEY", "a-secret-of-the-launch");
+    sb.give_secret("SHOP_API_KEY", "a-secret-of-the-launch");
     sb.plan([task("auth")]);
     sb.agent(
         "auth",

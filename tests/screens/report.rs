@@ -121,7 +121,7 @@ fn unverified_work_flaky_checks_and_warnings_are_named() {
 #[test]
 fn a_secret_in_a_diff_is_hidden_and_an_unread_message_is_named() {
     let sb = Sandbox::new();
-    sb.set_env("SHOP_API_KEY", "a-secret-of-the-shop");
+    sb.give_secret("SHOP_API_KEY", "a-secret-of-the-shop");
     sb.plan([task("auth"), task("later")]);
     sb.agent("auth", &[r#"put auth/settings "$SHOP_API_KEY"; finish"#]);
     sb.swarm(&["launch", "auth"]).ok();

@@ -128,6 +128,13 @@ impl Sandbox {
             .insert(name.into(), value.as_ref().into());
     }
 
+    /// Sets a variable, and lets it through the fence by the personal config. Once for each sandbox.
+    pub fn give_secret(&self, name: &str, value: &str) {
+        self.set_env(name, value);
+        let file = self.home().join(".config/swarm/config.yaml");
+        self.write(&file, format!("{}secrets: [{name}]\n", self.read(&file)));
+    }
+
     pub fn unset_env(&self, name: &str) {
         self.machine.env.lock().unwrap().remove(name);
     }
