@@ -6,7 +6,7 @@ use fs_err::os::unix::fs::symlink;
 use super::{Attempt, Input};
 use crate::error::Problem;
 use crate::gate::Rules;
-use crate::store::optional;
+use crate::store::{optional, write_if_changed};
 use crate::text;
 use crate::worktree::{BRIEF_FOLDER, Worktree};
 
@@ -52,16 +52,32 @@ impl Attempt<'_> {
     /// The worker's own prompt, the project's context and every task's spec, where git ignores them.
     fn write_brief(&self, worktree: &Worktree) -> Result<()> {
         let (folder, assignment) = (worktree.path().join(BRIEF_FOLDER), self.assignment());
-        optional(fs_err::remove_dir_all(&folder))?;
-        fs_err::create_dir_all(&folder)?;
-        fs_err::write(folder.join(".gitignore"), "*\n")?;
-        fs_err::write(folder.join("PROMPT.md"), &assignment.brief.prompt)?;
-        fs_err::write(folder.join("AGENT.md"), &assignment.brief.context)?;
-        // Copies would grow with the square of the plan.
-        Ok(symlink(
-            self.repository.folders.specs(),
-            folder.join("specs"),
-        )?)
+        let (brief, specs) = (&assignment.brief, self.repository.folders.specs());
+        let files = [
+            (".gitignore", "*\n"),
+            ("PROMPT.md", &brief.prompt),
+            ("AGENT.md", &brief.context),
+        ];
+        let is_file = |name: &str| {
+            folder
+                .join(name)
+                .symlink_metadata()
+                .is_ok_and(|it| it.is_file())
+        };
+        // An agent may be reading, so a folder that is as swarm made it stays in place.
+        let is_intact = !folder.is_symlink()
+            && files.iter().all(|(name, _)| is_file(name))
+            && folder.join("specs").read_link().is_ok_and(|it| it == specs);
+        if !is_intact {
+            optional(fs_err::remove_dir_all(&folder))?;
+            fs_err::create_dir_all(&folder)?;
+            // Copies would grow with the square of the plan.
+            symlink(specs, folder.join("specs"))?;
+        }
+        for (name, text) in files {
+            write_if_changed(&folder.join(name), text)?;
+        }
+        Ok(())
     }
 }
 
