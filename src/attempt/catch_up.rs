@@ -31,7 +31,7 @@ impl Attempt<'_> {
         else {
             return Ok(());
         };
-        if unfinished_git_work(worktree, &self.slug.branch())?.is_some()
+        if unfinished_git_work(worktree, &self.branch())?.is_some()
             || !worktree.own_changes()?.is_empty()
         {
             return Ok(());

@@ -22,7 +22,7 @@ impl Attempt<'_> {
             Phase::Blocked(why) => !self.needs_the_user(why),
             ending => is_stuck && matches!(ending, Phase::Failed(_)),
         };
-        conclude(&worktree, &self.slug.branch(), &mut record, ending)?;
+        conclude(&worktree, &self.branch(), &mut record, ending)?;
         if is_dead_end {
             self.note_dead_end(&mut record);
         }

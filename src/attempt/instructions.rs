@@ -63,7 +63,7 @@ pub fn account_of(dead_end: &DeadEnd) -> String {
 }
 
 /// This turn's message.
-pub fn turn(task: &Task, record: &Record) -> Result<String> {
+pub fn turn(task: &Task, record: &Record, layout: &Layout) -> Result<String> {
     let mut text = String::new();
     if let Some(feedback) = &record.feedback {
         write!(
@@ -84,7 +84,7 @@ pub fn turn(task: &Task, record: &Record) -> Result<String> {
              the merge queue has only what is committed.\n\
              For anything else, fix what it names. A git hook sees all your changes as one commit, with the \
              SUBJECT of your reply and the trailers of your commits.\n\n",
-            Layout::STAGING
+            layout.staging()
         )?;
     }
     text += &messages(record);

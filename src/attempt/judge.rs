@@ -100,7 +100,7 @@ impl Attempt<'_> {
         let Reason::Asked(commit) = self.evidence.borrow().reason.clone() else {
             return Ok(false);
         };
-        let is_as_it_was = self.repository.repo.tip(&self.slug.branch())? == Some(commit);
+        let is_as_it_was = self.repository.repo.tip(&self.branch())? == Some(commit);
         Ok(is_as_it_was && self.machine.borrow().interruption().is_none())
     }
 }

@@ -126,7 +126,7 @@ impl Attempt<'_> {
             self.take_orders()?;
             // The agent may merge the base at any time, and the user may then scrub a commit from
             // the base and its reflog. That commit must not pass for the task's own.
-            let base = self.repository.repo.tip(&self.assignment().revision.base);
+            let base = self.repository.repo.base(&self.assignment().revision.base);
             if let Some(tip) = base.unwrap_or(None) {
                 self.apply(Input::BaseSeen(tip))?;
             }
@@ -201,6 +201,10 @@ impl Attempt<'_> {
 
     fn record(&self) -> Ref<'_, Record> {
         Ref::map(self.machine.borrow(), Machine::record)
+    }
+
+    fn branch(&self) -> String {
+        self.assignment().revision.layout.branch(&self.slug)
     }
 
     fn assignment(&self) -> Rc<Assignment> {

@@ -12,7 +12,7 @@ use crate::worktree::{BRIEF_FOLDER, Worktree};
 
 impl Attempt<'_> {
     pub(super) async fn prepare(&self) -> Result<()> {
-        let (worktree, branch) = (self.worktree()?, self.slug.branch());
+        let (worktree, branch) = (self.worktree()?, self.branch());
         // What an agent's last run kept there, such as its prompt.
         optional(fs_err::remove_dir_all(worktree.scratch()))?;
         // Before there is a branch, nothing has run that could be left.

@@ -10,7 +10,7 @@ impl Attempt<'_> {
     /// Makes the branch and the worktree, whichever is missing. It resets neither, unless git
     /// has lost the branch's commit.
     pub(super) fn restore_worktree(&self, worktree: &Worktree) -> Result<()> {
-        let (repository, branch) = (self.repository, self.slug.branch());
+        let (repository, branch) = (self.repository, self.branch());
         let git = worktree.shared_git();
         let (owns_branch, last_saved) = {
             let record = self.record();

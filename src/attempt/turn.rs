@@ -153,7 +153,7 @@ impl Attempt<'_> {
         outcome: Outcome,
     ) -> Result<()> {
         // The agent is gone with all that it started, so a lock in its worktree is a dead one.
-        worktree.take_over(&self.slug.branch())?;
+        worktree.take_over(&self.branch())?;
         let (saved, news) = (worktree.save_turn()?, self.news().await?);
         let Answer::AgentsWithCredit(agents) = self.request(Request::AgentsWithCredit).await?
         else {
@@ -209,14 +209,19 @@ impl Attempt<'_> {
     /// Counts a turn, and returns its message.
     pub(super) fn start_turn(&self, worktree: &Worktree) -> Result<String> {
         self.hide_byproducts(worktree)?;
-        let prompt = instructions::turn(&self.assignment().task, &self.record())?;
+        let assignment = self.assignment();
+        let prompt = instructions::turn(
+            &assignment.task,
+            &self.record(),
+            &assignment.revision.layout,
+        )?;
         self.apply(Input::TurnStarted)?;
         Ok(prompt)
     }
 
     async fn handover(&self) -> Result<String> {
         let repo = &self.repository.repo;
-        let Some(tip) = repo.tip(&self.slug.branch())? else {
+        let Some(tip) = repo.tip(&self.branch())? else {
             return Ok(String::new());
         };
         let from = self.origin(&tip).await?.from;

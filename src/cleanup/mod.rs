@@ -20,7 +20,7 @@ use crate::error::Problem;
 use crate::fence;
 use crate::git::{Oid, RefEdit, Saved, branch_ref};
 use crate::merge::Queue;
-use crate::model::{Layout, QUEUE};
+use crate::model::QUEUE;
 use crate::plan::Slug;
 use crate::state::{Cleaned, Cleaning, Operation, Project};
 use crate::store::{Lock, free_name, make_private_dir, optional, remove_trees};
@@ -110,7 +110,7 @@ pub async fn clean(project: &Project, survey: &Removals, _held: &Lock) -> Result
     }
     let staging = project
         .repo
-        .tip(Layout::STAGING)?
+        .tip(&mission.layout.staging())?
         .filter(|_| survey.ends_queue && queue.ledger.owns_staging);
     if let Some(tip) = &staging {
         queue.worktree.keep(tip)?;
@@ -143,11 +143,14 @@ pub async fn clean(project: &Project, survey: &Removals, _held: &Lock) -> Result
         .chain(survey.ends_queue.then_some(&queue.worktree));
     Worktree::remove_all(&doomed.collect::<Vec<_>>()).await?;
     // A branch goes only if it is still where it was saved.
-    let tips = held
-        .iter()
-        .map(|task| (branch_ref(&task.cleaned.slug.branch()), &task.tip));
+    let tips = held.iter().map(|task| {
+        (
+            branch_ref(&mission.layout.branch(&task.cleaned.slug)),
+            &task.tip,
+        )
+    });
     let tips: Vec<_> = tips
-        .chain([(branch_ref(Layout::STAGING), &staging)])
+        .chain([(branch_ref(&mission.layout.staging()), &staging)])
         .collect();
     let edits = tips
         .iter()
@@ -166,7 +169,9 @@ pub async fn clean(project: &Project, survey: &Removals, _held: &Lock) -> Result
         remove_trees(&[&mission.layout.pristine_dir()])?;
         queue.ledger.owns_staging = false;
         queue.save()?;
-        fence::release_branch_folders(&project.common_dir);
+        if files.others().is_empty() {
+            fence::release_branch_folders(&project.common_dir);
+        }
         remove_place_if_unused(&mission.layout.worktrees);
     }
     if survey.retires {
@@ -189,14 +194,15 @@ fn lock_task(project: &Project, slug: &Slug) -> Result<Lock> {
 
 /// Puts a task's branch and worktree under refs, and returns the ref of its newest work too.
 fn save_task(worktree: &Worktree, slug: &Slug) -> Result<(Cleaned, Option<String>)> {
-    worktree.take_over(&slug.branch())?;
+    let branch = worktree.revision.layout.branch(slug);
+    worktree.take_over(&branch)?;
     let cleaned = Cleaned {
         slug: slug.clone(),
-        tip: worktree.repository.repo.tip(&slug.branch())?,
+        tip: worktree.repository.repo.tip(&branch)?,
         worktree: worktree.save_turn()?,
         kept: None,
     };
-    worktree.keep_reflogs(&slug.branch())?;
+    worktree.keep_reflogs(&branch)?;
     let mut saved_as = None;
     let uncommitted = cleaned.worktree.iter().map(|saved| &saved.commit);
     for commit in cleaned.tip.iter().chain(uncommitted) {

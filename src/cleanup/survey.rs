@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::OutsideGit;
 use crate::git::StatusKind;
-use crate::model::{Layout, QUEUE};
+use crate::model::QUEUE;
 use crate::plan::Slug;
 use crate::state::{Project, Snapshot};
 use crate::worktree::{Copies, Worktree};
@@ -78,8 +78,8 @@ pub fn survey(project: &Project, all: bool) -> Result<Removals> {
         }
         let resources = project.resources(slug.as_str(), |_| {})?;
         let worktree = Worktree::new(project, &resources)?;
-        worktree.reconnect(&slug.branch())?;
-        let mut tips = Vec::from_iter(project.repo.tip(&slug.branch())?);
+        worktree.reconnect(&mission.layout.branch(&slug))?;
+        let mut tips = Vec::from_iter(project.repo.tip(&mission.layout.branch(&slug))?);
         let (mut uncommitted, mut outside_git) = (0, OutsideGit::default());
         if worktree.exists()? {
             tips.push(worktree.git.head()?);
@@ -99,7 +99,7 @@ pub fn survey(project: &Project, all: bool) -> Result<Removals> {
             survey.kept.push(slug.clone());
             continue;
         }
-        branches.push((slug.branch(), worktree.path().into()));
+        branches.push((mission.layout.branch(&slug), worktree.path().into()));
         survey.tasks.push(Removal {
             slug: slug.clone(),
             is_merged,
@@ -108,7 +108,7 @@ pub fn survey(project: &Project, all: bool) -> Result<Removals> {
         });
     }
     if survey.ends_queue && snapshot.ledger.owns_staging {
-        branches.push((Layout::STAGING.into(), PathBuf::new()));
+        branches.push((mission.layout.staging(), PathBuf::new()));
     }
     project.git.refuse_if_checked_out(&branches)?;
     Ok(survey)

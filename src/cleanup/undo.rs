@@ -9,7 +9,7 @@ use crate::attempt::foreign_branch;
 use crate::error::Problem;
 use crate::git::{Oid, RefEdit, branch_ref};
 use crate::merge::Queue;
-use crate::model::{Layout, QUEUE};
+use crate::model::QUEUE;
 use crate::state::{BaseMove, Cleaned, Cleaning, JobEdit, Mission, MoveKind, Operation, Project};
 use crate::store::Lock;
 use crate::text;
@@ -116,19 +116,19 @@ fn bring_back(queue: &mut Queue, cleaning: Cleaning) -> Result<String> {
     let branches = cleaning
         .tasks
         .iter()
-        .map(|task| (task.slug.branch(), &task.tip));
-    let branches = branches.chain([(Layout::STAGING.into(), &cleaning.staging)]);
+        .map(|task| (project.files.name().branch(&task.slug), &task.tip));
+    let branches = branches.chain([(project.files.name().staging(), &cleaning.staging)]);
     let mut missing: Vec<(String, &Oid)> = Vec::new();
     for (branch, tip) in branches.filter_map(|(branch, tip)| Some((branch, tip.as_ref()?))) {
         match project.repo.tip(&branch)? {
             None => missing.push((branch_ref(&branch), tip)),
-            Some(other) if other == *tip || branch == Layout::STAGING => {}
+            Some(other) if other == *tip || branch == project.files.name().staging() => {}
             Some(_) => return Err(foreign_branch(&branch).into()),
         }
     }
     queue.ledger.owns_staging |= missing
         .iter()
-        .any(|(name, _)| *name == branch_ref(Layout::STAGING));
+        .any(|(name, _)| *name == branch_ref(&project.files.name().staging()));
     queue.save()?;
     let edits: Vec<_> = missing
         .iter()
@@ -154,7 +154,7 @@ fn bring_back(queue: &mut Queue, cleaning: Cleaning) -> Result<String> {
         let worktree = Worktree::new(project, &resources)?;
         let is_new = !worktree.exists()?;
         if is_new {
-            let branch = tip.as_ref().map(|_| slug.branch());
+            let branch = tip.as_ref().map(|_| project.files.name().branch(&slug));
             worktree.create(branch.as_deref(), tip.as_ref().unwrap_or(&saved.head))?;
         }
         // The worktree holds files already if the clean, or an earlier undo, was cut short.

@@ -4,7 +4,7 @@
 
 use std::ffi::OsString;
 use std::io::{BufRead, IsTerminal};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::rc::Rc;
 
@@ -13,25 +13,27 @@ use clap::{Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::attempt::Order;
-use crate::plan::Slug;
+use crate::plan::{MissionName, Slug};
 use crate::process::platform::LONGEST_TYPED_LINE;
 use crate::process::{Env, block_on, jobserver, keeper};
 use crate::runner::{COORDINATE, FOLLOW_UP, SUPERVISE};
 use crate::state::{Files, Project};
 use crate::view::pane::Pane;
+use crate::worktree::Folders;
 use crate::{coordinator, follow_up, supervisor, text, view};
 
 #[derive(Parser)]
 pub enum Command {
     #[command(name = COORDINATE)]
-    Coordinate { common_dir: PathBuf },
+    Coordinate(Place),
     #[command(name = FOLLOW_UP)]
-    FollowUp { common_dir: PathBuf },
+    FollowUp(Place),
     #[command(name = SUPERVISE)]
     Supervise {
         #[arg(value_parser = Slug::of_task_or_attempt)]
         slug: Slug,
-        common_dir: PathBuf,
+        #[command(flatten)]
+        place: Place,
     },
     #[command(name = keeper::SUBCOMMAND)]
     Keep {
@@ -51,6 +53,21 @@ pub enum Command {
     },
 }
 
+#[derive(clap::Args)]
+pub struct Place {
+    common_dir: PathBuf,
+    #[arg(long)]
+    mission: Option<Slug>,
+}
+
+impl Place {
+    fn files(self) -> Files {
+        let name = MissionName(self.mission);
+        view::advise_on(name.clone());
+        Files(Folders::of(&self.common_dir, name))
+    }
+}
+
 impl Command {
     pub fn if_called() -> Option<Self> {
         let name = std::env::args_os().nth(1)?;
@@ -68,15 +85,15 @@ impl Command {
                 jobserver::become_cargo(&env(), [&script, &pool], &arguments)?;
                 Ok(ExitCode::FAILURE)
             }
-            Self::Coordinate { common_dir } => {
-                block_on(coordinator::coordinate(&common_dir, view::complain))?;
+            Self::Coordinate(place) => {
+                block_on(coordinator::coordinate(&place.files(), view::complain))?;
                 Ok(ExitCode::SUCCESS)
             }
-            Self::FollowUp { common_dir } => {
-                block_on(follow_up::run(&common_dir))?;
+            Self::FollowUp(place) => {
+                block_on(follow_up::run(&place.files()))?;
                 Ok(ExitCode::SUCCESS)
             }
-            Self::Supervise { slug, common_dir } => block_on(supervise(&slug, &common_dir)),
+            Self::Supervise { slug, place } => block_on(supervise(&slug, &place.files())),
             Self::Keep { parent, mark, argv } => {
                 let code = match parent.zip(mark) {
                     Some((parent, mark)) => keeper::keep(parent, &mark, env(), argv),
@@ -89,8 +106,8 @@ impl Command {
     }
 }
 
-async fn supervise(slug: &Slug, common_dir: &Path) -> Result<ExitCode> {
-    let Some(project) = Project::of_launch(common_dir)? else {
+async fn supervise(slug: &Slug, files: &Files) -> Result<ExitCode> {
+    let Some(project) = Project::of_launch(files)? else {
         return Ok(ExitCode::SUCCESS);
     };
     let project = Rc::new(project);

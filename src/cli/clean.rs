@@ -8,8 +8,8 @@ use super::Context;
 use super::context::confirm;
 use crate::cleanup::{self, OutsideGit, Removal};
 use crate::text;
-use crate::view::say;
 use crate::view::style::{BOLD, DIM, WARN, paint};
+use crate::view::{advise, say};
 use crate::workflow::clean;
 
 /// The most ignored paths that are named for one worktree, the largest first.
@@ -44,7 +44,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     };
     if !survey.kept.is_empty() {
         let kept = text::list(&survey.kept, 10);
-        say(format!(
+        advise(format!(
             "Keeping {kept}, with work from after the merge. To save and remove it: swarm clean --all"
         ));
     }
@@ -86,7 +86,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     }
 
     let tasks = text::count(survey.tasks.len(), "task");
-    say(format!(
+    advise(format!(
         "Removed the worktrees and branches of {tasks}. To bring them back: swarm undo"
     ));
     Ok(ExitCode::SUCCESS)

@@ -9,7 +9,7 @@ use crate::error::Problem;
 use crate::state::Snapshot;
 use crate::text;
 use crate::view::style::{GOOD, paint};
-use crate::view::{say, say_json, tell};
+use crate::view::{advise, say, say_json, tell};
 use crate::workflow::commit::{PushTarget, prepare};
 
 /// Fold the mission's commits into one with a structured message
@@ -89,7 +89,7 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         Some((commits, message)) => {
             let commit = commits.fold(&project, &message)?;
             let done = paint(GOOD, format!("Committed {} on {base}.", commit.short()));
-            say(format!(
+            advise(format!(
                 "{done} To bring the tasks' commits back: swarm undo"
             ));
             commit

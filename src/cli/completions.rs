@@ -55,7 +55,11 @@ fn with_slugs(argument: Arg) -> Arg {
 /// The slugs of the launched mission and of the plan file, each with its goal.
 fn slugs() -> Result<Vec<CompletionCandidate>> {
     let folder = std::env::args_os().skip_while(|word| word != "-C").nth(1);
-    let project = Context::new(folder.map(PathBuf::from).as_deref())?.project()?;
+    let name = std::env::args()
+        .skip_while(|word| word != "--mission")
+        .nth(1);
+    let mission = crate::plan::MissionName(name.and_then(|it| it.parse().ok()));
+    let project = Context::new(folder.map(PathBuf::from).as_deref(), mission)?.project()?;
     let mission = project.mission_if_any()?;
     let mut tasks = mission
         .map(|mission| mission.plan.tasks.clone())

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 
 use crate::error::Problem;
+use crate::plan::MissionName;
 use crate::process::Env;
 use crate::state::Project;
 
@@ -14,12 +15,14 @@ pub struct Context {
     pub dir: PathBuf,
     pub env: Env,
     pub exe: PathBuf,
+    pub mission: MissionName,
 }
 
 impl Context {
-    pub fn new(folder: Option<&Path>) -> Result<Self> {
+    pub fn new(folder: Option<&Path>, mission: MissionName) -> Result<Self> {
         let dir = fs_err::canonicalize(folder.unwrap_or(Path::new(".")));
         Ok(Self {
+            mission,
             dir: dir.map_err(|error| Problem::invalid(error.to_string()))?,
             env: std::env::vars_os().collect::<Vec<_>>().into(),
             // Through any link, since `swarm-hook` lies beside the real file.
@@ -30,7 +33,9 @@ impl Context {
     }
 
     pub fn project(&self) -> Result<Project> {
-        Project::find(&self.dir, self.env.clone(), self.exe.clone())
+        let project = Project::find(&self.dir, self.env.clone(), self.exe.clone(), &self.mission)?;
+        crate::view::advise_on(project.files.name().clone());
+        Ok(project)
     }
 }
 

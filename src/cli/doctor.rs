@@ -18,8 +18,13 @@ pub struct Args {}
 
 pub fn run(context: &Context) -> ExitCode {
     let mut problems = 0;
-    let Context { dir, env, exe } = context;
-    examine(dir, env, exe, &mut |name, importance, found| {
+    let Context {
+        dir,
+        env,
+        exe,
+        mission,
+    } = context;
+    examine(dir, env, exe, mission, &mut |name, importance, found| {
         let (style, sign, text) = match (&found, importance) {
             (Ok(text), _) => (GOOD, "✓", text.clone()),
             (Err(error), Importance::Optional) => (WARN, "-", format!("{error:#}")),

@@ -8,12 +8,12 @@ use super::context::confirm;
 use super::signals::{INTERRUPTED, interrupts};
 use super::spec::show_plan;
 use crate::error::Problem;
-use crate::spec::{Inputs, PLAN_FILE};
+use crate::spec::Inputs;
 use crate::state::Project;
 use crate::text::{self, quote, quote_path};
 use crate::view::progress::Progress;
 use crate::view::style::{BOLD, paint};
-use crate::view::{self, say};
+use crate::view::{self, advise, say};
 use crate::workflow::init::{self, Init, MissionInput, Settled, Trial};
 
 /// Set up .swarm/ and have an agent propose the tasks
@@ -60,16 +60,18 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     };
     if args.no_plan {
         show(&settled);
-        say(format!(
-            "Write the tasks in {PLAN_FILE}, then: swarm launch"
+        advise(format!(
+            "Write the tasks in {}, then: swarm launch",
+            project.plan_file()
         ));
     } else {
         let inputs = Inputs::load(&project)?;
         show_plan(&inputs.plan);
         show(&settled);
         super::spec::warn_of_gaps(&project, &inputs);
-        say(format!(
-            "The plan is in {PLAN_FILE}. Read it, then: swarm launch"
+        advise(format!(
+            "The plan is in {}. Read it, then: swarm launch",
+            project.plan_file()
         ));
     }
     Ok(ExitCode::SUCCESS)

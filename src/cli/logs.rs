@@ -11,7 +11,7 @@ use crate::qa;
 use crate::state::{Project, Snapshot, State};
 use crate::text;
 use crate::view::style::{DIM, paint};
-use crate::view::{tell, transcript};
+use crate::view::{advice, tell, transcript};
 
 const POLL: Duration = Duration::from_millis(200);
 
@@ -55,7 +55,7 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
     let mut log = project.files.transcript(name).follow()?;
     let mut events = VecDeque::from_iter(&mut log);
     if events.is_empty() && !args.follow {
-        tell("Nothing has been logged yet. See: swarm status");
+        tell(advice("Nothing has been logged yet. See: swarm status"));
     }
     events.drain(..events.len().saturating_sub(args.tail.unwrap_or(usize::MAX)));
     let mut goes_on = args.follow;

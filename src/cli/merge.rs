@@ -16,7 +16,7 @@ use crate::text;
 use crate::view::evidence::TaskEvidence;
 use crate::view::progress::Progress;
 use crate::view::style::{BAD, BOLD, DIM, GOOD, WARN, paint};
-use crate::view::{indent, json, say, say_json, table, transcript};
+use crate::view::{advise, indent, json, say, say_json, table, transcript};
 use crate::workflow::Reporter;
 use crate::workflow::merge::{MergeResult, Selection};
 use crate::worktree::Resources;
@@ -86,7 +86,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     if candidates.is_empty() && refused.is_empty() {
-        say(match snapshot.ledger.merged.is_empty() {
+        advise(match snapshot.ledger.merged.is_empty() {
             true => "No task is done, so there is nothing to merge. See: swarm status".into(),
             false => format!("All that is done is on {base} already."),
         });
@@ -164,14 +164,14 @@ fn show_result(base: &str, result: &MergeResult, dry_run: bool) {
         let tasks = text::count(landed.len(), "task");
         let merged = paint(GOOD, format!("Merged {tasks} into {base}:"));
         let names = text::list(landed, 20);
-        say(format!("{merged} {names}. To take it back: swarm undo"));
+        advise(format!("{merged} {names}. To take it back: swarm undo"));
     }
     let verb = if dry_run { "would" } else { "did" };
     for (slug, why) in refused {
         say(table::detail(&format!("{slug} {verb} not land"), BAD, why));
     }
     if !refused.is_empty() && !dry_run {
-        say("To send that work back to its workers: swarm launch");
+        advise("To send that work back to its workers: swarm launch");
     }
 }
 

@@ -18,6 +18,7 @@ mod launch;
 mod logs;
 mod man;
 mod merge;
+mod missions;
 mod plan;
 mod report;
 mod run;
@@ -42,6 +43,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::error::{Kind, Problem};
+use crate::plan::{MissionName, Slug};
 use crate::process::block_on;
 use crate::view;
 use context::Context;
@@ -65,6 +67,9 @@ struct Cli {
     /// Run as if started in this folder
     #[arg(short = 'C', global = true, value_name = "DIR")]
     folder: Option<PathBuf>,
+    /// The mission of .swarm/plans/NAME.yaml, in place of that of .swarm/plan.yaml
+    #[arg(long = "mission", global = true, value_name = "NAME")]
+    name: Option<Slug>,
     #[command(subcommand)]
     command: Command,
 }
@@ -76,6 +81,7 @@ enum Command {
     Spec(spec::Args),
     Launch(launch::Args),
     Status(status::Args),
+    Missions(missions::Args),
     Wait(wait::Args),
     Merge(merge::Args),
     Stop(stop::Args),
@@ -133,8 +139,14 @@ fn refuse_usage(error: &clap::Error) -> ExitCode {
     }
 }
 
-fn run(Cli { folder, command }: Cli) -> Result<ExitCode> {
-    let context = &Context::new(folder.as_deref())?;
+fn run(
+    Cli {
+        folder,
+        name,
+        command,
+    }: Cli,
+) -> Result<ExitCode> {
+    let context = &Context::new(folder.as_deref(), MissionName(name))?;
     // The process of a background job has nobody to tell about other jobs.
     let is_job = matches!(
         command,
@@ -147,6 +159,7 @@ fn run(Cli { folder, command }: Cli) -> Result<ExitCode> {
         Command::Spec(args) => done(spec::run(context, &args)),
         Command::Launch(args) => done(block_on(launch::run(context, &args))),
         Command::Status(args) => done(status::run(context, &args)),
+        Command::Missions(args) => done(missions::run(context, &args)),
         Command::Wait(args) => wait::run(context, &args),
         Command::Merge(args) => block_on(merge::run(context, &args)),
         Command::Stop(args) => done(block_on(stop::run(context, &args))),

@@ -6,7 +6,6 @@ use super::context::{confirm, require_terminal};
 use super::spec::{show_open_points, warn_of_gaps};
 use super::{Context, launch};
 use crate::error::Problem;
-use crate::spec::PLAN_FILE;
 use crate::text::{self, quote};
 use crate::view::changes::{Part, patch_lines};
 use crate::view::progress::Progress;
@@ -61,7 +60,10 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         let progress = Progress::default();
         match (answer.apply(&project, &change, launch::patience(), &progress)).await? {
             Applied::Written => {
-                break format!("The new plan is in {PLAN_FILE}. To start it: swarm launch");
+                break format!(
+                    "The new plan is in {}. To start it: swarm launch",
+                    project.plan_file()
+                );
             }
             Applied::Launched => {
                 break "The swarm goes on with the new plan. To see it: swarm status".into();

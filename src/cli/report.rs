@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::Context;
 use crate::secrets::Secrets;
-use crate::state::Project;
+use crate::state::{Files, Project};
 use crate::text::quote_path;
 use crate::view::progress::Progress;
 use crate::view::report::{MissionReport, html, markdown};
@@ -32,6 +32,7 @@ pub struct Args {
 
 pub fn run(context: &Context, args: &Args) -> Result<()> {
     let project = context.project()?;
+    let project = past_mission(&project)?.unwrap_or(project);
     let progress = Progress::default();
     progress.glimpse("reading each task's changes");
     let report = MissionReport::gather(&project, secrets(&project)?)?;
@@ -49,6 +50,29 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
         say(markdown::render(&report));
     }
     Ok(())
+}
+
+/// If the name is that of no launched mission: the last that had it, or the one with that id.
+fn past_mission(project: &Project) -> Result<Option<Project>> {
+    let Some(name) = project
+        .files
+        .name()
+        .as_str()
+        .filter(|_| !project.files.mission().path().exists())
+    else {
+        return Ok(None);
+    };
+    let all = project
+        .files
+        .of_all_missions()
+        .into_iter()
+        .flat_map(|it| Files(it).past());
+    let mut wanted =
+        all.filter(|it| it.name().as_str() == Some(name) || it.mission_dir().ends_with(name));
+    wanted
+        .next_back()
+        .map(|files| project.with_files(files))
+        .transpose()
 }
 
 /// The secrets of this shell, and those of the launch while the swarm runs.

@@ -15,7 +15,7 @@ use crate::spec::Inputs;
 use crate::state::{Files, Project, Snapshot};
 use crate::text;
 use crate::view::style::BAD;
-use crate::view::{say, table, tell};
+use crate::view::{advice, advise, say, table, tell};
 use crate::workflow::init::Settled;
 use crate::workflow::launch::Launch;
 use crate::workflow::run::{has_plan_for, ready_to_land};
@@ -66,7 +66,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     );
     let question = format!("Run {tasks}, and merge the work into {}?", inputs.base);
     if !confirm(&question, args.yes, &again)? {
-        say(format!("Nothing was started. Edit the plan, then: {again}"));
+        advise(format!("Nothing was started. Edit the plan, then: {again}"));
         return Ok(ExitCode::FAILURE);
     }
 
@@ -89,7 +89,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         let reason = snapshot.qa_failure().unwrap_or_default();
         say("QA has not passed, so nothing was merged. The work is staged.");
         say(table::detail("QA", BAD, &reason));
-        say("To land it as it is: swarm merge");
+        advise("To land it as it is: swarm merge");
         return Ok(ExitCode::FAILURE);
     };
     if !ready.tasks.is_empty() {
@@ -150,11 +150,11 @@ fn leave_on_interrupt(files: Files, again: String) -> Result<()> {
         let mut interrupts = interrupts()?;
         ready.send(())?;
         interrupts.next().await;
-        tell(match files.coordinator_lock().holder() {
+        tell(advice(match files.coordinator_lock().holder() {
             Ok(Some(_)) => "\nThe swarm is still running. To end it: swarm stop",
             _ => "\nNo work is lost.",
-        });
-        tell(format!("To carry on: {again}"));
+        }));
+        tell(advice(format!("To carry on: {again}")));
         std::process::exit(INTERRUPTED.into())
     };
     // On a thread of its own, since waiting for the swarm blocks this one.

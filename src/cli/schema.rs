@@ -2,7 +2,7 @@ use anyhow::Result;
 
 use super::Context;
 use crate::plan::{config_schema, plan_schema};
-use crate::spec::{CONFIG_FILE, PLAN_FILE, editor};
+use crate::spec::{CONFIG_FILE, editor};
 use crate::state::Project;
 use crate::store::{digest, optional, rewrite};
 use crate::view::{say, tell};
@@ -36,7 +36,7 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
             let project = context.project()?;
             editor::write_schemas(project.checkout()?)?;
             tell("wrote .swarm/schemas/");
-            point_at_schema(&project, PLAN_FILE)?;
+            point_at_schema(&project, &project.plan_file())?;
             point_at_schema(&project, CONFIG_FILE)?;
         }
     }

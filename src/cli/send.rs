@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::Context;
 use crate::coordinator::steer::{self, Sent};
+use crate::view::advise;
 use crate::view::progress::Progress;
-use crate::view::say;
 use crate::workflow::launch::report_remarks;
 
 /// Far above the longest message, which `steer::send` refuses in its own words.
@@ -40,7 +40,7 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
     let delivery = steer::send(&project, &slug, &text, |remarks| {
         report_remarks(remarks, &Progress::default())
     })?;
-    say(match delivery {
+    advise(match delivery {
         Sent::Queued => format!("Sent to {slug}. To follow: swarm logs {slug} -f"),
         Sent::Woke => {
             format!("Sent to {slug}, which goes back to work. To follow: swarm logs {slug} -f")

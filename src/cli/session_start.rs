@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::Context;
 use crate::install::plugin;
-use crate::state::{Snapshot, State};
+use crate::state::{Project, Snapshot, State};
 use crate::text;
 use crate::view::{say, table};
 
@@ -39,7 +39,14 @@ pub fn run(context: &Context, args: &Args) -> ExitCode {
 /// Any trouble is left for `swarm status` to explain.
 fn news(context: &Context) -> Option<String> {
     let project = context.project().ok()?;
-    let snapshot = Snapshot::read(&project).ok()?;
+    let others = (project.files.others().into_iter()).flat_map(|it| project.with_files(it));
+    let others = Vec::from_iter(others);
+    let lines = Vec::from_iter([&project].into_iter().chain(&others).filter_map(news_of));
+    (!lines.is_empty()).then(|| lines.join("\n"))
+}
+
+fn news_of(project: &Project) -> Option<String> {
+    let snapshot = Snapshot::read(project).ok()?;
     let is_waiting = snapshot.tasks.iter().any(|task| {
         task.state != State::Merged && snapshot.mission.rounds.contains_key(&task.slug)
     });
@@ -51,6 +58,9 @@ fn news(context: &Context) -> Option<String> {
         true => "/swarm-merge",
         false => "/swarm-status",
     };
+    let next = [vec![next.into()], project.files.name().arguments()]
+        .concat()
+        .join(" ");
     let mission = text::one_line(snapshot.mission.plan.title(), 60);
     Some(format!(
         "\"{mission}\": {}. See {next}",

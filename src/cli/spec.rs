@@ -8,7 +8,7 @@ use crate::spec::{self, Inputs};
 use crate::state::Project;
 use crate::text;
 use crate::view::style::{BOLD, DIM, WARN, paint};
-use crate::view::{self, say};
+use crate::view::{self, advise, say};
 
 /// Validate the plan and render each task's spec and prompt
 #[derive(clap::Args)]
@@ -39,7 +39,11 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
     }
     gaps.iter().for_each(|gap| view::warn(gap));
     if args.json {
-        view::say_json(view::json::plan(&inputs.plan, &rendered.edited));
+        view::say_json(view::json::plan(
+            &inputs.name,
+            &inputs.plan,
+            &rendered.edited,
+        ));
         return Ok(());
     }
     if !rendered.edited.is_empty() {
@@ -49,7 +53,7 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
         ));
     }
     let specs = text::count(rendered.briefs.len(), "spec");
-    say(format!(
+    advise(format!(
         "The plan is valid: {specs} in .swarm/specs/. Next: swarm launch"
     ));
     Ok(())

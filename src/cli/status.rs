@@ -3,7 +3,7 @@ use anyhow::Result;
 use super::Context;
 use crate::runner;
 use crate::state::{Project, Snapshot};
-use crate::view::{json, machine, say, say_json, table};
+use crate::view::{advise, json, machine, say, say_json, table};
 
 /// Show what each worker is doing, and what to run next
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
     match Snapshot::read_if_any(&project)? {
         snapshot if args.json => show_json(&project, snapshot.as_ref()),
         Some(snapshot) => show(&project, &snapshot)?,
-        None => say(
+        None => advise(
             "No mission has been launched here. Start with: swarm init \"your mission\", then: swarm launch",
         ),
     }

@@ -5,7 +5,7 @@ use crate::coordinator::stop::stop;
 use crate::qa;
 use crate::state::{FollowUp, Snapshot};
 use crate::text;
-use crate::view::say;
+use crate::view::{advise, say};
 
 /// End workers and all that they started. Branches and worktrees stay
 #[derive(clap::Args)]
@@ -37,13 +37,13 @@ pub async fn run(context: &Context, args: &Args) -> Result<()> {
     }
     match stopped.as_slice() {
         [] => say("No worker was running."),
-        stopped => say(format!(
+        stopped => advise(format!(
             "Stopped {}. The work is kept. To resume: swarm launch",
             text::list(stopped, 10)
         )),
     }
     if !unlanded.is_empty() {
-        say(format!(
+        advise(format!(
             "The earlier --merge will not land {}. To ask again: swarm launch --merge",
             text::list(unlanded, 10)
         ));

@@ -8,12 +8,11 @@ use super::{Context, exit_code};
 use crate::error::Problem;
 use crate::model::EventKind;
 use crate::qa::{self, AppWorktree, QaReport, QaResult, QaVerdict, TestTarget};
-use crate::spec::PLAN_FILE;
 use crate::state::{Project, Snapshot};
 use crate::text;
 use crate::view::progress::Progress;
 use crate::view::style::{BAD, BOLD, DIM, GOOD, WARN, paint};
-use crate::view::{indent, say, say_json, tell, transcript, warn};
+use crate::view::{advise, indent, say, say_json, tell, transcript, warn};
 use crate::workflow::Reporter;
 
 /// Have an agent try every acceptance criterion on the merged or staged work
@@ -68,19 +67,22 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         say_json(value);
     } else if !fixes.is_empty() {
         let added = text::list(fixes, 10);
-        say(format!("Added {added} to {PLAN_FILE}. Next: swarm launch"));
+        advise(format!(
+            "Added {added} to {}. Next: swarm launch",
+            project.plan_file()
+        ));
     } else if is_outdated {
-        say("Next: swarm test");
+        advise("Next: swarm test");
     } else if has_failures && args.fix {
-        say("The plan has a task for each failure already. Next: swarm launch");
+        advise("The plan has a task for each failure already. Next: swarm launch");
     } else if has_failures {
-        say("To add the failures to the plan: swarm test --last --fix");
+        advise("To add the failures to the plan: swarm test --last --fix");
     } else if report.verdict == QaVerdict::NeedsFixes {
-        say("What was blocked is not known to work. Clear the way, then: swarm test");
+        advise("What was blocked is not known to work. Clear the way, then: swarm test");
     } else if snapshot.is_merged() {
-        say("Next: swarm commit");
+        advise("Next: swarm commit");
     } else {
-        say("Next: swarm merge");
+        advise("Next: swarm merge");
     }
     Ok(exit_code(
         report.verdict == QaVerdict::ShipIt && !is_outdated,

@@ -21,6 +21,7 @@ use crate::state::{Files, Project};
 use crate::view::dashboard::{Dashboard, KeyAction};
 use crate::view::style::{BAD, DIM, GOOD, WARN, paint};
 use crate::view::tell;
+use crate::worktree::Folders;
 
 /// How often the dashboard looks for news while a command of the user's runs.
 const WHILE_ACTING: Duration = Duration::from_millis(50);
@@ -48,7 +49,9 @@ pub struct Args {
 pub fn run(context: &Context, args: &Args) -> Result<()> {
     let mut context = context.clone();
     if let Some(common_dir) = &args.session_of {
-        let mission = Files::new(common_dir).mission().read()?;
+        let mission = Files(Folders::of(common_dir, context.mission.clone()))
+            .mission()
+            .read()?;
         context.dir = mission
             .context("the mission is over")?
             .layout
@@ -200,6 +203,7 @@ impl Watch {
             .as_ref()
             .map_or(&self.project.exe, |mission| &mission.layout.exe);
         let mut command = self.env.command(exe, self.project.git.dir());
+        command.args(self.project.files.name().arguments());
         command.arg(subcommand).args(slug.map(Slug::as_str));
         command
     }

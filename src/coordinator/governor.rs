@@ -39,6 +39,8 @@ pub struct Outlook {
     pub free_disk: u64,
     /// How many more workers the machine has room for.
     pub room: usize,
+    /// The workers of the repository's other missions, which count against `limits.parallel` too.
+    pub elsewhere: usize,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -122,7 +124,10 @@ impl Governor {
         // One worker always runs, so that the night is not lost to a full machine.
         let room = room.max(usize::from(busy == 0));
         let mut decision = Decision {
-            places: limits.parallel.saturating_sub(busy).min(room),
+            places: limits
+                .parallel
+                .saturating_sub(busy + outlook.elsewhere)
+                .min(room),
             halt: self.halt(snapshot, hold.as_ref()),
             actions: Vec::from_iter((hold != snapshot.hold).then(|| Action::Hold(hold.clone()))),
             wait: TICK,

@@ -100,6 +100,7 @@ pub async fn launch(
     }
     check_names(project, &mission, &workers)?;
     remark_on_plan(project, &mission, &tasks, &mut remarks);
+    (remarks.warnings).extend(super::neighbours::overlaps(project, &mission, &tasks));
     remark_on_landing(&mission, &tasks, options.landing, &mut remarks);
     (remarks.warnings).extend(findings.iter().flat_map(Findings::warnings));
     say(&remarks);
@@ -133,7 +134,7 @@ pub async fn launch(
 /// What a launch of `inputs` would say, or refuse, about the files that the plan names.
 pub fn foresee_gaps(project: &Project, inputs: &Inputs) -> Result<Vec<String>> {
     // An orphan branch has no commit to compare with.
-    if project.repo.tip(&inputs.base)?.is_none() {
+    if project.repo.base(&inputs.base)?.is_none() {
         return Ok(Vec::new());
     }
     let earlier = project.mission_if_any()?;
@@ -374,7 +375,7 @@ fn freeze(
                 remarks.notes.push(format!(
                     "{} left the plan; its work stays on {}",
                     task.slug,
-                    task.slug.branch()
+                    revision.layout.branch(&task.slug)
                 ));
             }
         }

@@ -6,13 +6,13 @@ mod follow_up;
 mod gaps;
 mod governor;
 pub mod launch;
+pub mod neighbours;
 mod notify;
 pub mod preflight;
 mod probes;
 pub mod steer;
 pub mod stop;
 
-use std::path::Path;
 use std::sync::mpsc::{self, Receiver, TryRecvError};
 use std::time::Duration;
 
@@ -26,7 +26,7 @@ use crate::plan::Slug;
 use crate::process::{self, Launcher, RunningJob, Stdin, platform};
 use crate::runner;
 use crate::runner::SUPERVISE;
-use crate::state::{KnownFacts, Project, Snapshot};
+use crate::state::{Files, KnownFacts, Project, Snapshot};
 use crate::store::Lock;
 use crate::supervisor;
 use crate::worktree::room_for_workers;
@@ -35,18 +35,17 @@ use notify::Notifier;
 
 /// Runs until nothing is left to do, or returns at once if there is a coordinator already.
 /// `complain` hears of errors that it gets over.
-pub async fn coordinate(common_dir: &Path, complain: fn(&anyhow::Error)) -> Result<()> {
-    let files = crate::state::Files::new(common_dir);
+pub async fn coordinate(files: &Files, complain: fn(&anyhow::Error)) -> Result<()> {
     let Some(lock) = files.coordinator_lock().try_take()? else {
         return Ok(());
     };
     let mut wake_pipe = files.coordinator_pipe().listen();
-    let Some(project) = Project::of_launch(common_dir)? else {
+    let Some(project) = Project::of_launch(files)? else {
         return Ok(());
     };
     let _awake = keep_awake(&project);
     let mut coordinator = Coordinator {
-        failure_counts: FailureCounts::read(&files),
+        failure_counts: FailureCounts::read(files),
         launch: project.mission()?.launch,
         notifier: Notifier::new(&project, complain)?,
         governor: Governor::default(),
@@ -119,7 +118,7 @@ impl Coordinator {
         }
         if mission.launch != self.launch {
             self.project =
-                Project::of_launch(&self.project.common_dir)?.context("the launch is gone")?;
+                Project::of_launch(&self.project.files)?.context("the launch is gone")?;
             self.launch = mission.launch;
         }
         // Before the snapshot, which then holds all that a finished job has written.
@@ -129,6 +128,7 @@ impl Coordinator {
                 == Some(Err(TryRecvError::Empty)),
             free_disk: self.project.free_disk(&mission.layout)?,
             room: room_for_workers(&self.project.folders),
+            elsewhere: neighbours::workers(&self.project),
         };
         let snapshot = Snapshot::read(&self.project)?;
         let (actions, wait) = self.governor.decide(&snapshot, &outlook);
@@ -195,7 +195,11 @@ impl Coordinator {
         if let Some(tmux) = runner::tmux(project) {
             let folder = project.git.dir().file_name().unwrap_or_default();
             let dashboard = runner::dashboard_command(project)?;
-            match tmux.start(&workers, &dashboard, &folder.to_string_lossy()) {
+            match tmux.start(
+                &workers,
+                &dashboard,
+                (project.files.name(), &folder.to_string_lossy()),
+            ) {
                 Ok(()) => return Ok(()),
                 // The work matters more than the pane. Of two supervisors, the second exits.
                 Err(error) => (self.complain)(&error),
@@ -219,6 +223,7 @@ impl Coordinator {
             follow_up_busy: false,
             free_disk: project.free_disk(&snapshot.mission.layout)?,
             room: room_for_workers(&project.folders),
+            elsewhere: neighbours::workers(project),
         };
         let (actions, _) = self
             .governor
@@ -234,19 +239,17 @@ impl Coordinator {
 
 /// On a thread of its own: a check may take an hour, and workers must be looked after meanwhile.
 fn start_queue(project: &Project, job: QueueJob) -> Result<Receiver<Result<()>>> {
-    let (common_dir, known) = (project.common_dir.clone(), project.known_facts.clone());
+    let (files, known) = (project.files.clone(), project.known_facts.clone());
     let (sender, receiver) = mpsc::channel();
     std::thread::Builder::new().spawn(move || {
-        let _ = sender.send(process::block_on(run_queue(&common_dir, known, job)));
-        crate::state::Files::new(&common_dir)
-            .coordinator_pipe()
-            .wake();
+        let _ = sender.send(process::block_on(run_queue(&files, known, job)));
+        files.coordinator_pipe().wake();
     })?;
     Ok(receiver)
 }
 
-async fn run_queue(common_dir: &Path, known: KnownFacts, job: QueueJob) -> Result<()> {
-    let mut project = Project::of_launch(common_dir)?.context("the launch is gone")?;
+async fn run_queue(files: &Files, known: KnownFacts, job: QueueJob) -> Result<()> {
+    let mut project = Project::of_launch(files)?.context("the launch is gone")?;
     project.known_facts = known;
     let resources = project.resources(QUEUE, |_| {})?;
     let mut queue = Queue::take(&project, &resources)?;

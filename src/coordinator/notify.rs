@@ -98,6 +98,7 @@ impl Notifier {
         };
         let mut event = event();
         event["mission"] = mission.plan.mission.clone().into();
+        event["name"] = json!(mission.layout.name);
         let (launcher, complain) = (own_launcher(project), self.complain);
         let secrets = project.secrets()?;
         self.running.spawn(async move {

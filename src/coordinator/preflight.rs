@@ -10,7 +10,7 @@ use crate::agent::Agent;
 use crate::attempt::foreign_branch;
 use crate::error::Problem;
 use crate::git::Git;
-use crate::model::{Layout, QUEUE};
+use crate::model::QUEUE;
 use crate::plan::{Slug, Task};
 use crate::process::platform;
 use crate::state::{Mission, Project};
@@ -113,13 +113,13 @@ pub fn check_names(project: &Project, mission: &Mission, tasks: &[&Task]) -> Res
             &mission.layout.worktree(slug.as_str()),
         )?;
         wanted.push((
-            slug.branch(),
+            mission.layout.branch(&slug),
             files.record(slug).read_or_default()?.owns_branch,
         ));
     }
     refuse_if_occupied(files, QUEUE, &mission.layout.worktree(QUEUE))?;
     wanted.push((
-        Layout::STAGING.into(),
+        mission.layout.staging(),
         files.ledger().read_or_default()?.owns_staging,
     ));
     let is_folder_of = |folder: &str, name: &str| {

@@ -9,7 +9,7 @@ use super::{Run, TICK};
 use crate::error::describe;
 use crate::model::EventKind;
 use crate::plan::{Plan, PlanEdit, Slug, Source, TaskDraft};
-use crate::spec::{self, Inputs, PLAN_FILE, base_tree, plan_source};
+use crate::spec::{self, Inputs, base_tree, plan_source};
 use crate::state::Mission;
 use crate::store::{digest, rewrite};
 
@@ -29,7 +29,7 @@ impl Run<'_> {
             }
         };
         let old = project.mission()?;
-        let tree = base_tree(project, project.repo.tip(&old.base)?);
+        let tree = base_tree(project, project.repo.base(&old.base)?);
         let plan = match old.plan.with_edit(edit, &old.config, &tree) {
             Ok(plan) => plan,
             // The user has launched another plan since the edit was made.
@@ -37,13 +37,15 @@ impl Run<'_> {
         };
         let unwritten = self.write_file(edit, &old.plan, &plan).err().map(|error| {
             let why = format!(
-                "{PLAN_FILE} lacks what swarm changed in the plan: {}",
+                "{} lacks what swarm changed in the plan: {}",
+                project.plan_file(),
                 describe(&error)
             );
             self.recorder.note(EventKind::Notice, &why);
             self.recorder.clean(&why)
         });
         let inputs = Inputs {
+            name: old.layout.name.clone(),
             config: old.config.clone(),
             base: old.base.clone(),
             digest: String::new(),
@@ -124,12 +126,15 @@ impl Run<'_> {
                 "you have changed {slug} there"
             );
         }
-        let edited = Source::new(PLAN_FILE, edit.apply(&source)?);
+        let edited = Source::new(project.plan_file(), edit.apply(&source)?);
         Inputs::with_plan(project, &edited)?;
         // A file that was as launched still is.
         if spent.read()?.as_ref() == Some(&written.digest) {
             spent.write(&digest(&edited.text)?)?;
         }
-        rewrite(&project.checkout()?.join(PLAN_FILE), edited.text.as_bytes())
+        rewrite(
+            &project.checkout()?.join(project.plan_file()),
+            edited.text.as_bytes(),
+        )
     }
 }

@@ -12,7 +12,6 @@ mod replan;
 mod test;
 mod winner;
 
-use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -25,14 +24,14 @@ use crate::attempt::Order;
 use crate::error::describe;
 use crate::model::{EventKind, FOLLOW_UP, Recorder};
 use crate::runner;
-use crate::state::{FollowUp, FollowUps, Project, Snapshot};
+use crate::state::{Files, FollowUp, FollowUps, Project, Snapshot};
 
 /// How often it looks for a stop, for the deadline and for the coordinator.
 const TICK: Duration = Duration::from_millis(250);
 
 /// Carries out the follow-up that the coordinator has noted, if nobody else does.
-pub async fn run(common_dir: &Path) -> Result<()> {
-    let Some(project) = Project::of_launch(common_dir)? else {
+pub async fn run(files: &Files) -> Result<()> {
+    let Some(project) = Project::of_launch(files)? else {
         return Ok(());
     };
     // The coordinator holds the lock for a moment each time that it starts one.

@@ -110,7 +110,7 @@ impl Run<'_> {
             is_taken: &|slug| {
                 let has_branch = project
                     .repo
-                    .tip(&slug.branch())
+                    .tip(&self.project.files.name().branch(&slug))
                     .is_ok_and(|it| it.is_some());
                 has_branch || project.files.record(slug).path().exists()
             },
@@ -166,7 +166,7 @@ impl Run<'_> {
             "context": brief.context.trim(),
             "slug": task.slug,
             "task": serde_json::to_string_pretty(&draft)?,
-            "branch": record.owns_branch.then(|| task.slug.branch()),
+            "branch": record.owns_branch.then(|| self.project.files.name().branch(&task.slug)),
             "has_worktree": has_worktree,
             "base": mission.base,
             "check": mission.config.check,

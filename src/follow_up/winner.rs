@@ -102,7 +102,7 @@ fn refuse_if_outdated(
     };
     let fix = format!(
         "swarm send {slug} \"Take the approach on {}\"",
-        attempt.branch()
+        project.files.name().branch(&attempt)
     );
     Err(Problem::refused(cause).hint(fix).into())
 }
@@ -110,7 +110,11 @@ fn refuse_if_outdated(
 /// The write of the record decides. All before it can be done again, and a branch that is missing
 /// after it is made when it is needed.
 fn adopt(project: &Project, snapshot: &Snapshot, task: &TaskStatus, choice: Choice) -> Result<()> {
-    let (files, slug, branch) = (&project.files, &task.slug, task.slug.branch());
+    let (files, slug, branch) = (
+        &project.files,
+        &task.slug,
+        project.files.name().branch(&task.slug),
+    );
     let winner = snapshot
         .task(&choice.winner)
         .filter(|it| it.state == State::Done);
@@ -205,7 +209,7 @@ fn fail(project: &Project, snapshot: &Snapshot, task: &TaskStatus) -> Result<()>
             .filter(|_| it.record.is_at_a_dead_end);
         let ending = dead_end.map(account_of).or(it.reason.clone());
         let ending = text::ends(ending.as_deref().unwrap_or_default(), share).into_owned();
-        format!("\nOn {}: {ending}", it.slug.branch())
+        format!("\nOn {}: {ending}", project.files.name().branch(&it.slug))
     });
     let ended = attempts.iter().filter(|it| it.state != State::Stopped);
     let first =

@@ -29,7 +29,7 @@ impl TaskBranch<'_> {
                 "{} has no commits that change anything\n\
              Do the work and commit it. If there really is nothing to change, say why and \
              declare yourself blocked.",
-                task.slug.branch()
+                self.revision.layout.branch(&task.slug)
             )));
         }
 

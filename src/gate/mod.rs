@@ -105,7 +105,9 @@ impl Gate<'_> {
         if let Some(refusal) = self.unmet_criteria(&evidence.account) {
             return Ok(Err(refusal));
         }
-        if let Some(refusal) = unfinished_git_work(worktree, &task.slug.branch())? {
+        if let Some(refusal) =
+            unfinished_git_work(worktree, &worktree.revision.layout.branch(&task.slug))?
+        {
             return Ok(Err(refusal));
         }
         let rules = Rules::new(worktree.repository, &worktree.revision, task, self.claimed)?;

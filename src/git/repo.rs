@@ -85,6 +85,14 @@ impl Repo {
         self.resolve(&branch_ref(branch))
     }
 
+    /// The tip of a mission's base, which is a local branch or else one such as `origin/main`.
+    pub fn base(&self, name: &str) -> Result<Option<Oid>> {
+        match self.tip(name)? {
+            None => self.resolve(&format!("refs/remotes/{name}")),
+            local => Ok(local),
+        }
+    }
+
     pub fn branches(&self) -> Result<Vec<String>> {
         let mut names = Vec::new();
         for reference in self.0.references_glob("refs/heads/*")? {

@@ -21,7 +21,7 @@ use crate::worktree::{Caches, Cause, Evidence, Worktree, write_git_settings};
 const UNMEASURED_CHECK_TIME: Duration = Duration::from_hours(2);
 
 const PROBE_TIME: Duration = Duration::from_secs(60);
-const PROBE_BRANCH: &str = "worker/_probe";
+const PROBE: &str = "_probe";
 
 impl Queue<'_> {
     /// Records whether the tasks of the latest launch may start. `alongside` runs at the same time,
@@ -188,8 +188,9 @@ impl Queue<'_> {
         let (worktree, project) = (&self.worktree, self.project);
         let mut launcher = worktree.workers_launcher()?;
         launcher.dir = project.common_dir.clone();
-        let name = branch_ref(PROBE_BRANCH);
-        worktree.unlock_branch(PROBE_BRANCH)?;
+        let branch = self.mission.layout.name.branch(PROBE);
+        let name = branch_ref(&branch);
+        worktree.unlock_branch(&branch)?;
         // The branch is locked as for a commit, and then let go, so there is nothing to clean up.
         let command = format!(
             "made=$(git commit-tree -m Probe {base}^{{tree}}) && \

@@ -45,9 +45,11 @@ impl Queue<'_> {
     fn free_trial_branch(&self) -> Result<String> {
         let tasks = &self.mission.plan.tasks;
         let first = tasks.first().context("the plan has no task")?;
-        let mut branch = format!("{}-trial", first.slug.branch());
+        let mut branch = format!("{}-trial", self.mission.layout.branch(&first.slug));
         while self.project.repo.tip(&branch)?.is_some()
-            || tasks.iter().any(|task| task.slug.branch() == branch)
+            || tasks
+                .iter()
+                .any(|task| self.mission.layout.branch(&task.slug) == branch)
         {
             branch += "-2";
         }

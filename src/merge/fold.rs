@@ -197,7 +197,7 @@ fn first_parents(project: &Project, from: &Oid, to: &Oid) -> Result<Vec<Oid>> {
 /// removed the queue's worktree.
 fn through_hooks(project: &Project, message: &str) -> Result<String> {
     make_private_dir(project.files.root())?;
-    let file = project.files.root().join("COMMIT_EDITMSG");
+    let file = project.files.home().join("COMMIT_EDITMSG");
     fs_err::write(&file, message)?;
     let git = project.git.with_variable("GIT_EDITOR", ":");
     for (hook, source) in [

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::{Integration, Queue};
 use crate::error::Problem;
@@ -37,6 +37,12 @@ impl Queue<'_> {
     ) -> Result<Integration> {
         let (project, branch) = (self.project, self.mission.base.clone());
         let (mut candidates, left_out) = (candidates.to_vec(), self.mission.left_out.clone());
+        // Missions land in turn, so that each is checked on top of the one before.
+        let turn = project
+            .files
+            .shared_lock("landing")
+            .take_within(super::LOCK_TIME)?;
+        let _turn = turn.context("another mission is still landing")?;
         for _ in 0..ATTEMPTS {
             let base = project.base_tip(&branch)?;
             let integration = self.integrate_to_land(&base, &candidates).await?;

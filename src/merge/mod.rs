@@ -29,7 +29,6 @@ pub use fold::{LandedTask, MissionCommits};
 pub use stage::{landing_request, staging_request};
 
 use crate::git::Oid;
-use crate::model::Layout;
 use crate::plan::Slug;
 use crate::state::{Chain, DoneTask, FollowUps, Ledger, Mission, Operation, Project, Snapshot};
 use crate::store::Lock;
@@ -78,7 +77,7 @@ impl<'a> Queue<'a> {
     }
 
     fn mend(&mut self) -> Result<()> {
-        self.worktree.take_over(Layout::STAGING)?;
+        self.worktree.take_over(&self.mission.layout.staging())?;
         self.remove_trial_branch()?;
         self.mend_move()?;
         self.settle()?;

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{Integration, LeftOut, Queue};
 use crate::error::describe;
 use crate::git::{Oid, RefEdit, branch_ref};
-use crate::model::{EventKind, Layout};
+use crate::model::EventKind;
 use crate::state::{
     Clash, DoneTask, FollowUps, QaStanding, QueueFailure, Snapshot, State, TaskStatus,
 };
@@ -204,7 +204,7 @@ impl Queue<'_> {
             self.ledger.owns_staging = true;
             self.save()?;
         }
-        let (worktree, name) = (&self.worktree, branch_ref(Layout::STAGING));
+        let (worktree, name) = (&self.worktree, branch_ref(&self.mission.layout.staging()));
         let git = worktree
             .shared_git()
             .with_limit(worktree.revision.check_time(self.ledger.check_took));
@@ -215,6 +215,6 @@ impl Queue<'_> {
         if !worktree.repository.repo.holds(to, &from)? {
             worktree.keep(&from)?;
         }
-        self.move_branch(Layout::STAGING, &from, to, "stage")
+        self.move_branch(&self.mission.layout.staging(), &from, to, "stage")
     }
 }

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::plan::{MissionName, Slug};
+
 /// The merge queue's name wherever a task has its slug. No slug starts with `_`.
 pub const QUEUE: &str = "_queue";
 
@@ -17,6 +19,8 @@ pub const TASK_TRAILER: &str = "Swarm-Task";
 pub struct Layout {
     /// The mission's. It is part of the names of its saved refs.
     pub id: String,
+    #[serde(default)]
+    pub name: MissionName,
     pub checkout: PathBuf,
     pub worktrees: PathBuf,
     /// The hooks of the user's checkout.
@@ -26,7 +30,13 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub const STAGING: &str = "swarm/staging";
+    pub fn branch(&self, slug: &Slug) -> String {
+        self.name.branch(slug)
+    }
+
+    pub fn staging(&self) -> String {
+        self.name.staging()
+    }
 
     pub fn worktree(&self, name: &str) -> PathBuf {
         self.worktrees.join(name)

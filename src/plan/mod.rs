@@ -15,6 +15,7 @@ mod emit;
 mod form;
 mod keys;
 mod layout;
+mod name;
 mod needs;
 mod overlap;
 mod pattern;
@@ -41,6 +42,7 @@ pub use draft::{
 };
 pub use edit::PlanEdit;
 pub use emit::Lines;
+pub use name::MissionName;
 pub use pattern::{PathKind, Pattern, Root, Tree};
 pub use revise::Revised;
 pub use schema::{config_schema, plan_schema, strict_object};

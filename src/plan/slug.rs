@@ -21,10 +21,6 @@ impl Slug {
         &self.0
     }
 
-    pub fn branch(&self) -> String {
-        format!("worker/{self}")
-    }
-
     /// `AUTH_UI` for `auth-ui`. No two tasks of a plan have the same.
     pub fn promise_stem(&self) -> String {
         self.task().0.to_ascii_uppercase().replace('-', "_")

@@ -11,7 +11,7 @@ use crate::error::Problem;
 use crate::git::Commit;
 use crate::model::TASK_TRAILER;
 use crate::plan::{Pattern, Plan, PlanEdit, Slug, Task, TaskDraft};
-use crate::spec::{Inputs, PLAN_FILE, base_tree};
+use crate::spec::{Inputs, base_tree};
 use crate::state::{Project, Snapshot, State};
 
 /// What follows from a report's failures.
@@ -28,7 +28,10 @@ pub struct Fixes {
 pub fn add_fixes(project: &Project, snapshot: &Snapshot, report: &QaReport) -> Result<Vec<Slug>> {
     let plan = Inputs::load(project)?.plan;
     if plan.mission != snapshot.mission.plan.mission {
-        let cause = format!("{PLAN_FILE} holds another mission by now, so no fix was added");
+        let cause = format!(
+            "{} holds another mission by now, so no fix was added",
+            project.plan_file()
+        );
         return Err(Problem::refused(cause).into());
     }
     let fixes = Fixes::of(project, snapshot, &plan, report)?;

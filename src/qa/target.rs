@@ -7,7 +7,6 @@ use anyhow::Result;
 use crate::error::Problem;
 use crate::git::Oid;
 use crate::merge::Queue;
-use crate::model::Layout;
 use crate::plan::Slug;
 use crate::state::{Project, Snapshot, State};
 use crate::text;
@@ -38,7 +37,7 @@ impl TestTarget {
         Ok(match &snapshot.ledger.staging {
             Some(chain) if is_waiting => Self {
                 commit: chain.tip().clone(),
-                name: Layout::STAGING.into(),
+                name: snapshot.mission.layout.staging(),
                 tasks,
                 caveat: chain.steps_after(&tip).is_none().then(|| {
                     format!("{base} has moved since this was staged. To take that in: swarm launch")
@@ -89,7 +88,7 @@ impl TestTarget {
 
     /// What one task has committed so far, finished or not.
     pub fn of_task(project: &Project, snapshot: &Snapshot, slug: &Slug) -> Result<Self> {
-        let branch = slug.branch();
+        let branch = snapshot.mission.layout.branch(&slug);
         let has_branch = snapshot
             .task(slug)
             .is_some_and(|task| task.record.owns_branch);

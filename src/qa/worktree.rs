@@ -27,7 +27,7 @@ impl<'a> AppWorktree<'a> {
     pub fn open(project: &'a Project, resources: &'a Resources, command: &str) -> Result<Self> {
         let mut place = Self::take(project, resources, command)?;
         let revision = &place.worktree.revision;
-        let tree = base_tree(project, project.repo.tip(&revision.base)?);
+        let tree = base_tree(project, project.repo.base(&revision.base)?);
         place.worktree.revision = Rc::new(Revision {
             config: load_config(project.checkout()?, &project.env, &tree)?,
             ..Revision::clone(revision)

@@ -46,6 +46,7 @@ pub fn background_command(project: &Project, words: &[&str]) -> Result<Vec<Strin
     let mut argv = vec![text(&project.mission()?.layout.exe)?];
     argv.extend(words.iter().map(|&word| word.into()));
     argv.push(text(&project.common_dir)?);
+    argv.extend(project.files.name().arguments());
     Ok(argv)
 }
 

@@ -14,6 +14,7 @@ use tmux_interface::{
     SelectLayout, SelectPane, SetOption, SplitWindow, SwitchClient, TmuxCommand,
 };
 
+use crate::plan::MissionName;
 use crate::process::{self, Env};
 
 const SESSION: &str = "swarm";
@@ -102,13 +103,13 @@ impl Tmux {
         Ok(())
     }
 
-    /// Runs each task's command in its pane, and sees to the `dashboard`. `label` goes into the
-    /// session's name if `swarm` is taken. With several words, tmux starts no shell.
+    /// Runs each task's command in its pane, and sees to the `dashboard`. `label` is the mission's
+    /// name, and a word for the session's if that is taken. With several words, tmux starts no shell.
     pub fn start(
         &self,
         tasks: &[(&str, Vec<String>)],
         dashboard: &[String],
-        label: &str,
+        label: (&MissionName, &str),
     ) -> Result<()> {
         let mut panes = self.own_panes();
         let started = tasks.iter().try_for_each(|(task, argv)| {
@@ -165,13 +166,21 @@ impl Tmux {
         self.run([mark.value(&self.repository).build()]).map(drop)
     }
 
-    fn start_session(&self, task: &str, argv: &[String], label: &str) -> Result<Pane> {
+    fn start_session(
+        &self,
+        task: &str,
+        argv: &[String],
+        (name, label): (&MissionName, &str),
+    ) -> Result<Pane> {
+        let first = name
+            .as_str()
+            .map_or(SESSION.into(), |name| format!("{SESSION}-{name}"));
         let safe = |c: char| if c.is_ascii_alphanumeric() { c } else { '-' };
-        let second = format!("{SESSION}-{}", label.chars().map(safe).collect::<String>());
+        let second = format!("{first}-{}", label.chars().map(safe).collect::<String>());
         let third = format!("{second}-{}", self.repository);
         let mut failure = anyhow::anyhow!("no name was tried");
         // tmux refuses a name that is taken, which also settles a race with another swarm.
-        for name in [SESSION.to_owned(), second, third] {
+        for name in [first, second, third] {
             let target = format!("={name}:");
             let session = NewSession::new()
                 .detached()

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{PLAN_FILE, write_if_changed};
-use crate::plan::{config_schema, plan_schema};
+use super::{CONFIG_FILE, write_if_changed};
+use crate::plan::{MissionName, config_schema, plan_schema};
 
 /// Editors with the YAML language server look for this comment.
 const POINTER: &str = "# yaml-language-server: $schema=";
@@ -29,7 +29,16 @@ pub fn pointed(file: &str, yaml: &str) -> String {
     if yaml.contains(POINTER) {
         return yaml.into();
     }
-    let schema = if file == PLAN_FILE { "plan" } else { "config" };
+    let schema = if file == CONFIG_FILE {
+        "config"
+    } else {
+        "plan"
+    };
+    let up = if file.starts_with(MissionName::PLANS) {
+        "../"
+    } else {
+        ""
+    };
     let yaml = yaml.trim_start_matches('\u{feff}');
-    format!("{POINTER}schemas/{schema}.json\n{yaml}")
+    format!("{POINTER}{up}schemas/{schema}.json\n{yaml}")
 }

@@ -8,17 +8,17 @@ use anyhow::Result;
 use crate::detect::{Detected, detect};
 use crate::error::Problem;
 use crate::git::{Oid, StatusKind};
-use crate::plan::{Config, PathKind, Plan, PlanEdit, Source, TaskDraft, Tree};
+use crate::plan::{Config, MissionName, PathKind, Plan, PlanEdit, Source, TaskDraft, Tree};
 use crate::process::Env;
 use crate::state::{Project, Snapshot, TaskStatus};
 use crate::store::{digest, rewrite};
 
 pub const CONFIG_FILE: &str = ".swarm/config.yaml";
-pub const PLAN_FILE: &str = ".swarm/plan.yaml";
 pub const CONTEXT_FILE: &str = ".swarm/AGENT.md";
 
 /// The config and the plan, checked but not launched yet.
 pub struct Inputs {
+    pub name: MissionName,
     pub config: Config,
     pub plan: Plan,
     pub base: String,
@@ -33,9 +33,12 @@ impl Inputs {
 
     /// Refuses if the plan file has changed since it was read.
     pub fn require_unchanged(&self, project: &Project) -> Result<()> {
-        let source = Source::read(&project.checkout()?.join(PLAN_FILE), PLAN_FILE)?;
+        let source = Source::read(
+            &project.checkout()?.join(project.plan_file()),
+            &project.plan_file(),
+        )?;
         let now = source.map(|source| digest(source.text)).transpose()?;
-        let problem = Problem::refused(format!("{PLAN_FILE} has just changed"));
+        let problem = Problem::refused(format!("{} has just changed", project.plan_file()));
         anyhow::ensure!(
             now.as_ref() == Some(&self.digest),
             problem.hint("run the same command again")
@@ -54,9 +57,12 @@ impl Inputs {
 
     /// Changes the plan file, unless that would make the plan invalid.
     pub fn edit(project: &Project, edit: &PlanEdit) -> Result<Self> {
-        let plan = Source::new(PLAN_FILE, edit.apply(&plan_source(project)?)?);
+        let plan = Source::new(project.plan_file(), edit.apply(&plan_source(project)?)?);
         let inputs = Self::with_plan(project, &plan)?;
-        rewrite(&project.checkout()?.join(PLAN_FILE), plan.text.as_bytes())?;
+        rewrite(
+            &project.checkout()?.join(project.plan_file()),
+            plan.text.as_bytes(),
+        )?;
         Ok(inputs)
     }
 
@@ -82,6 +88,7 @@ impl Inputs {
         };
         let digest = digest(&source.text)?;
         Ok(Self {
+            name: project.files.name().clone(),
             config,
             plan,
             base,
@@ -92,9 +99,14 @@ impl Inputs {
 
 /// The plan file as it is now.
 pub fn plan_source(project: &Project) -> Result<Source> {
-    let source = Source::read(&project.checkout()?.join(PLAN_FILE), PLAN_FILE)?;
-    let missing =
-        || Problem::invalid(format!("there is no {PLAN_FILE}")).hint("swarm init \"your mission\"");
+    let source = Source::read(
+        &project.checkout()?.join(project.plan_file()),
+        &project.plan_file(),
+    )?;
+    let missing = || {
+        Problem::invalid(format!("there is no {}", project.plan_file()))
+            .hint("swarm init \"your mission\"")
+    };
     Ok(source.ok_or_else(missing)?)
 }
 
@@ -108,19 +120,20 @@ fn base_of(project: &Project, plan: &Plan) -> Result<String> {
             .into());
     }
     if let Some(base) = &plan.base {
-        if project.repo.tip(base)?.is_none() {
+        if project.repo.base(base)?.is_none() {
             let problem = Problem::invalid(format!(
-                "{PLAN_FILE}: the base {base} is not a local branch"
+                "{}: the base {base} is not a branch",
+                project.plan_file()
             ));
             return Err(problem
-                .hint("name one of these as `base`: git branch")
+                .hint("name one of these as `base`: git branch --all")
                 .into());
         }
         return Ok(base.clone());
     }
     if let Some(earlier) = project.mission_if_any()? {
         let is_the_same =
-            earlier.plan.mission == plan.mission && project.repo.tip(&earlier.base)?.is_some();
+            earlier.plan.mission == plan.mission && project.repo.base(&earlier.base)?.is_some();
         if is_the_same
             || Snapshot::read(project)?
                 .tasks
@@ -132,7 +145,8 @@ fn base_of(project: &Project, plan: &Plan) -> Result<String> {
     }
     let detached = || {
         Problem::refused("HEAD is detached, so there is no branch to merge into").hint(format!(
-            "git switch -c work, or name a `base` in {PLAN_FILE}"
+            "git switch -c work, or name a `base` in {}",
+            project.plan_file()
         ))
     };
     Ok(project.repo.current_branch()?.ok_or_else(detached)?)

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::PLAN_FILE;
 use crate::error::Problem;
 use crate::state::{Project, Snapshot};
 use crate::store::{digest, make_private_dir, optional};
@@ -15,15 +14,16 @@ pub fn require_spent(project: &Project) -> Result<()> {
     if let Some(last) = Snapshot::read_if_any(project)?.filter(|last| !last.is_merged()) {
         let mission = text::one_line(last.mission.plan.title(), 60);
         let cause = format!("the mission \"{mission}\" is not finished");
-        let fix = "finish it (see `swarm status`), or save its work and set it aside: \
-            swarm clean --all";
+        let fix = "finish it (see `swarm status`), start another beside it with --mission NAME, or save \
+            its work and set it aside: swarm clean --all";
         return Err(Problem::refused(cause).hint(fix).into());
     }
-    let path = project.checkout()?.join(PLAN_FILE);
+    let path = project.checkout()?.join(project.plan_file());
     match optional(fs_err::read(&path))? {
         Some(plan) if project.files.spent_plan().read()? != Some(digest(&plan)?) => {
             let problem = Problem::refused(format!(
-                "{PLAN_FILE} holds a plan that has not been launched"
+                "{} holds a plan that has not been launched",
+                project.plan_file()
             ));
             Err(problem
                 .hint(format!(
@@ -44,13 +44,15 @@ pub fn set_aside(project: &Project) -> Result<Option<PathBuf>> {
         jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S%.3f"),
     );
     let archive = project.files.archive(&format!("plan-{time}"));
-    let specs = optional(fs_err::read_dir(root.join(".swarm/specs")))?
-        .into_iter()
-        .flatten();
+    let specs = optional(fs_err::read_dir(
+        root.join(project.files.name().folder()).join("specs"),
+    ))?
+    .into_iter()
+    .flatten();
     let mut old = specs
         .map(|entry| Ok(entry?.path()))
         .collect::<Result<Vec<_>>>()?;
-    old.push(root.join(PLAN_FILE));
+    old.push(root.join(project.plan_file()));
     for path in old.iter().filter(|path| path.is_file()) {
         make_private_dir(&archive)?;
         fs_err::copy(path, archive.join(path.file_name().unwrap_or_default()))?;

@@ -11,12 +11,12 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 pub use inputs::{
-    CONFIG_FILE, CONTEXT_FILE, Inputs, PLAN_FILE, base_tree, config_with, detect_stack,
-    entry_on_disk, load_config, plan_source,
+    CONFIG_FILE, CONTEXT_FILE, Inputs, base_tree, config_with, detect_stack, entry_on_disk,
+    load_config, plan_source,
 };
 
 use crate::model::Brief;
-use crate::plan::{Pattern, Plan, Slug, Source, Task};
+use crate::plan::{MissionName, Pattern, Plan, Slug, Source, Task};
 use crate::prompt::Templates;
 use crate::prompt::promise::Promise;
 use crate::state::Project;
@@ -51,11 +51,6 @@ pub fn project_notes(root: &Path) -> Result<String> {
     Ok(source.map(|source| source.text).unwrap_or_default())
 }
 
-/// From the top of the checkout.
-pub fn spec_file(slug: impl std::fmt::Display) -> String {
-    format!(".swarm/specs/{slug}.md")
-}
-
 /// Renders the spec and the prompt of each task, or of `only`, into `.swarm/`.
 pub fn render(project: &Project, inputs: &Inputs, only: Option<&Slug>) -> Result<Rendered> {
     let root = project.checkout()?;
@@ -76,7 +71,7 @@ pub fn render(project: &Project, inputs: &Inputs, only: Option<&Slug>) -> Result
         let slug = &task.slug;
         let values = values(inputs, task);
         let fresh = templates.render("spec.md", &values)?;
-        let name = spec_file(slug);
+        let name = inputs.name.spec_file(slug);
         // With other line ends, every line would count as edited.
         let on_disk = Source::read(&root.join(&name), &name)?;
         let on_disk = on_disk.map(|source| source.text.replace("\r\n", "\n"));
@@ -85,17 +80,20 @@ pub fn render(project: &Project, inputs: &Inputs, only: Option<&Slug>) -> Result
         if spec != fresh {
             rendered.edited.push(slug.clone());
         }
-        let briefs = briefs(&templates, values, task, [&fresh, &spec, &context])?;
+        let briefs = briefs(
+            &templates,
+            values,
+            (&inputs.name, task),
+            [&fresh, &spec, &context],
+        )?;
         rendered.briefs.extend(briefs);
         fresh_specs.push((slug, fresh));
     }
-    write_if_changed(&root.join(".swarm/prompts/.gitignore"), "*\n")?;
+    let prompts = root.join(inputs.name.folder()).join("prompts");
+    write_if_changed(&prompts.join(".gitignore"), "*\n")?;
     for (slug, brief) in rendered.briefs.iter().filter(|it| !it.0.is_attempt()) {
-        write_if_changed(&root.join(spec_file(slug)), &brief.spec)?;
-        write_if_changed(
-            &root.join(format!(".swarm/prompts/{slug}.md")),
-            &brief.prompt,
-        )?;
+        write_if_changed(&root.join(inputs.name.spec_file(slug)), &brief.spec)?;
+        write_if_changed(&prompts.join(format!("{slug}.md")), &brief.prompt)?;
     }
     for (slug, fresh) in fresh_specs {
         write_if_changed(&project.files.rendered_spec(slug), &fresh)?;
@@ -117,20 +115,25 @@ pub fn briefs_as_launched(
         earlier.unedited.as_deref(),
     );
     let spec = keep_edits(unedited, unedited.and(Some(&earlier.spec)), &fresh)?;
-    briefs(&templates, values, task, [&fresh, &spec, context])
+    briefs(
+        &templates,
+        values,
+        (&inputs.name, task),
+        [&fresh, &spec, context],
+    )
 }
 
 /// For a task and its competing attempts. `spec` is `fresh` with the user's edits.
 fn briefs(
     templates: &Templates,
     mut values: Value,
-    task: &Task,
+    (name, task): (&MissionName, &Task),
     [fresh, spec, context]: [&str; 3],
 ) -> Result<BTreeMap<Slug, Brief>> {
     values["spec"] = spec.trim_end().into();
     values["context"] = context.trim().into();
     let mut brief_of = |worker: &Task| {
-        values["branch"] = worker.slug.branch().into();
+        values["branch"] = name.branch(&worker.slug).into();
         let brief = Brief {
             edits: Some(digest_of_edits(fresh, spec)?),
             unedited: (spec != fresh).then(|| fresh.into()),
@@ -193,7 +196,7 @@ fn values(inputs: &Inputs, task: &Task) -> Value {
         "base": base,
         "questions": plan.questions,
         "slug": task.slug,
-        "branch": task.slug.branch(),
+        "branch": inputs.name.branch(&task.slug),
         "goal": task.goal,
         "acceptance": task.acceptance,
         "create": shown(&task.scope.create),

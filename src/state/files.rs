@@ -13,7 +13,7 @@ use crate::agent::Usage;
 use crate::gate::Evidence;
 use crate::model::{Brief, Event, FOLLOW_UP, QUEUE, Record};
 use crate::plan::Slug;
-use crate::store::{JsonFile, LockFile, Log, Mailbox, WakePipe, write_if_changed};
+use crate::store::{JsonFile, LockFile, Log, Mailbox, WakePipe, paths_in, write_if_changed};
 use crate::worktree::Folders;
 
 /// These two add up to the cap on one task's logs.
@@ -22,7 +22,7 @@ const MILESTONE_BYTES: u64 = 8_000_000;
 
 /// The paths of a mission's state. The methods of the worktrees' [`Folders`] read as its own.
 #[derive(Debug, Clone)]
-pub struct Files(Folders);
+pub struct Files(pub Folders);
 
 impl Deref for Files {
     type Target = Folders;
@@ -39,7 +39,23 @@ impl Files {
 
     /// Where a retired mission's folder goes.
     pub fn archive(&self, id: &str) -> PathBuf {
-        self.root().join("archive").join(id)
+        self.home().join("archive").join(id)
+    }
+
+    /// Those of the missions of this name that were cleaned away, oldest first.
+    pub fn past(&self) -> Vec<Self> {
+        let mut folders = paths_in(&self.archive("")).unwrap_or_default();
+        folders.sort();
+        let all = folders
+            .into_iter()
+            .map(|folder| Self(self.archived(folder)));
+        all.filter(|it| it.mission().path().exists()).collect()
+    }
+
+    /// Those of the repository's other missions, where one is launched.
+    pub fn others(&self) -> Vec<Self> {
+        let all = self.of_all_missions().into_iter().map(Self);
+        (all.filter(|it| it.name() != self.name() && it.mission().path().exists())).collect()
     }
 
     // Written under the command lock.
@@ -68,23 +84,23 @@ impl Files {
 
     /// The launching shell's environment. It is there only while the swarm runs.
     pub fn env(&self) -> StoredEnv {
-        StoredEnv(self.root().join("env.json"))
+        StoredEnv(self.home().join("env.json"))
     }
 
     /// What a spec was last rendered as, which tells a user's edits from the rest.
     pub fn rendered_spec(&self, slug: &Slug) -> PathBuf {
-        self.root().join(format!("rendered/{slug}.md"))
+        self.home().join(format!("rendered/{slug}.md"))
     }
 
     /// The digest of a plan file that `init` may replace once no mission is unfinished: the one
     /// that was last launched, or a skeleton.
     pub fn spent_plan(&self) -> JsonFile<String> {
-        JsonFile::new(self.root().join("spent-plan.json"))
+        JsonFile::new(self.home().join("spent-plan.json"))
     }
 
     /// A digest of what `init` was last given, and of the mission that it made of that.
     pub fn planned_from(&self) -> JsonFile<String> {
-        JsonFile::new(self.root().join("planned-from.json"))
+        JsonFile::new(self.home().join("planned-from.json"))
     }
 
     /// The folder in which `init` last ran, from the top of the checkout.
@@ -94,7 +110,7 @@ impl Files {
 
     /// Copies of swarm's binaries, so that an update does not disturb a running swarm.
     pub fn bin_dir(&self) -> PathBuf {
-        self.root().join("bin")
+        self.home().join("bin")
     }
 
     // Written by the coordinator.
@@ -104,17 +120,17 @@ impl Files {
     }
 
     pub fn coordinator_pipe(&self) -> WakePipe {
-        WakePipe(self.root().join("bells/coordinator"))
+        WakePipe(self.home().join("bells/coordinator"))
     }
 
     /// Rung whenever the coordinator has had news, for a `launch` that waits.
     pub fn launch_pipe(&self) -> WakePipe {
-        WakePipe(self.root().join("bells/launch"))
+        WakePipe(self.home().join("bells/launch"))
     }
 
     /// Errors of the background processes that have nowhere else to go.
     pub fn background_log(&self) -> PathBuf {
-        self.root().join("coordinator.log")
+        self.home().join("coordinator.log")
     }
 
     /// What `notify` has been told.
@@ -155,13 +171,13 @@ impl Files {
     // Written under its own lock, through `change_journal`.
 
     pub fn journal(&self) -> JsonFile<Journal> {
-        JsonFile::new(self.root().join("journal.json"))
+        JsonFile::new(self.home().join("journal.json"))
     }
 
     // Written under the quota lock.
 
     pub fn quota_lock(&self) -> LockFile {
-        self.lock("quota")
+        self.shared_lock("quota")
     }
 
     pub fn quotas(&self) -> JsonFile<Quotas> {
@@ -238,7 +254,7 @@ impl Files {
     pub fn inbox(&self, slug: &Slug) -> Inbox {
         Inbox {
             orders: Mailbox::new(self.task_dir(slug.as_str()).join("inbox")),
-            wake_pipe: WakePipe(self.root().join(format!("bells/task-{slug}"))),
+            wake_pipe: WakePipe(self.home().join(format!("bells/task-{slug}"))),
         }
     }
 }

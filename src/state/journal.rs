@@ -160,6 +160,6 @@ impl Files {
     /// Held by the one job that may write to `checkout`, and by `undo` while it takes one back.
     pub fn checkout_lock(&self, checkout: &Path) -> Result<LockFile> {
         let id = digest(checkout.as_os_str().as_encoded_bytes())?;
-        Ok(self.lock(&format!("checkout-{id}")))
+        Ok(self.shared_lock(&format!("checkout-{id}")))
     }
 }

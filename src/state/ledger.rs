@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{BaseMove, Chain, TaskCommit};
 use crate::git::{Oid, Repo};
-use crate::model::{Flake, Symptom, Verdict};
-use crate::plan::{Config, Slug};
+use crate::model::{Flake, Revision, Symptom, Verdict};
+use crate::plan::Slug;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -120,7 +120,7 @@ impl Ledger {
     pub fn follow_base(
         &mut self,
         repo: &Repo,
-        config: &Config,
+        revision: &Revision,
         (base, on_base): (&Oid, &HashSet<Oid>),
         slug: &Slug,
         verdict: &Verdict,
@@ -132,12 +132,18 @@ impl Ledger {
             .filter(|step| step.commit == *commit);
         let is_held = on_base.contains(commit) || step.is_some_and(|it| on_base.contains(&it.made));
         if !self.merged.contains_key(slug) {
-            if is_held && repo.tip(&slug.branch())?.is_none_or(|tip| tip == *commit) {
+            if is_held
+                && repo
+                    .tip(&revision.layout.branch(&slug))?
+                    .is_none_or(|tip| tip == *commit)
+            {
                 self.merged.insert(slug.clone(), commit.clone());
             }
         } else if !is_held
             && repo
-                .lacks_every_change(base, &verdict.from, commit, |path| config.is_shared(path))
+                .lacks_every_change(base, &verdict.from, commit, |path| {
+                    revision.config.is_shared(path)
+                })
                 .unwrap_or(false)
         {
             // After a squash or a rebase the commit is gone too, but its changes are there.

@@ -14,12 +14,12 @@ use crate::agent::Usage;
 use crate::error::Problem;
 use crate::git::Repo;
 use crate::model::{BaseRun, Event, Record, Recorder, Revision};
-use crate::plan::Slug;
+use crate::plan::{MissionName, Slug};
 use crate::process::Env;
 use crate::secrets::Secrets;
 use crate::store::{optional, remove_trees};
 use crate::text;
-use crate::worktree::{Host, Repository, Resources};
+use crate::worktree::{Folders, Host, Repository, Resources};
 
 /// The inode and time of a file, which change when it is replaced.
 type FileVersion = (u64, SystemTime);
@@ -34,41 +34,63 @@ pub struct Project {
 }
 
 impl Project {
-    /// The project that `dir` is in. From a worker's worktree, that is the user's checkout.
-    pub fn find(dir: &Path, env: Env, exe: PathBuf) -> Result<Self> {
-        let mut project = Self::new(Repo::discover(dir, &env)?, env, exe)?;
-        if project.repo.git_dir()? != project.common_dir
-            && let Some(mission) = project.mission_if_any()?
-            && project.git.dir().starts_with(&mission.layout.worktrees)
-        {
-            project.repository.move_to(&mission.layout.checkout)?;
+    /// The project that `dir` is in. From a worker's worktree, that is the user's checkout, and
+    /// without a `name` the mission is that worker's.
+    pub fn find(dir: &Path, env: Env, exe: PathBuf, name: &MissionName) -> Result<Self> {
+        let mut repository = Repository::new(Repo::discover(dir, &env)?, env, exe)?;
+        let mut folders = Folders::of(&repository.common_dir, name.clone());
+        if repository.repo.git_dir()? != repository.common_dir {
+            // The one without a name comes last, since its folder holds those of the others.
+            for other in folders.of_all_missions().into_iter().rev() {
+                if let Some(mission) = Files(other.clone()).mission().read()?
+                    && repository.git.dir().starts_with(&mission.layout.worktrees)
+                {
+                    repository.move_to(&mission.layout.checkout)?;
+                    folders = if name.0.is_none() { other } else { folders };
+                    break;
+                }
+            }
         }
-        Ok(project)
+        Self::new(repository, Files(folders))
     }
 
     /// The project as the latest launch saw it, for a background process.
     /// `None` if the swarm has ended since.
-    pub fn of_launch(common_dir: &Path) -> Result<Option<Self>> {
-        let files = Files::new(common_dir);
+    pub fn of_launch(files: &Files) -> Result<Option<Self>> {
         let Some(env) = files.env().read()? else {
             return Ok(None);
         };
-        let mut project = Self::new(Repo::open(common_dir)?, env, PathBuf::new())?;
+        let repository = Repository::new(Repo::open(files.common_dir())?, env, PathBuf::new())?;
+        let mut project = Self::new(repository, files.clone())?;
         let mission = project.mission()?;
         project.repository.exe = mission.layout.exe.clone();
         project.repository.move_to(&mission.layout.checkout)?;
         Ok(Some(project))
     }
 
-    fn new(repo: Repo, env: Env, exe: PathBuf) -> Result<Self> {
-        let repository = Repository::new(repo, env, exe)?;
+    /// The same checkout with another of its missions.
+    pub fn with_files(&self, files: Files) -> Result<Self> {
+        let repo = Repo::open(self.git.dir())?;
+        Self::new(
+            Repository::new(repo, self.env.clone(), self.exe.clone())?,
+            files,
+        )
+    }
+
+    fn new(mut repository: Repository, files: Files) -> Result<Self> {
+        repository.use_folders(files.0.clone())?;
         Ok(Self {
-            files: Files::new(&repository.common_dir),
+            files,
             known_facts: KnownFacts::default(),
             mission: RefCell::default(),
             base_run: RefCell::default(),
             repository,
         })
+    }
+
+    /// From the top of the checkout.
+    pub fn plan_file(&self) -> String {
+        self.files.name().plan_file()
     }
 
     /// The mission as last launched. Cheap to call again.
@@ -148,7 +170,7 @@ impl Project {
             let hint = format!(
                 "git log -p {}..{}",
                 text::quote(&mission.base),
-                slug.branch()
+                mission.layout.branch(slug)
             );
             return Err(Problem::invalid(cause).hint(hint).into());
         }

@@ -72,7 +72,7 @@ impl Snapshot {
         let mission = project.mission()?;
         let mut ledger = files.ledger().read_or_default()?;
         ledger.settle(repo)?;
-        let base_tip = repo.tip(&mission.base)?;
+        let base_tip = repo.base(&mission.base)?;
         let facts_of = |Task { slug, .. }: &Task| match is_wanted(slug) {
             true => project.facts(slug),
             false => Ok(TaskFacts::default()),
@@ -90,10 +90,10 @@ impl Snapshot {
                 let Some(verdict) = task.record.verdict().filter(|_| !slug.is_attempt()) else {
                     continue;
                 };
-                ledger.follow_base(repo, &mission.config, (base, &on_base), slug, verdict)?;
-                if !ledger.merged.contains_key(slug) {
+                ledger.follow_base(repo, &mission, (base, &on_base), slug, verdict)?;
+                if !ledger.merged.contains_key(slug) && task.record.owns_branch {
                     // A damaged branch must not hide the other tasks. The verdict names its commit.
-                    task.tip = repo.tip(&slug.branch()).unwrap_or(None);
+                    task.tip = repo.tip(&mission.layout.branch(&slug)).unwrap_or(None);
                 }
             }
         }

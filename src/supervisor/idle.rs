@@ -30,7 +30,12 @@ pub async fn end_idle_task(
                 record.take_message(text.clone());
             }
         }
-        conclude(&worktree, &slug.branch(), &mut record, ending)?;
+        conclude(
+            &worktree,
+            &worktree.revision.layout.branch(&slug),
+            &mut record,
+            ending,
+        )?;
         file.write(&record)?;
     } else {
         // The others were meant for an attempt that is gone, and would mislead the next.

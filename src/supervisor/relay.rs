@@ -12,7 +12,7 @@ use crate::attempt::remote::wire::{self, Frame, Sender, ToAttempt, ToMission};
 use crate::attempt::{Answer, Link, Order, Report, Start};
 use crate::error::describe;
 use crate::git::{Oid, RefEdit, branch_ref};
-use crate::model::{Layout, Phase};
+use crate::model::Phase;
 
 /// It outlasts any one pipe.
 pub struct Relay<'a> {
@@ -67,9 +67,14 @@ impl<'a> Relay<'a> {
         let (supervisor, none) = (self.supervisor, BTreeSet::new);
         let (base, own) = (
             self.start.assignment.revision.base.clone(),
-            supervisor.slug.branch(),
+            self.start
+                .assignment
+                .revision
+                .layout
+                .branch(&supervisor.slug),
         );
-        let shared = [&base, Layout::STAGING];
+        let staging = self.start.assignment.revision.layout.staging();
+        let shared = [&*base, &staging];
         let Some(ToMission::Hello {
             version,
             epoch,
@@ -86,7 +91,7 @@ impl<'a> Relay<'a> {
             // Only the first attempt to report in has this epoch.
             None if !self.last_report.is_empty() => Some("the task has an attempt already"),
             None => {
-                let (start, all) = (self.start.clone(), [&base, Layout::STAGING, &own]);
+                let (start, all) = (self.start.clone(), [&*base, &staging, &own]);
                 let commits = commits_of(&start.record);
                 sender.send(self.specs()?, &[], none()).await?;
                 sender
@@ -156,7 +161,10 @@ impl<'a> Relay<'a> {
     fn store(&self, mut report: Report, tip: Option<&Oid>) -> Result<()> {
         let Supervisor { project, slug, .. } = self.supervisor;
         if let Report::Checkpoint(record) = &mut report {
-            let (layout, branch) = (&self.start.assignment.revision.layout, slug.branch());
+            let (layout, branch) = (
+                &self.start.assignment.revision.layout,
+                self.start.assignment.revision.layout.branch(&slug),
+            );
             let kept = record.saved.iter().map(|saved| &saved.commit).chain(tip);
             let kept = kept.chain(record.verdict().map(|verdict| &verdict.from));
             let name = |it: &Oid| layout.saved_ref(&format!("{slug}/{}", it.short()));

@@ -140,6 +140,10 @@ pub fn needs(snapshot: &Snapshot, qa: Option<&qa::QaReport>) -> Vec<Todo> {
             command: format!("swarm merge{named}"),
         });
     }
+    for need in &mut needs {
+        let name = &snapshot.mission.layout.name;
+        (need.command, need.reason) = (name.adapt(&need.command), name.adapt(&need.reason));
+    }
     needs
 }
 

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use crate::model::Verdict;
-use crate::plan::{Pattern, Plan, Slug, Task};
+use crate::plan::{MissionName, Pattern, Plan, Slug, Task};
 use crate::state::{Snapshot, TaskStatus};
 use crate::workflow::merge::MergeResult;
 
@@ -18,6 +18,7 @@ pub fn status(snapshot: Option<&Snapshot>, session: Option<&str>) -> Value {
     json!({
         "version": VERSION,
         "mission": mission.map(|mission| &mission.plan.mission),
+        "name": mission.map(|mission| &mission.layout.name),
         "base": mission.map(|mission| &mission.base),
         "running": snapshot.is_some_and(Snapshot::is_running),
         "session": session,
@@ -50,7 +51,7 @@ fn task(snapshot: &Snapshot, task: &Task, status: &TaskStatus) -> Value {
         "state": status.state,
         "reason": status.reason,
         "staged": status.staged,
-        "branch": slug.branch(),
+        "branch": mission.layout.branch(&slug),
         "worktree": mission.layout.worktree(slug.as_str()).to_string_lossy(),
         "commit": ledger.merged.get(slug).or(record.verdict().map(|verdict| &verdict.commit)),
         "pid": status.pid,
@@ -72,7 +73,7 @@ fn task(snapshot: &Snapshot, task: &Task, status: &TaskStatus) -> Value {
 }
 
 /// `edited` are the tasks whose specs hold edits of the user's.
-pub fn plan(plan: &Plan, edited: &[Slug]) -> Value {
+pub fn plan(name: &MissionName, plan: &Plan, edited: &[Slug]) -> Value {
     let texts =
         |patterns: &[Pattern]| -> Value { patterns.iter().map(Pattern::to_string).collect() };
     let tasks = plan.tasks.iter().map(|task| {
@@ -91,7 +92,7 @@ pub fn plan(plan: &Plan, edited: &[Slug]) -> Value {
             "check": task.check,
             "new_tests": task.new_tests,
             "attempts": task.attempts.len().max(1),
-            "spec": format!(".swarm/specs/{}.md", task.slug),
+            "spec": name.spec_file(&task.slug),
             "edited": edited.contains(&task.slug),
         })
     });

@@ -17,10 +17,30 @@ pub mod transcript;
 
 use std::fmt::Display;
 use std::io::Write;
+use std::sync::OnceLock;
 
 use crate::error::Problem;
+use crate::plan::MissionName;
 use crate::text;
 use style::{BAD, HINT, WARN, paint};
+
+static MISSION: OnceLock<MissionName> = OnceLock::new();
+
+/// Names the one mission that this process is about.
+pub fn advise_on(name: MissionName) {
+    let _ = MISSION.set(name);
+}
+
+/// swarm's own words, with the commands and files in them made right for that mission.
+pub fn advice(text: impl Display) -> String {
+    let name = MISSION.get().cloned().unwrap_or_default();
+    name.adapt(&text.to_string())
+}
+
+/// Says a line of [`advice`].
+pub fn advise(line: impl Display) {
+    say(advice(line));
+}
 
 /// A result, on stdout. A reader that has gone away is no error.
 pub fn say(line: impl Display) {
@@ -40,7 +60,7 @@ pub fn warn(warning: &str) {
     tell(format!(
         "{} {}",
         paint(WARN, "warning:"),
-        text::plain(warning)
+        advice(text::plain(warning))
     ));
 }
 
@@ -51,7 +71,11 @@ pub fn complain(error: &anyhow::Error) {
         text::plain(&format!("{error:#}"))
     ));
     if let Some(hint) = Problem::within(error).and_then(|problem| problem.hint.as_ref()) {
-        tell(format!("{} {}", paint(HINT, "hint:"), text::plain(hint)));
+        tell(format!(
+            "{} {}",
+            paint(HINT, "hint:"),
+            advice(text::plain(hint))
+        ));
     }
 }
 

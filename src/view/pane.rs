@@ -110,7 +110,11 @@ impl Pane {
             _ => None,
         };
         if let Some((what, command)) = next {
-            text += &format!("\n{} {}", paint(DIM, what), paint(HINT, command));
+            text += &format!(
+                "\n{} {}",
+                paint(DIM, what),
+                paint(HINT, super::advice(command))
+            );
         }
         Some(self.update(text, Some(&standing)))
     }

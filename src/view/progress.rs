@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::{tell, transcript, warn};
+use super::{advice, tell, transcript, warn};
 use crate::model::Event;
 use crate::text;
 use crate::workflow::Reporter;
@@ -34,7 +34,7 @@ impl Default for Progress {
 
 impl Reporter for Progress {
     fn note(&self, text: &str) {
-        self.line(&text::plain(text));
+        self.line(&advice(text::plain(text)));
     }
 
     fn warn(&self, text: &str) {

@@ -8,7 +8,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::attention::is_asking;
 use super::style::{self, BOLD, DIM, HINT, PLAIN, Styled, WARN, paint};
-use super::{indent, machine, quota, terminal_width, transcript};
+use super::{advice, indent, machine, quota, terminal_width, transcript};
 use crate::agent::Usage;
 use crate::model::Event;
 use crate::plan::Task;
@@ -39,7 +39,7 @@ pub fn status(project: &Project, snapshot: &Snapshot, session: Option<&str>) -> 
             .planned()
             .filter_map(|(task, status)| details(snapshot, task, status, width)),
     );
-    parts.extend(machine::lines(project, snapshot));
+    parts.extend(machine::lines(project, snapshot).into_iter().map(advice));
     let next = next_steps(snapshot, session);
     let width = next
         .iter()
@@ -258,7 +258,7 @@ fn details(snapshot: &Snapshot, task: &Task, status: &TaskStatus, width: usize) 
 
 /// The first line and the last ones: a failing command ends with what matters.
 pub fn detail(who: &str, style: Style, reason: &str) -> String {
-    let reason = text::plain(reason);
+    let reason = advice(text::plain(reason));
     let (first, rest) = reason.split_once('\n').unwrap_or((&reason, ""));
     let skipped = rest.lines().count().saturating_sub(REASON_LINES);
     let mut lines = vec![format!("{} {first}", paint(style, format!("{who}:")))];
@@ -281,7 +281,7 @@ fn next_steps(snapshot: &Snapshot, session: Option<&str>) -> Vec<(String, String
     let dead = count(|task| task.state.is_dead_end());
     let is_running = snapshot.is_running();
     let mut steps = Vec::new();
-    let mut step = |command: &str, what: &str| steps.push((command.into(), what.into()));
+    let mut step = |command: &str, what: &str| steps.push((advice(command), what.into()));
     if let Some(task) = snapshot.tasks.iter().find(|task| is_asking(task)) {
         let send = format!("swarm send {} \"…\"", task.slug);
         step(&send, "answer it, and it goes back to work");

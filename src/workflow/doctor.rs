@@ -12,12 +12,12 @@ use crate::error::Problem;
 use crate::fence::Policy;
 use crate::git::Git;
 use crate::install::{ClaudeFolder, plugin};
-use crate::plan::{BUILT_IN_AGENTS, COMMON_ACP_AGENTS, Config, OwnAgent, Plan};
+use crate::plan::{BUILT_IN_AGENTS, COMMON_ACP_AGENTS, Config, MissionName, OwnAgent, Plan};
 use crate::process::{Env, Launcher, Owner, block_on};
 use crate::prompt::Templates;
 use crate::qa::Browser;
 use crate::runner::Tmux;
-use crate::spec::{CONFIG_FILE, Inputs, PLAN_FILE, base_tree, load_config};
+use crate::spec::{CONFIG_FILE, Inputs, base_tree, load_config};
 use crate::state::Project;
 use crate::store::free_bytes;
 use crate::text;
@@ -42,8 +42,8 @@ fn required_if(is_needed: bool) -> Importance {
 }
 
 /// Reports each finding as it comes, since an agent may take seconds to answer.
-pub fn examine(dir: &Path, env: &Env, exe: &Path, report: Findings) {
-    let project = Project::find(dir, env.clone(), exe.into()).ok();
+pub fn examine(dir: &Path, env: &Env, exe: &Path, name: &MissionName, report: Findings) {
+    let project = Project::find(dir, env.clone(), exe.into(), name).ok();
     let root = project.as_ref().and_then(|project| project.checkout().ok());
     let root = root.unwrap_or(dir);
     let version = check_hook(exe).map(|()| plugin::VERSION.into());
@@ -128,7 +128,7 @@ fn settings(
         ),
     };
     report("config", Importance::Optional, about);
-    let Some(project) = project.filter(|_| root.join(PLAN_FILE).exists()) else {
+    let Some(project) = project.filter(|it| root.join(it.plan_file()).exists()) else {
         return (config, None);
     };
     let plan = Inputs::load(project).map(|inputs| inputs.plan);

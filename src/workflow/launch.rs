@@ -7,13 +7,14 @@ use anyhow::Result;
 use super::Reporter;
 use crate::agent::Agent;
 use crate::coordinator::launch::{self, Landing, Options, Remarks};
+use crate::coordinator::neighbours;
 use crate::error::{Problem, describe};
 use crate::model::{Event, Phase, QUEUE};
 use crate::plan::{Config, ScopeDraft, TaskDraft};
 use crate::process::Capacity;
 use crate::qa::Browser;
 use crate::runner;
-use crate::spec::{self, Inputs, PLAN_FILE};
+use crate::spec::{self, Inputs};
 use crate::state::{Project, Snapshot, State, TaskStatus};
 use crate::text;
 
@@ -54,7 +55,8 @@ pub async fn start(
     if args.fix_base && !inputs.plan.tasks.iter().any(|task| task.fixes_base) {
         inputs = Inputs::add_tasks(project, &[base_fixer(&inputs.base)])?;
         reporter.note(&format!(
-            "added the task {FIX_BASE} to {PLAN_FILE}; every other task needs it"
+            "added the task {FIX_BASE} to {}; every other task needs it",
+            project.plan_file()
         ));
     }
     if let Some(warning) = lack_of_a_browser(project, &inputs.config, args.with_qa) {
@@ -132,7 +134,7 @@ async fn await_first_workers(
     patience: Duration,
     reporter: &dyn Reporter,
 ) -> Result<Snapshot> {
-    let (due, wanted) = first_workers(before);
+    let (due, wanted) = first_workers(before, neighbours::workers(project));
     let latest_of = |name: &str| {
         let event = project.files.milestones(name).tail(4096).ok()?.pop();
         event.filter(|event| event.at > before.at)
@@ -181,7 +183,7 @@ async fn await_first_workers(
 }
 
 /// The tasks that could start now, and how many of them there is room for.
-fn first_workers(before: &Snapshot) -> (Vec<&TaskStatus>, usize) {
+fn first_workers(before: &Snapshot, elsewhere: usize) -> (Vec<&TaskStatus>, usize) {
     let mission = &before.mission;
     let tasks = before.statuses().filter(|task| task.awaits.is_none());
     let tasks =
@@ -192,7 +194,11 @@ fn first_workers(before: &Snapshot) -> (Vec<&TaskStatus>, usize) {
     };
     let due: Vec<_> = tasks.clone().filter(is_due).collect();
     let running = tasks.filter(|task| task.state == State::Working).count();
-    let room = mission.config.limits.parallel.saturating_sub(running);
+    let room = mission
+        .config
+        .limits
+        .parallel
+        .saturating_sub(running + elsewhere);
     let wanted = due.len().min(room).min(Capacity::now().workers().max(1));
     (due, wanted)
 }

@@ -6,6 +6,7 @@ pub mod doctor;
 pub mod init;
 pub mod launch;
 pub mod merge;
+pub mod missions;
 pub mod plan;
 mod planner;
 pub mod run;

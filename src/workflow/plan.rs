@@ -14,7 +14,7 @@ use crate::merge::checks_that_cannot_start;
 use crate::model::QUEUE;
 use crate::plan::{Plan, Proposal, Revised, Source};
 use crate::prompt::Templates;
-use crate::spec::{Inputs, PLAN_FILE, base_tree, detect_stack, load_config, plan_source};
+use crate::spec::{Inputs, base_tree, detect_stack, load_config, plan_source};
 use crate::state::{Project, Snapshot, State, TaskStatus};
 use crate::store::rewrite;
 use crate::text;
@@ -72,7 +72,7 @@ pub async fn propose(
     let values = json!({
         "plan": seen.text.trim_start_matches('\u{feff}').trim_end(),
         "mistakes": mistakes.map(|problem| problem.message),
-        "tasks": Vec::from_iter(tasks.iter().map(standing)),
+        "tasks": Vec::from_iter(tasks.iter().map(|task| standing(project, task))),
         "instruction": instruction,
     });
     let general = planner::brief(
@@ -84,7 +84,7 @@ pub async fn propose(
         false,
     )?;
     let revision = templates.render("planner-revision.md", &values)?;
-    let fix = format!("run it again, or edit {PLAN_FILE} yourself");
+    let fix = format!("run it again, or edit {} yourself", project.plan_file());
     let brief = format!("{}\n\n{revision}", general.trim_end());
     let question = Question {
         fix: &fix,
@@ -138,12 +138,12 @@ fn refuse_checks_that_cannot_start(project: &Project, inputs: &Inputs) -> Result
     new.map_or(Ok(()), |problem| Err(problem.into()))
 }
 
-fn standing(task: &TaskStatus) -> Value {
+fn standing(project: &Project, task: &TaskStatus) -> Value {
     json!({
         "slug": task.slug,
         "state": task.state,
         "reason": task.reason.as_ref().map(|reason| text::one_line(reason, 1000)),
-        "branch": task.has_unmerged_work().then(|| task.slug.branch()),
+        "branch": task.has_unmerged_work().then(|| project.files.name().branch(&task.slug)),
     })
 }
 
@@ -170,7 +170,7 @@ impl Answer {
                 revised.edit.remove.retain(|other| *other != slug);
                 warnings.push(format!("{slug} is merged, so it stays in the plan"));
             } else if task.has_unmerged_work() {
-                let (state, branch) = (task.state, task.slug.branch());
+                let (state, branch) = (task.state, project.files.name().branch(&task.slug));
                 warnings.push(format!(
                     "{slug} is {state}, and this removes it: its work will stay on {branch}, and will not be merged"
                 ));
@@ -179,7 +179,7 @@ impl Answer {
         warnings.extend(revised.overruled.iter().map(|name| {
             format!("you have edited {name} meanwhile, and your edit stands against the planner's")
         }));
-        let after = Source::new(PLAN_FILE, revised.edit.apply(&before)?);
+        let after = Source::new(project.plan_file(), revised.edit.apply(&before)?);
         let (inputs, mut unlaunched) = (Inputs::with_plan(project, &after)?, Vec::new());
         let running = snapshot.filter(takes_revisions);
         if let Some(running) = &running {
@@ -215,13 +215,16 @@ impl Answer {
             return Ok(Applied::Outdated);
         }
         let Change { after, inputs, .. } = change;
-        rewrite(&project.checkout()?.join(PLAN_FILE), after.text.as_bytes())?;
+        rewrite(
+            &project.checkout()?.join(project.plan_file()),
+            after.text.as_bytes(),
+        )?;
         let snapshot = Snapshot::read_if_any(project)?;
         drop(lock);
         let Some(before) = snapshot.filter(takes_revisions) else {
             return Ok(Applied::Written);
         };
-        reporter.note(&format!("wrote {PLAN_FILE}"));
+        reporter.note(&format!("wrote {}", project.plan_file()));
         let options = Options {
             is_revision: true,
             ..Options::default()

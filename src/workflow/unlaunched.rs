@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::plan::{Config, Plan, Source};
-use crate::spec::{self, CONFIG_FILE, CONTEXT_FILE, Inputs, PLAN_FILE};
+use crate::spec::{self, CONFIG_FILE, CONTEXT_FILE, Inputs};
 use crate::state::{Mission, Project};
 use crate::text;
 
@@ -35,7 +35,7 @@ pub(super) fn edits(
         tasks: Vec::new(),
         ..plan.clone()
     });
-    edits.extend(in_keys(PLAN_FILE, without_tasks.each_ref())?);
+    edits.extend(in_keys(&project.plan_file(), without_tasks.each_ref())?);
     let was = own_config(&launched.config, &launched.plan);
     let is = own_config(&revised.config, &revised.plan);
     edits.extend(in_keys(CONFIG_FILE, [&was, &is, &is])?);
@@ -47,7 +47,7 @@ pub(super) fn edits(
             continue;
         };
         has_new_context |= brief.context != context;
-        let name = format!(".swarm/specs/{slug}.md");
+        let name = launched.layout.name.spec_file(slug);
         let spec = Source::read(&root.join(&name), &name)?;
         let is_edited = spec.is_some_and(|it| !it.text.lines().eq(brief.spec.lines()));
         edits.extend(is_edited.then_some(name));

@@ -3,20 +3,71 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use crate::plan::Slug;
-use crate::store::{JsonFile, LockFile};
+use crate::plan::{MissionName, Slug};
+use crate::store::{JsonFile, LockFile, paths_in};
+
+const NAMED: &str = "missions";
 
 #[derive(Debug, Clone)]
 pub struct Folders {
     root: PathBuf,
+    name: MissionName,
+    home: PathBuf,
     state: PathBuf,
 }
 
 impl Folders {
     pub fn new(common_dir: &Path) -> Self {
+        Self::of(common_dir, MissionName::default())
+    }
+
+    pub fn of(common_dir: &Path, name: MissionName) -> Self {
         let root = common_dir.join("swarm");
-        let state = root.join("mission");
-        Self { root, state }
+        let home = name
+            .as_str()
+            .map_or(root.clone(), |name| root.join(NAMED).join(name));
+        let state = home.join("mission");
+        Self {
+            root,
+            name,
+            home,
+            state,
+        }
+    }
+
+    /// Those of every name that a mission of this repository has had, and of the one without.
+    pub fn of_all_missions(&self) -> Vec<Self> {
+        let folders = paths_in(&self.root.join(NAMED)).unwrap_or_default();
+        let names = folders
+            .iter()
+            .filter_map(|it| it.file_name()?.to_str()?.parse().ok());
+        let names = BTreeSet::from_iter(names.map(Some).chain([None]).map(MissionName));
+        (names
+            .into_iter()
+            .map(|name| Self::of(self.common_dir(), name)))
+        .collect()
+    }
+
+    /// Those of a mission that was cleaned away to `archive`. No lock is ever held there.
+    pub fn archived(&self, archive: PathBuf) -> Self {
+        Self {
+            home: archive.clone(),
+            state: archive,
+            ..self.clone()
+        }
+    }
+
+    pub fn common_dir(&self) -> &Path {
+        self.root.parent().unwrap_or(&self.root)
+    }
+
+    pub fn name(&self) -> &MissionName {
+        &self.name
+    }
+
+    /// What missions of this name keep, one after another.
+    pub fn home(&self) -> &Path {
+        &self.home
     }
 
     /// Holds a folder for each checkout, with the state of its jobs' worktree. That is written
@@ -27,16 +78,16 @@ impl Folders {
 
     pub(super) fn for_jobs(&self, name: &str) -> Self {
         Self {
-            root: self.root.clone(),
             state: self.job_worktrees().join(name),
+            ..Self::new(self.common_dir())
         }
     }
 
     /// For the worktree in which `init` tries a new config.
     pub fn for_trial(&self) -> Self {
         Self {
-            root: self.root.clone(),
-            state: self.root.join("trial"),
+            state: self.home.join("trial"),
+            ..self.clone()
         }
     }
 
@@ -61,6 +112,11 @@ impl Folders {
 
     /// Locks stay outside the mission's folder: a lock that moved would exclude nobody.
     pub fn lock(&self, name: &str) -> LockFile {
+        LockFile(self.home.join("locks").join(name))
+    }
+
+    /// For what all missions of the repository share.
+    pub fn shared_lock(&self, name: &str) -> LockFile {
         LockFile(self.root.join("locks").join(name))
     }
 

@@ -58,7 +58,14 @@ pub(super) fn write(repository: &Repository, revision: &Revision) -> Result<()> 
         true => "refs",
         false => "refs/heads/worker",
     };
-    write_script(&folder.join(GUARD), &ref_guard(guarded, &users.join(GUARD)))?;
+    write_script(
+        &folder.join(GUARD),
+        &ref_guard(
+            guarded,
+            &revision.layout.name.branch(""),
+            &users.join(GUARD),
+        ),
+    )?;
 
     // Hooks that the user lacks so far get a stand-in too, since `setup` may install them.
     let stand_in = repository.folders.git_settings_dir().join("stand-in");
@@ -128,7 +135,7 @@ fn users_folder(repository: &Repository, revision: &Revision) -> Result<PathBuf>
 ///
 /// To delete any ref git locks `packed-refs`, which the fence refuses. So this deletes the refs with
 /// which git notes a merge, rebase, cherry-pick or revert under way. Those are never packed.
-fn ref_guard(guarded: &str, users: &Path) -> String {
+fn ref_guard(guarded: &str, workers: &str, users: &Path) -> String {
     let (is_fenced, users) = (Fence::VARIABLE, quote_path(users));
     format!(
         r#"updates=
@@ -142,8 +149,8 @@ while read -r old new ref; do
     file=${{GIT_DIR:-$(git rev-parse --git-dir)}}/$ref
     case $new in *[!0]*) ;; *) [ ! -e "$file" ] || rm -f "$file" ;; esac
     ;;
-  "prepared refs/heads/worker/$SWARM_TASK${{SWARM_ATTEMPT:+.$SWARM_ATTEMPT}}") ;;
-  "prepared refs/heads/${{SWARM_TRIAL_BRANCH:-worker/_probe}}") ;;
+  "prepared refs/heads/{workers}$SWARM_TASK${{SWARM_ATTEMPT:+.$SWARM_ATTEMPT}}") ;;
+  "prepared refs/heads/${{SWARM_TRIAL_BRANCH:-{workers}_probe}}") ;;
   "prepared refs/bisect/"* | "prepared refs/rewritten/"* | "prepared refs/worktree/"*) ;;
   "prepared {guarded}/"*)
     echo "swarm: a worker changes only its own branch, not $ref" >&2

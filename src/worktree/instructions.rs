@@ -80,7 +80,7 @@ fn with_imports(mut files: Vec<PathBuf>, checkout: &Path) -> BTreeSet<PathBuf> {
 pub(super) fn not_in_the_base(revision: &Revision, mut files: Vec<PathBuf>) -> Vec<PathBuf> {
     if !files.is_empty()
         && let Ok(repo) = Repo::open(&revision.layout.checkout)
-        && let Ok(Some(base)) = repo.tip(&revision.base)
+        && let Ok(Some(base)) = repo.base(&revision.base)
     {
         files.retain(|file| repo.entry(&base, file).is_none());
     }

@@ -83,7 +83,7 @@ impl Worktree<'_> {
             }
             return Ok(());
         }
-        let _lock = self.repository.folders.lock("worktrees").take()?;
+        let _lock = self.repository.folders.shared_lock("worktrees").take()?;
         let git = self.shared_git();
         if git.repair_worktree(self.path())? {
             Ok(())
@@ -150,7 +150,7 @@ impl Worktree<'_> {
             self.supply_surroundings()?;
         }
         {
-            let _lock = self.repository.folders.lock("worktrees").take()?;
+            let _lock = self.repository.folders.shared_lock("worktrees").take()?;
             self.shared_git()
                 .register_worktree(self.path(), branch, commit)?;
         }
@@ -212,7 +212,7 @@ impl Worktree<'_> {
                 worktree.remove_folder()?;
             }
             let repository = worktree.repository;
-            let _lock = repository.folders.lock("worktrees").take()?;
+            let _lock = repository.folders.shared_lock("worktrees").take()?;
             // git would read every other worktree's entry first, each time.
             match entry {
                 Some(entry) => remove_trees(&[&entry])?,

@@ -37,7 +37,7 @@ impl Worktree<'_> {
     /// Whether the base has `path`, which starts at the root.
     pub(super) fn is_source(&self, path: &Path) -> bool {
         let (repo, path) = (&self.repository.repo, path.to_string_lossy());
-        let base = repo.tip(&self.revision.base).ok().flatten();
+        let base = repo.base(&self.revision.base).ok().flatten();
         path.is_empty() || base.is_some_and(|base| repo.is_folder(&base, &path).is_some())
     }
 

@@ -164,12 +164,12 @@ impl<'a> Place<'a> {
 }
 
 fn lock_of(folders: &Folders, id: &str) -> LockFile {
-    folders.lock(&format!("check-{id}"))
+    folders.shared_lock(&format!("check-{id}"))
 }
 
 /// The line means nothing after a crash, so it is not written with care, and may be unreadable.
 fn change<T>(folders: &Folders, change: impl FnOnce(&mut Line) -> T) -> Result<T> {
-    let lock = folders.lock("checks");
+    let lock = folders.shared_lock("checks");
     let (file, _lock) = (lock.0.with_extension("line"), lock.take()?);
     let stored = std::fs::read(&file).unwrap_or_default();
     let before: Line = serde_json::from_slice(&stored).unwrap_or_default();
@@ -187,7 +187,7 @@ pub fn room_for_workers(folders: &Folders) -> usize {
     let capacity = Capacity::now();
     let is_stuck = |it: &Entry| !it.is_running && age(it.since) > BACKLOG && age(it.seen) < ABSENT;
     let has_backlog = || {
-        let stored = std::fs::read(folders.lock("checks.line").0).unwrap_or_default();
+        let stored = std::fs::read(folders.shared_lock("checks.line").0).unwrap_or_default();
         serde_json::from_slice(&stored).is_ok_and(|line: Line| line.entries.iter().any(is_stuck))
     };
     match capacity.idle_cores == 0 && has_backlog() {

@@ -14,7 +14,7 @@ impl Worktree<'_> {
     /// that names a lost object, since `git gc` refuses to run beside it.
     pub(super) fn mend_pruned(&self, branch: &str) -> Result<()> {
         let (repo, name) = (&self.repository.repo, branch_ref(branch));
-        let Some((record, base)) = self.record()?.zip(repo.tip(&self.revision.base)?) else {
+        let Some((record, base)) = self.record()?.zip(repo.base(&self.revision.base)?) else {
             return Ok(());
         };
         let is_lost = |commit: &Oid| {

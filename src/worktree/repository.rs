@@ -48,6 +48,17 @@ impl Repository {
         })
     }
 
+    /// From now on, this is the state of its mission. Each name has an id of its own, and with
+    /// that its own processes, ports, databases and tmux session.
+    pub fn use_folders(&mut self, folders: Folders) -> Result<()> {
+        if let Some(name) = folders.name().as_str() {
+            self.id = digest(format!("{} @{name}", self.id))?;
+            self.id.truncate(10);
+        }
+        self.folders = folders;
+        Ok(())
+    }
+
     /// The repository as the writing jobs of `checkout` see it. It has an id and a folder of its
     /// own, so that they share no state and no process with the user's mission.
     pub fn for_jobs(folders: &Folders, checkout: &Path, env: &Env, exe: &Path) -> Result<Self> {
@@ -64,7 +75,7 @@ impl Repository {
     pub fn for_trial(&self) -> Result<Self> {
         let repo = Repo::open(self.checkout.as_ref().unwrap_or(&self.common_dir))?;
         let mut repository = Self::new(repo, self.env.clone(), self.exe.clone())?;
-        repository.folders = self.folders.for_trial();
+        repository.use_folders(self.folders.for_trial())?;
         Ok(repository)
     }
 
@@ -88,9 +99,12 @@ impl Repository {
     /// The paths and refs for a new mission of this id.
     pub fn layout(&self, id: String) -> Result<Layout> {
         let checkout = self.checkout()?;
+        let (name, mut worktrees) = (self.folders.name().clone(), place_for_worktrees(checkout));
+        worktrees.extend(Path::new(&name.prefix()));
         Ok(Layout {
             id,
-            worktrees: place_for_worktrees(checkout),
+            name,
+            worktrees,
             checkout: checkout.into(),
             git_hooks: self.git.git_path("hooks")?,
             exe: self.exe.clone(),
@@ -100,9 +114,9 @@ impl Repository {
     pub fn base_tip(&self, base: &str) -> Result<Oid> {
         let problem = || {
             Problem::refused(format!("the base branch {base} does not exist"))
-                .hint("set `base` in .swarm/plan.yaml to a local branch, then: swarm launch")
+                .hint("set `base` in .swarm/plan.yaml to a branch, then: swarm launch")
         };
-        Ok(self.repo.tip(base)?.ok_or_else(problem)?)
+        Ok(self.repo.base(base)?.ok_or_else(problem)?)
     }
 
     /// An id for `name` that is unique on this machine and fit for a variable or database name.

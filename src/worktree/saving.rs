@@ -74,7 +74,7 @@ impl Worktree<'_> {
     pub fn copy_test(&self) -> Result<impl Fn(&PathStatus) -> bool> {
         let (copied, head) = (Copied::of(self.path()), self.git.head()?);
         let repo = &self.repository.repo;
-        let base = repo.tip(&self.revision.base)?;
+        let base = repo.base(&self.revision.base)?;
         Ok(move |entry: &PathStatus| {
             let path = &entry.exact_path;
             let is_in = |commit: &Oid| repo.is_folder(commit, &entry.path).is_some();
@@ -134,7 +134,7 @@ impl Worktree<'_> {
         let repo = &self.repository.repo;
         let commits = (self.shared_git()).past_commits(branch, self.entry().as_deref())?;
         let tip = repo.tip(branch)?;
-        let Some(base) = repo.tip(&self.revision.base)?.or(tip.clone()) else {
+        let Some(base) = repo.base(&self.revision.base)?.or(tip.clone()) else {
             return Ok(());
         };
         let mut held = HashSet::new();

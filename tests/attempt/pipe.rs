@@ -105,7 +105,7 @@ fn an_attempt_works_on_while_its_pipe_is_cut() {
     let lock = files.task_lock("far").take().unwrap();
     sb.launch();
     sb.until_staged("first");
-    let project = Rc::new(Project::of_launch(&sb.path(".git")).unwrap().unwrap());
+    let project = Rc::new(Project::of_launch(&files).unwrap().unwrap());
     let (far, attempt) = far_end(&sb, "far", project.env.clone());
     let is_held = |name: &str| !sb.noted(&format!("{name}.held")).is_empty();
 

@@ -157,6 +157,7 @@ impl Night {
         }
         let snapshot = self.snapshot();
         let outlook = Outlook {
+            elsewhere: 0,
             queue_busy: self.queue.is_some(),
             follow_up_busy: false,
             free_disk: self.free_disk,

@@ -29,7 +29,11 @@ fn supervise(
     sb.agent("auth", &["work; hold agent"]);
     sb.launch();
     sb.until_held("agent");
-    let project = Rc::new(Project::of_launch(&sb.path(".git")).unwrap().unwrap());
+    let project = Rc::new(
+        Project::of_launch(&swarm::state::Files::new(&sb.path(".git")))
+            .unwrap()
+            .unwrap(),
+    );
     sb.swarm(&["stop"]).ok();
 
     let (files, slug) = (&project.files, "auth".parse::<Slug>().unwrap());

@@ -62,7 +62,9 @@ impl World {
         sb.plan([task("idle")]);
         sb.agent("idle", &["hold agent"]);
         sb.launch();
-        let project = Project::of_launch(&sb.path(".git")).unwrap().unwrap();
+        let project = Project::of_launch(&swarm::state::Files::new(&sb.path(".git")))
+            .unwrap()
+            .unwrap();
         sb.swarm(&["stop"]).ok();
 
         let mut script = String::new();
@@ -165,7 +167,7 @@ proptest! {
                 prop_assert!(!sb.is_ancestor(step.commit.as_str(), "main"));
             }
             for (task, candidate) in world.candidates.iter().enumerate().take(count) {
-                prop_assert_eq!(sb.rev(&candidate.slug.branch()), candidate.commit.as_str());
+                prop_assert_eq!(sb.rev(&format!("worker/{}", candidate.slug)), candidate.commit.as_str());
                 prop_assert_eq!(on_main.contains(&task), merges.contains_key(&candidate.slug));
                 let is_at_fault = match landed.left_out.get(&candidate.slug) {
                     None | Some(LeftOut::AlreadyMerged) => {

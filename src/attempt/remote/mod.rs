@@ -16,6 +16,7 @@ use tokio::sync::Notify;
 use super::{Answer, Assignment, Delivery, Link, Order, Pending, Report, Request, Start};
 use crate::git::{Git, Oid, RefEdit, Repo, branch_ref};
 use crate::model::{Layout, Record};
+use crate::plan::MissionName;
 use crate::process::Env;
 use crate::store::{JsonFile, Mailbox, write_if_changed};
 use crate::worktree::{Repository, write_git_settings};
@@ -51,6 +52,7 @@ pub async fn work<R: AsyncRead + Unpin, W: AsyncWrite + Unpin>(
         outbox,
         layout: Layout {
             id: String::new(),
+            name: MissionName::default(),
             worktrees: folder.join("worktrees"),
             git_hooks: repository.git.git_path("hooks")?,
             exe: exe.into(),
@@ -167,10 +169,13 @@ impl Remote {
         let (repo, none) = (&sender.repository.repo, BTreeSet::new);
         let missions_tips = || match &*self.start.borrow() {
             Some(start) => {
-                let branches = [&start.assignment.revision.base, Layout::STAGING];
+                let branches = [
+                    &start.assignment.revision.base,
+                    &start.assignment.revision.layout.staging(),
+                ];
                 branches
                     .iter()
-                    .filter_map(|it| repo.tip(it).ok()?)
+                    .filter_map(|it| repo.base(it).ok()?)
                     .collect()
             }
             None => none(),
@@ -188,7 +193,13 @@ impl Remote {
                 let (mut branch, mut commits) = (None, none());
                 if let (Report::Checkpoint(record), Some(start)) = (&report, &*self.start.borrow())
                 {
-                    branch = Some(start.assignment.task.slug.branch());
+                    branch = Some(
+                        start
+                            .assignment
+                            .revision
+                            .layout
+                            .branch(&start.assignment.task.slug),
+                    );
                     commits = commits_of(record);
                 }
                 let (message, branch) = (ToMission::Report(id.clone(), report), branch.as_deref());

@@ -7,7 +7,6 @@ use anyhow::Result;
 
 use super::{LISTED, Search, is_within};
 use crate::git::Oid;
-use crate::model::Layout;
 use crate::plan::Pattern;
 use crate::text;
 use crate::worktree::{Copies, is_cache};
@@ -132,7 +131,8 @@ impl<'a> Search<'a> {
         }
         let repo = &self.project.repo;
         let branches = repo.current_branch()?.into_iter().chain(repo.branches()?);
-        let branches = branches.filter(|it| !it.starts_with("worker/") && it != Layout::STAGING);
+        let branches =
+            branches.filter(|it| !it.starts_with("worker/") && !it.starts_with("swarm/"));
         let tips = branches.filter_map(|branch| Some((repo.tip(&branch).ok()??, branch)));
         let tips = Vec::from_iter(tips.take(SEARCHED_BRANCHES));
         let branch_with = |path: &str| {

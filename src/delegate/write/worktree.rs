@@ -141,7 +141,7 @@ impl JobWorktree {
     }
 
     fn bring_back(&self, worktree: &Worktree) -> Result<()> {
-        let _lock = self.repository.folders.lock("worktrees").take()?;
+        let _lock = self.repository.folders.shared_lock("worktrees").take()?;
         let (stored, path) = (self.stored(), worktree.path());
         let git_dir = free_name(&self.repository.common_dir.join("worktrees").join(NAME));
         let link = format!("{}\n", path.join(".git").display());
@@ -183,7 +183,7 @@ impl JobWorktree {
         if !flags.iter().all(|entry| entry.starts_with("H ")) {
             return Ok(false);
         }
-        let _lock = self.repository.folders.lock("worktrees").take()?;
+        let _lock = self.repository.folders.shared_lock("worktrees").take()?;
         move_aside(worktree.path(), &stored.join("files"))?;
         move_aside(&git_dir, &stored.join("git")).map(|()| true)
     }

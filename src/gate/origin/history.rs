@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::TaskBranch;
 use crate::git::{Commit, Oid, Repo, branch_ref};
-use crate::model::{Layout, QUEUE, Record, TASK_TRAILER};
+use crate::model::{QUEUE, Record, TASK_TRAILER};
 use crate::plan::Slug;
 
 pub struct History<'a> {
@@ -24,7 +24,7 @@ pub struct History<'a> {
 impl<'a> History<'a> {
     pub fn read(of: &'a TaskBranch, [base, tip]: [&Oid; 2]) -> Result<Self> {
         let (repo, slug, record) = (&of.repository.repo, &of.task.slug, of.record);
-        let reflog = repo.reflog(&branch_ref(&slug.branch()));
+        let reflog = repo.reflog(&branch_ref(&of.revision.layout.branch(&slug)));
         let built_on = record.built_on.as_ref().map(|it| &it.commit);
         let earlier = reflog.iter().map(|(commit, _)| commit).chain(built_on);
         // swarm has accounted for what came before the commit that it gave the branch to build on.
@@ -152,6 +152,8 @@ fn staged_commits(of: &TaskBranch, commits: &[Commit], base: &Oid) -> Result<Has
     let repo = &of.repository.repo;
     let saved = repo.refs_in(&of.revision.layout.saved_ref(QUEUE))?;
     let tips = saved.into_iter().map(|(_, tip)| tip);
-    let tips: Vec<_> = tips.chain(repo.tip(Layout::STAGING)?).collect();
+    let tips: Vec<_> = tips
+        .chain(repo.tip(&of.revision.layout.staging())?)
+        .collect();
     Ok(&marked & &HashSet::from_iter(repo.commits_since(base, &tips)?))
 }

@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::git::{Merged, Oid};
-use crate::model::{Layout, Record, Revision};
+use crate::model::{Record, Revision};
 use crate::plan::{Slug, Task};
 use crate::worktree::{Combined, Combiner, Repository};
 use history::History;
@@ -53,8 +53,12 @@ impl TaskBranch<'_> {
         // A base whose very first commit was amended shares no history with the branch.
         let first_fork = || record.forks.iter().find(|fork| branch.holds(fork)).cloned();
         let fork = repo.merge_base(&base, commit)?.or_else(first_fork);
-        let fork =
-            fork.with_context(|| format!("{} shares no history with the base", slug.branch()))?;
+        let fork = fork.with_context(|| {
+            format!(
+                "{} shares no history with the base",
+                self.revision.layout.branch(&slug)
+            )
+        })?;
 
         let mut others = branch.held_of_others();
         // The user may have taken an earlier state of the task, which then went back to work.
@@ -66,7 +70,7 @@ impl TaskBranch<'_> {
         }
         let mut tips = repo.independent(&fork, others)?;
         // Where two of them conflict, the first wins: what is staged now, and then the latest.
-        let staging = repo.tip(Layout::STAGING)?;
+        let staging = repo.tip(&self.revision.layout.staging())?;
         tips.reverse();
         tips.sort_by_cached_key(|tip| {
             !(staging.iter()).any(|staging| repo.holds(staging, tip).unwrap_or(false))

@@ -110,10 +110,12 @@ fn diff(project: &Project, snapshot: &Snapshot, task: &TaskStatus) -> Result<Vec
     let lines = all.by_ref().take(DIFF_LINES);
     let lines = lines.map(|(part, line)| (part.style(), text::head(&line, DIFF_LINE_BYTES).into()));
     let mut lines: Vec<_> = lines.collect();
-    lines.extend(
-        all.next()
-            .map(|_| (DIM, format!("For the rest: swarm diff {}", task.slug))),
-    );
+    lines.extend(all.next().map(|_| {
+        (
+            DIM,
+            crate::view::advice(format!("For the rest: swarm diff {}", task.slug)),
+        )
+    }));
     lines.extend(patch.is_empty().then(|| (DIM, "No changes yet.".into())));
     Ok(lines)
 }

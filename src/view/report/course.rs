@@ -112,7 +112,12 @@ pub fn decisions(snapshot: &Snapshot) -> Vec<Decision> {
         let what = format!("{} was stuck; {}", replan.slug, replan.account);
         let is_replaced =
             snapshot.mission.dropped.contains(&replan.slug) && !replan.added.is_empty();
-        let kept = is_replaced.then(|| format!("Its work stays on {}", replan.slug.branch()));
+        let kept = is_replaced.then(|| {
+            format!(
+                "Its work stays on {}",
+                snapshot.mission.layout.branch(&replan.slug)
+            )
+        });
         decision(
             replan.at,
             what,

@@ -103,7 +103,7 @@ fn attempts(task: &TaskReport) -> Vec<String> {
     if task.choice.is_some() {
         how += &format!(" To land another: `swarm merge {slug}.N`.");
     }
-    vec![table(rows), choice, how]
+    vec![table(rows), choice, crate::view::advice(how)]
 }
 
 /// The first row holds the titles.

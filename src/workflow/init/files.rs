@@ -7,8 +7,8 @@ use super::{Draft, Init, mission};
 use crate::detect::Detected;
 use crate::plan::{self, Config, Pattern};
 use crate::prompt::Templates;
-use crate::spec::{CONFIG_FILE, CONTEXT_FILE, PLAN_FILE, base_tree, editor, last_plan};
-use crate::store::{digest, optional, rewrite};
+use crate::spec::{CONFIG_FILE, CONTEXT_FILE, base_tree, editor, last_plan};
+use crate::store::{digest, optional, rewrite, write_if_changed};
 
 impl Init<'_> {
     pub(super) fn write(
@@ -38,7 +38,7 @@ impl Init<'_> {
             true => plan::skeleton(&mission),
             false => proposal.to_yaml(&mission),
         };
-        let plan = editor::pointed(PLAN_FILE, &plan);
+        let plan = editor::pointed(&project.plan_file(), &plan);
         let files = lasting_files(&settings, config, &notes, templates)?;
 
         // The planner may have taken minutes.
@@ -48,9 +48,9 @@ impl Init<'_> {
             self.reporter.note(&note);
         }
         editor::write_schemas(root)?;
-        for (name, text) in files.iter().chain([&(PLAN_FILE, plan.clone())]) {
+        for (name, text) in files.iter().chain([&(&*project.plan_file(), plan.clone())]) {
             if !root.join(name).exists() {
-                fs_err::write(root.join(name), text)?;
+                write_if_changed(&root.join(name), text)?;
                 self.reporter.note(&format!("wrote {name}"));
             }
         }

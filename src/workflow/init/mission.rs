@@ -184,7 +184,12 @@ pub fn add_to_specs(project: &Project, parts: &[(String, Vec<&Item>)]) -> Result
         // Away from the lines that a change of plan rewrites.
         let place = brief.spec.rfind("\n## Scope\n").unwrap_or(brief.spec.len());
         let spec = text::splice(&brief.spec, vec![(place..place, part)]);
-        fs_err::write(project.checkout()?.join(spec::spec_file(slug)), spec)?;
+        fs_err::write(
+            project
+                .checkout()?
+                .join(project.files.name().spec_file(slug)),
+            spec,
+        )?;
     }
     Ok(())
 }

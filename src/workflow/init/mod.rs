@@ -30,9 +30,7 @@ use crate::git::Oid;
 use crate::plan::{Config, OwnAgent, Plan, Proposal, Source};
 use crate::process::platform;
 use crate::prompt::Templates;
-use crate::spec::{
-    CONFIG_FILE, PLAN_FILE, base_tree, config_with, detect_stack, last_plan, load_config,
-};
+use crate::spec::{CONFIG_FILE, base_tree, config_with, detect_stack, last_plan, load_config};
 use crate::state::Project;
 
 pub struct Init<'a> {
@@ -234,7 +232,10 @@ impl Init<'_> {
                 settings.adopt(&proposal);
                 config = with_settings(project, &settings)?;
             }
-            let source = Source::new(PLAN_FILE, proposal.to_yaml(&input.mission(root, &proposal)));
+            let source = Source::new(
+                project.plan_file(),
+                proposal.to_yaml(&input.mission(root, &proposal)),
+            );
             Plan::parse(&source, &config, &tree)?;
             Ok(Draft { proposal, settings })
         };

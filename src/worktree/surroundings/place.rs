@@ -77,5 +77,12 @@ pub fn remove_place_if_unused(worktrees: &Path) {
             let _ = std::fs::remove_file(entry);
         }
         let _ = std::fs::remove_dir(worktrees);
+        // That of a mission with a name lies in the usual one.
+        let is_named = worktrees
+            .file_name()
+            .is_some_and(|it| it.as_encoded_bytes().starts_with(b"@"));
+        if let Some(above) = worktrees.parent().filter(|_| is_named) {
+            let _ = std::fs::remove_dir(above);
+        }
     }
 }

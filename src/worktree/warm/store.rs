@@ -211,7 +211,7 @@ impl Worktree<'_> {
     pub(super) fn store_copy(&self, mut copy: WarmCopy, entries: Vec<Entry>) -> Result<()> {
         let (store, _lock) = (
             self.warm_store(),
-            self.repository.folders.lock("warm").take()?,
+            self.repository.folders.shared_lock("warm").take()?,
         );
         let is_replaced = |it: &WarmCopy| it.tool == copy.tool && it.folder == copy.folder;
         store.forget(|it| is_replaced(it) || !it.is_young_enough(Warm::Any))?;
