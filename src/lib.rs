@@ -12,6 +12,7 @@ pub mod detect;
 pub mod error;
 pub mod fence;
 pub mod follow_up;
+pub mod forge;
 pub mod gate;
 pub mod git;
 pub mod install;

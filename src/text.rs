@@ -71,6 +71,14 @@ pub fn list<T: Display>(items: impl IntoIterator<Item = T>, most: usize) -> Stri
     }
 }
 
+/// Markdown without the parts that its readers do not see.
+pub fn without_html_comments(text: &str) -> String {
+    let mut parts = text.split("<!--");
+    let first = parts.next().unwrap_or_default();
+    let rests = parts.map(|part| part.split_once("-->").map_or("", |(_, rest)| rest));
+    [first].into_iter().chain(rests).collect()
+}
+
 /// "0.4s", "45s", "3m20s", "2h05m".
 pub fn duration(time: Duration) -> String {
     match time.as_secs() {

@@ -1,6 +1,7 @@
 //! `clean` and `undo`. What is removed is saved under `refs/swarm/`, set aside, known to be
 //! reproducible, or else deleted with the user's consent.
 
+mod dropping;
 mod kept;
 mod outside_git;
 mod scratch;
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+pub use dropping::{plan_drop, take_out};
 pub use outside_git::{IgnoredPath, OutsideGit};
 pub use scratch::remove_scratch;
 pub use survey::{Removal, Removals, survey};

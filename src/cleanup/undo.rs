@@ -62,6 +62,7 @@ pub fn undo(project: &Project, force: bool, _held: &Lock) -> Result<String> {
     let undone = match operation.clone() {
         Operation::Move(moved) => move_back(&mut queue, &moved)?,
         Operation::Clean(cleaning) => bring_back(&mut queue, cleaning)?,
+        Operation::Drop(dropping) => super::dropping::put_back(project, &dropping)?,
         Operation::Job(edit) => return undo_job(edit),
     };
     files.replace_operation(&operation, None)?;

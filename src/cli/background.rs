@@ -86,7 +86,11 @@ impl Command {
                 Ok(ExitCode::FAILURE)
             }
             Self::Coordinate(place) => {
-                block_on(coordinator::coordinate(&place.files(), view::complain))?;
+                block_on(coordinator::coordinate(
+                    &place.files(),
+                    view::complain,
+                    view::report::for_a_pull_request,
+                ))?;
                 Ok(ExitCode::SUCCESS)
             }
             Self::FollowUp(place) => {

@@ -76,6 +76,17 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let steps = steps.join(", and ");
+    let start = match &fold {
+        Some((commits, _)) => Some(commits.start.clone()),
+        None => project.repo.parents(&project.base_tip(base)?)?.pop(),
+    };
+    if let Some(caveat) = target
+        .as_ref()
+        .zip(start)
+        .and_then(|(it, start)| it.caveat(&project, &start))
+    {
+        crate::view::warn(&caveat);
+    }
     if args.dry_run {
         tell(format!("\nWould {steps}."));
         return Ok(ExitCode::SUCCESS);

@@ -49,11 +49,20 @@ pub fn confirm(question: &str, yes: bool, command: &str) -> Result<bool> {
     if yes {
         return Ok(true);
     }
+    Ok(is_yes(&ask(question, "y/N", command)?))
+}
+
+/// Returns what the user types, of the `choices` or not.
+pub fn ask(question: &str, choices: &str, command: &str) -> Result<String> {
     require_terminal(question, command)?;
-    write!(anstream::stderr(), "{question} [y/N] ")?;
+    write!(anstream::stderr(), "{question} [{choices}] ")?;
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer)?;
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    Ok(answer.trim().into())
+}
+
+pub fn is_yes(answer: &str) -> bool {
+    matches!(answer.to_lowercase().as_str(), "y" | "yes")
 }
 
 /// For a command that would do costly work before it gets to [`confirm`].

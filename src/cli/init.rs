@@ -27,12 +27,13 @@ Examples:
   swarm init \"Add accounts and an admin page\"
   swarm init --from PRD.md --agent codex
   swarm init --from specs/002-labels
+  swarm init --from 12,13               two issues
   swarm init --no-plan \"Add accounts\"   write the tasks yourself")]
 pub struct Args {
     /// What you want done
     pub mission: Option<String>,
-    /// Read the mission from a PRD, a task list or a folder of them; - is stdin
-    #[arg(long, value_name = "PATH")]
+    /// Read the mission from a PRD, a task list or a folder of them (- is stdin), or from GitHub issues: addresses, numbers such as 12,13, or label:NAME
+    #[arg(long, value_name = "SOURCE")]
     pub from: Option<PathBuf>,
     /// The agent that plans: claude, opencode, codex, gemini, qwen, copilot, cursor-agent, kimi or
     /// your own. A new config names it too
@@ -47,7 +48,9 @@ pub struct Args {
 }
 
 pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
-    let input = read_input(context, args)?;
+    let Some(input) = read_input(context, args)? else {
+        return Ok(ExitCode::SUCCESS);
+    };
     let project = open_project(context, args)?;
     let mut interrupts = interrupts()?;
     let settled = tokio::select! {
@@ -112,8 +115,26 @@ pub fn show(settled: &Settled) {
     }
 }
 
-pub fn read_input(context: &Context, args: &Args) -> Result<MissionInput> {
+/// `None` if a label has no new issue, which is no failure of a nightly run.
+pub fn read_input(context: &Context, args: &Args) -> Result<Option<MissionInput>> {
     let words = args.mission.as_deref().unwrap_or_default();
+    if let Some(issues) =
+        (args.from.as_ref()).and_then(|it| MissionInput::issues_named(words, &context.dir, it))
+    {
+        let input = MissionInput::of_issues(words, &context.project()?, &issues)?;
+        let taken = input
+            .list()
+            .filter(|it| it.open.is_empty())
+            .map(|it| it.closed);
+        match taken {
+            None => return Ok(Some(input)),
+            Some(0) => say("No open issue has that label."),
+            Some(_) => say(
+                "swarm has taken every issue with that label before. To take one again, give its number.",
+            ),
+        }
+        return Ok(None);
+    }
     let mut input = MissionInput::read(words, &context.dir, args.from.as_deref())?;
     if input.words.is_empty() && input.document.is_none() {
         let missing = Problem::invalid("the mission is missing");
@@ -123,7 +144,7 @@ pub fn read_input(context: &Context, args: &Args) -> Result<MissionInput> {
         );
         input.words = "Say here what you want done".into();
     }
-    Ok(input)
+    Ok(Some(input))
 }
 
 pub fn open_project(context: &Context, args: &Args) -> Result<Project> {

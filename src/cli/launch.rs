@@ -21,14 +21,17 @@ const UNATTENDED_WAIT: Duration = Duration::from_mins(8);
 #[command(after_help = "\
 Examples:
   swarm launch --merge   every task, and land the work at the end
+  swarm launch --pr      open a pull request for each task as it is proven
   swarm launch auth      one task, with what it needs")]
 pub struct Args {
     /// Only these tasks, with what they need
     #[arg(value_name = "SLUG")]
     slugs: Vec<String>,
     /// Land the staged work on the base once nothing is left to run
-    #[arg(long)]
+    #[arg(long, conflicts_with = "pr")]
     merge: bool,
+    #[command(flatten)]
+    flag: super::pull_requests::Flag,
     /// Once all is staged, run QA and rounds of fixes. --merge then lands only what has passed
     #[arg(long)]
     test: bool,
@@ -39,7 +42,10 @@ pub struct Args {
 
 pub async fn run(context: &Context, args: &Args) -> Result<()> {
     let project = context.project()?;
-    let landing = args.merge.then_some(Landing::AtEnd);
+    let landing = args
+        .merge
+        .then_some(Landing::AtEnd)
+        .or(args.flag.pr.map(Landing::ByPullRequest));
     let launch = Launch {
         only: &args.slugs,
         fix_base: args.fix_base,

@@ -2,21 +2,21 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::context::confirm;
-use super::{Context, exit_code};
+use super::context::{ask, confirm, is_yes};
+use super::{Context, drop, exit_code, pull_requests};
 use crate::error::Problem;
 use crate::follow_up;
 use crate::git::Oid;
-use crate::merge::Queue;
+use crate::merge::{Forge, Queue};
 use crate::model::{EventKind, QUEUE, Verdict};
 use crate::plan::Slug;
-use crate::state::{Project, Snapshot};
+use crate::state::{Mission, Project, Snapshot};
 use crate::store::side_by_side;
 use crate::text;
 use crate::view::evidence::TaskEvidence;
 use crate::view::progress::Progress;
 use crate::view::style::{BAD, BOLD, DIM, GOOD, WARN, paint};
-use crate::view::{advise, indent, json, say, say_json, table, transcript};
+use crate::view::{advise, indent, json, report, say, say_json, table, transcript};
 use crate::workflow::Reporter;
 use crate::workflow::merge::{MergeResult, Selection};
 use crate::worktree::Resources;
@@ -37,11 +37,14 @@ Examples:
   swarm merge             show every done task, and ask
   swarm merge auth --yes  one task, with what it needs
   swarm merge auth.2      a competing attempt, in the winner's place
+  swarm merge --pr        a pull request for each, and the local base stays
   swarm merge --dry-run   the order, the changes and the conflicts")]
 pub struct Args {
     /// Only these tasks, with what they need
     #[arg(value_name = "SLUG")]
     pub slugs: Vec<String>,
+    #[command(flatten)]
+    pub flag: pull_requests::Flag,
     /// Do not ask
     #[arg(short, long)]
     pub yes: bool,
@@ -69,7 +72,18 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         }
     }
     let snapshot = Snapshot::read(&project)?;
-    let base = &snapshot.mission.base;
+    let forge = args
+        .flag
+        .pr
+        .map(|_| Forge::find(&project, &snapshot.mission.base))
+        .transpose()?;
+    let base = &forge
+        .as_ref()
+        .map_or(snapshot.mission.base.clone(), |it| it.remotes.base());
+    if snapshot.mission.is_base_remote && forge.is_none() && !args.dry_run && !snapshot.is_merged()
+    {
+        return Err(Mission::only_by_pull_request(base).into());
+    }
     let selection = Selection::of(
         &project,
         &snapshot,
@@ -109,20 +123,96 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     if let Some(reason) = snapshot.qa_failure() {
         say(table::detail("QA has not passed", WARN, &reason));
     }
-    let result = if args.dry_run || candidates.is_empty() {
-        selection.preview(&project, &snapshot)?
-    } else {
-        let command = format!("swarm merge {}", args.slugs.join(" "));
-        let tasks = text::count(candidates.len(), "task");
-        let question = format!("Merge {tasks} into {base}?");
-        if !confirm(&question, args.yes, command.trim_end())? {
+    let tasks = text::count(candidates.len(), "task");
+    if args.dry_run && forge.is_some() {
+        say(format!("Would push {tasks}, as pull requests for {base}."));
+        return Ok(ExitCode::SUCCESS);
+    }
+    if args.dry_run || candidates.is_empty() {
+        let result = selection.preview(&project, &snapshot)?;
+        show_result(base, &result, args.dry_run);
+        return Ok(exit_code(result.refused.is_empty() || args.dry_run));
+    }
+    if !args.yes {
+        let command = format!(
+            "swarm merge{} {}",
+            args.flag.as_typed(),
+            args.slugs.join(" ")
+        );
+        let question = match forge {
+            Some(_) => format!("Push {tasks}, as pull requests for {base}?"),
+            None => format!("Merge {tasks} into {base}?"),
+        };
+        let answer = ask(&question, "y/N/drop SLUG", command.trim_end())?;
+        if let Some(names) = answer.strip_prefix("drop ") {
+            let names = Vec::from_iter(
+                names
+                    .split([' ', ','])
+                    .filter(|it| !it.is_empty())
+                    .map(String::from),
+            );
+            return Box::pin(ask_again_without(context, &project, args, &names)).await;
+        }
+        if !is_yes(&answer) {
             return Ok(ExitCode::FAILURE);
         }
-        let (resources, tested) = (queue_resources(&project)?, args.tested.as_ref());
-        selection.land(&project, resources, tested).await?
-    };
-    show_result(base, &result, args.dry_run);
-    Ok(exit_code(result.refused.is_empty() || args.dry_run))
+    }
+    let resources = queue_resources(&project)?;
+    if let Some((forge, grouping)) = forge.zip(args.flag.pr) {
+        selection
+            .offer(
+                &project,
+                resources,
+                &forge,
+                grouping,
+                report::for_a_pull_request,
+            )
+            .await?;
+        let slugs = Vec::from_iter(candidates.iter().map(|it| it.slug.clone()));
+        let is_all_offered = pull_requests::show(&Snapshot::read(&project)?, &slugs);
+        for (slug, why) in refused {
+            say(table::detail(&format!("{slug} was not pushed"), BAD, why));
+        }
+        advise(
+            "To pass on CI's failures and review comments, and to see what is merged: swarm launch",
+        );
+        return Ok(exit_code(is_all_offered && refused.is_empty()));
+    }
+    let result = selection
+        .land(&project, resources, args.tested.as_ref())
+        .await?;
+    show_result(base, &result, false);
+    Ok(exit_code(result.refused.is_empty()))
+}
+
+async fn ask_again_without(
+    context: &Context,
+    project: &Project,
+    args: &Args,
+    names: &[String],
+) -> Result<ExitCode> {
+    drop::ask_and_drop(project, names, false).await?;
+    let mission = project.mission()?;
+    let slugs = Vec::from_iter(
+        args.slugs
+            .iter()
+            .filter(|it| mission.plan.find(it).is_ok())
+            .cloned(),
+    );
+    if slugs.is_empty() && !args.slugs.is_empty() {
+        return Ok(ExitCode::SUCCESS);
+    }
+    let flag = pull_requests::Flag { pr: args.flag.pr };
+    say("");
+    run(
+        context,
+        &Args {
+            slugs,
+            flag,
+            ..Args::default()
+        },
+    )
+    .await
 }
 
 /// Puts a competing attempt in the place of its task's work. False if the merge does not go on.

@@ -12,6 +12,7 @@ mod delegating;
 mod demo;
 mod diff;
 mod doctor;
+mod drop;
 mod init;
 mod install;
 mod launch;
@@ -20,6 +21,7 @@ mod man;
 mod merge;
 mod missions;
 mod plan;
+mod pull_requests;
 mod report;
 mod run;
 mod schema;
@@ -85,6 +87,7 @@ enum Command {
     Wait(wait::Args),
     Merge(merge::Args),
     Stop(stop::Args),
+    Drop(drop::Args),
     Clean(clean::Args),
     Undo(undo::Args),
     Run(run::Args),
@@ -163,6 +166,7 @@ fn run(
         Command::Wait(args) => wait::run(context, &args),
         Command::Merge(args) => block_on(merge::run(context, &args)),
         Command::Stop(args) => done(block_on(stop::run(context, &args))),
+        Command::Drop(args) => block_on(drop::run(context, &args)),
         Command::Clean(args) => block_on(clean::run(context, &args)),
         Command::Undo(args) => done(undo::run(context, &args, has_wound_up)),
         Command::Run(args) => block_on(run::run(context, &args)),

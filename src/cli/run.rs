@@ -12,7 +12,7 @@ use crate::process::block_on;
 use crate::qa::QaReport;
 use crate::runner;
 use crate::spec::Inputs;
-use crate::state::{Files, Project, Snapshot};
+use crate::state::{Files, Project, Snapshot, State, TaskStatus};
 use crate::text;
 use crate::view::style::BAD;
 use crate::view::{advice, advise, say, table, tell};
@@ -30,16 +30,19 @@ use crate::workflow::run::{has_plan_for, ready_to_land};
 Examples:
   swarm run \"Add accounts and an admin page\"
   swarm run --from PRD.md --test --yes
+  swarm run --from label:swarm --pr --yes
   swarm run   the plan that is in .swarm/plan.yaml")]
 pub struct Args {
     /// What you want done
     mission: Option<String>,
-    /// Read the mission from a PRD, a task list or a folder of them; - is stdin
-    #[arg(long, value_name = "PATH")]
+    /// Read the mission from a PRD, a task list or a folder of them (- is stdin), or from GitHub issues: addresses, numbers such as 12,13, or label:NAME
+    #[arg(long, value_name = "SOURCE")]
     from: Option<PathBuf>,
     /// Before merging, run QA and rounds of fixes. Merge only if it passes
     #[arg(long)]
     test: bool,
+    #[command(flatten)]
+    flag: super::pull_requests::Flag,
     /// Add a first task that makes a red check green
     #[arg(long)]
     fix_base: bool,
@@ -49,7 +52,9 @@ pub struct Args {
 }
 
 pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
-    let (project, settled) = plan(context, args).await?;
+    let Some((project, settled)) = plan(context, args).await? else {
+        return Ok(ExitCode::SUCCESS);
+    };
     let inputs = Inputs::load(&project)?;
     show_plan(&inputs.plan);
     init::show(&settled);
@@ -60,11 +65,15 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     let tasks = text::count(inputs.plan.tasks.len(), "task");
     let flag = |is_set, flag| if is_set { flag } else { "" };
     let again = format!(
-        "swarm run{}{}",
+        "swarm run{}{}{}",
+        args.flag.as_typed(),
         flag(args.test, " --test"),
         flag(args.fix_base, " --fix-base")
     );
-    let question = format!("Run {tasks}, and merge the work into {}?", inputs.base);
+    let question = match args.flag.pr {
+        Some(_) => format!("Run {tasks}, and open pull requests for {}?", inputs.base),
+        None => format!("Run {tasks}, and merge the work into {}?", inputs.base),
+    };
     if !confirm(&question, args.yes, &again)? {
         advise(format!("Nothing was started. Edit the plan, then: {again}"));
         return Ok(ExitCode::FAILURE);
@@ -73,11 +82,23 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     leave_on_interrupt(project.files.clone(), again.clone())?;
     let launch = Launch {
         fix_base: args.fix_base,
-        landing: Landing::ByCaller,
+        landing: args
+            .flag
+            .pr
+            .map_or(Landing::ByCaller, Landing::ByPullRequest),
         with_qa: args.test,
         ..Launch::default()
     };
     let snapshot = work(&project, &launch).await?;
+    if args.flag.pr.is_some() {
+        status::show(&project, &snapshot)?;
+        let is_offered = |it: &TaskStatus| {
+            it.state == State::Merged || snapshot.ledger.pulls.of(&it.slug).is_some()
+        };
+        return Ok(exit_code(
+            snapshot.tasks.iter().all(is_offered) && wait::has_gone_well(&snapshot),
+        ));
+    }
     let ready = ready_to_land(&snapshot, &again)?;
     let has_had_qa = snapshot
         .qa_rounds_of_this_run()
@@ -108,7 +129,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
 }
 
 /// Has a plan made, unless there is an unfinished one for this mission.
-async fn plan(context: &Context, args: &Args) -> Result<(Project, Settled)> {
+async fn plan(context: &Context, args: &Args) -> Result<Option<(Project, Settled)>> {
     let wanted = init::Args {
         mission: args.mission.clone(),
         from: args.from.clone(),
@@ -116,16 +137,18 @@ async fn plan(context: &Context, args: &Args) -> Result<(Project, Settled)> {
         ..init::Args::default()
     };
     if wanted.mission.is_none() && wanted.from.is_none() {
-        return Ok((context.project()?, Settled::default()));
+        return Ok(Some((context.project()?, Settled::default())));
     }
-    let input = init::read_input(context, &wanted)?;
+    let Some(input) = init::read_input(context, &wanted)? else {
+        return Ok(None);
+    };
     let project = init::open_project(context, &wanted)?;
     if has_plan_for(&project, &input) {
         tell("carrying on with the plan that this mission has");
-        return Ok((project, Settled::default()));
+        return Ok(Some((project, Settled::default())));
     }
     let settled = init::write_files(context, &wanted, &project, &input).await?;
-    Ok((project, settled))
+    Ok(Some((project, settled)))
 }
 
 /// Launches, and waits until nothing is left to run.

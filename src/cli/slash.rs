@@ -38,7 +38,7 @@ pub struct Args {
     /// Be the detached process
     #[arg(long)]
     detached: bool,
-    #[arg(value_parser = ["launch", "stop", "merge", "test", "commit"])]
+    #[arg(value_parser = ["launch", "stop", "drop", "merge", "test", "commit"])]
     subcommand: String,
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
     arguments: Vec<String>,
@@ -63,7 +63,8 @@ impl Run {
 }
 
 pub fn run(context: &Context, mut args: Args) -> Result<()> {
-    let files = context.project()?.files;
+    let files = Files::new(&context.project()?.common_dir);
+    args.arguments.extend(context.mission.arguments());
     let run = Run::of(&files, &args.subcommand);
     if args.detached {
         return work(context, &args, &run);

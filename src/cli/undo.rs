@@ -3,9 +3,9 @@ use anyhow::Result;
 use super::Context;
 use crate::cleanup::undo;
 use crate::error::Problem;
-use crate::view::say;
+use crate::view::advise;
 
-/// Take back the last merge, commit, clean or writing job
+/// Take back the last merge, commit, drop, clean or writing job
 ///
 /// Run again, it takes back the one before.
 #[derive(clap::Args)]
@@ -24,6 +24,6 @@ pub fn run(context: &Context, args: &Args, has_wound_up: bool) -> Result<()> {
     );
     let project = context.project()?;
     let lock = project.files.command_lock().take()?;
-    say(undo(&project, args.force, &lock)?);
+    advise(undo(&project, args.force, &lock)?);
     Ok(())
 }

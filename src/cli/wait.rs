@@ -48,8 +48,14 @@ pub fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     Ok(if snapshot.is_running() {
         TIMED_OUT.into()
     } else {
-        exit_code(snapshot.has_succeeded() && snapshot.qa_failure().is_none())
+        exit_code(has_gone_well(&snapshot))
     })
+}
+
+pub fn has_gone_well(snapshot: &Snapshot) -> bool {
+    snapshot.has_succeeded()
+        && snapshot.qa_failure().is_none()
+        && snapshot.pull_problems().is_empty()
 }
 
 /// Shows each task's milestones from `since` on, until the swarm has ended or `limit` is up.

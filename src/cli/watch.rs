@@ -134,8 +134,11 @@ impl Watch {
                     return Ok(Some(self.swarm("attach", Some(&slug))));
                 }
                 Some(KeyAction::Merge(slug)) => {
-                    return Ok(Some(self.swarm("merge", slug.as_ref())));
+                    let mut merge = self.swarm("merge", slug.as_ref());
+                    merge.args(self.project.mission()?.is_base_remote.then_some("--pr"));
+                    return Ok(Some(merge));
                 }
+                Some(KeyAction::Drop(slug)) => return Ok(Some(self.swarm("drop", Some(&slug)))),
                 Some(KeyAction::Stop(slug)) => self.start("stop", Some(slug), None),
                 Some(KeyAction::Resume(slug)) => self.start("launch", slug, None),
                 Some(KeyAction::Send(slug, text)) => self.start("send", Some(slug), Some(text)),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::QueueJob;
 use crate::attempt::Order;
 use crate::error::describe;
-use crate::merge::{landing_request, staging_request};
+use crate::merge::{forge_request, landing_request, staging_request};
 use crate::model::{EventKind, QUEUE};
 use crate::state::{BaseCheck, Files, Project, QueueFailure, Snapshot};
 use crate::store::JsonFile;
@@ -86,6 +86,7 @@ impl FailureCounts {
             QueueJob::CheckBase => Some(launch.to_string()),
             QueueJob::Stage => staging_request(snapshot),
             QueueJob::Land => landing_request(snapshot).map(|request| request.name),
+            QueueJob::TendPulls => forge_request(snapshot).map(|(name, _)| name),
         };
         let request = request.unwrap_or_default();
         let name = format!("{job:?} {request}");
@@ -115,6 +116,13 @@ impl FailureCounts {
                 let failure = Some(format!("{reason}\nfix that, then: swarm launch"));
                 ledger.base_check = Some(BaseCheck { launch, failure });
                 ledger.plan_is_at_fault = false;
+                return;
+            }
+            if let Some((_, request)) =
+                forge_request(snapshot).filter(|_| job == QueueJob::TendPulls)
+            {
+                let pulls = &mut ledger.pulls;
+                (pulls.request, pulls.next_look, pulls.trouble) = (request, None, Some(reason));
                 return;
             }
             if job == QueueJob::Land {

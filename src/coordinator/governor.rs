@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use crate::agent;
 use crate::attempt::Order;
 use crate::git::Oid;
-use crate::merge::{landing_request, staging_request};
+use crate::merge::{forge_request, landing_request, staging_request};
 use crate::model::Phase;
 use crate::plan::{Slug, Task};
 use crate::state::{Awaits, FollowUp, QaStanding, Snapshot, State, TaskStatus, is_undecided};
@@ -61,6 +61,7 @@ pub enum QueueJob {
     CheckBase,
     Stage,
     Land,
+    TendPulls,
 }
 
 /// What it remembers only paces things. A new one carries on from the disk alone.
@@ -191,6 +192,9 @@ impl Governor {
             () if outlook.queue_busy => None,
             () if snapshot.base_check().is_none() => Some(Action::Queue(QueueJob::CheckBase)),
             () if staging_is_due => Some(Action::Queue(QueueJob::Stage)),
+            () if decision.hold.is_none() && forge_request(snapshot).is_some() => {
+                Some(Action::Queue(QueueJob::TendPulls))
+            }
             () if decision.has_work => None,
             () if decision.hold.is_some()
                 && decision.halt.is_none()
@@ -200,6 +204,7 @@ impl Governor {
             }
             () if decision.halt.is_none() && is_qa_due() => Some(Action::FollowUp(FollowUp::Qa)),
             () if landing_request(snapshot).is_some() => Some(Action::Queue(QueueJob::Land)),
+            () if decision.halt.is_none() && snapshot.awaits_the_forge() => None,
             () => Some(Action::Finish),
         };
         decision.actions.extend(next);

@@ -22,7 +22,7 @@ use crate::plan::{Plan, Slug, Task};
 use crate::runner;
 use crate::secrets::CopiedFile;
 use crate::spec::Inputs;
-use crate::state::{Mission, Project, Snapshot, State, is_undecided};
+use crate::state::{Grouping, Mission, Project, Snapshot, State, is_undecided};
 use crate::store::{make_private_dir, optional};
 use crate::text;
 use crate::worktree::Copies;
@@ -48,6 +48,8 @@ pub enum Landing {
     AtEnd,
     /// The caller waits, and lands them itself.
     ByCaller,
+    /// The swarm is to open pull requests as the tasks are proven.
+    ByPullRequest(Grouping),
 }
 
 /// Starts the mission, or resumes it with fresh limits. `say` is called before any agent starts.
@@ -382,7 +384,7 @@ fn freeze(
     }
     dropped.retain(|slug| plan.task(slug).is_none());
 
-    let is_new_request = matches!(options.landing, Landing::AtEnd | Landing::ByCaller);
+    let is_new_request = options.landing != Landing::Unasked;
     let standing = old.filter(|_| !is_new_request);
     let mut left_out = standing.map(|old| old.left_out.clone()).unwrap_or_default();
     let slugs = plan.tasks.iter().map(|task| &task.slug);
@@ -409,6 +411,10 @@ fn freeze(
         .notes
         .extend(deadline.map(|deadline| format!("the swarm stops at {}", text::clock(deadline))));
 
+    let is_base_remote = project.repo.tip(&inputs.base)?.is_none();
+    if is_base_remote && matches!(options.landing, Landing::AtEnd | Landing::ByCaller) {
+        return Err(Mission::only_by_pull_request(&inputs.base).into());
+    }
     // A request to land stands for as long as its run lasts, and one for QA for the whole mission.
     let lasting = old.filter(|old| !old.stopped && earlier.is_some_and(Snapshot::is_running));
     Ok(Mission {
@@ -420,7 +426,12 @@ fn freeze(
         asks_for_qa: options.with_qa || old.is_some_and(|old| old.asks_for_qa),
         has_tested_agents: false,
         merge_at_end: options.landing == Landing::AtEnd
-            || earlier.is_some_and(Snapshot::is_landing_armed),
+            || earlier.is_some_and(Snapshot::is_landing_armed) && !is_base_remote,
+        opens_pulls: match options.landing {
+            Landing::ByPullRequest(grouping) => Some(grouping),
+            _ => lasting.and_then(|old| old.opens_pulls),
+        },
+        is_base_remote,
         revision: revision.into(),
         left_out,
         rounds,

@@ -20,7 +20,7 @@ use anyhow::{Context, Result};
 
 pub use governor::{Action, Governor, Outlook, QueueJob};
 
-use crate::merge::Queue;
+use crate::merge::{Describe, Queue};
 use crate::model::QUEUE;
 use crate::plan::Slug;
 use crate::process::{self, Launcher, RunningJob, Stdin, platform};
@@ -35,7 +35,11 @@ use notify::Notifier;
 
 /// Runs until nothing is left to do, or returns at once if there is a coordinator already.
 /// `complain` hears of errors that it gets over.
-pub async fn coordinate(files: &Files, complain: fn(&anyhow::Error)) -> Result<()> {
+pub async fn coordinate(
+    files: &Files,
+    complain: fn(&anyhow::Error),
+    describe: Describe,
+) -> Result<()> {
     let Some(lock) = files.coordinator_lock().try_take()? else {
         return Ok(());
     };
@@ -53,6 +57,7 @@ pub async fn coordinate(files: &Files, complain: fn(&anyhow::Error)) -> Result<(
         follow_up: None,
         project,
         complain,
+        describe,
     };
     let mut has_complained = false;
     loop {
@@ -103,6 +108,7 @@ struct Coordinator {
     failure_counts: FailureCounts,
     notifier: Notifier,
     complain: fn(&anyhow::Error),
+    describe: Describe,
 }
 
 enum AfterTick {
@@ -153,7 +159,7 @@ impl Coordinator {
                         .failure_counts
                         .may_start(&self.project, &snapshot, job)?
                     {
-                        self.queue = Some(start_queue(&self.project, job)?);
+                        self.queue = Some(start_queue(&self.project, job, self.describe)?);
                     }
                 }
                 Action::FollowUp(due) => {
@@ -238,17 +244,26 @@ impl Coordinator {
 }
 
 /// On a thread of its own: a check may take an hour, and workers must be looked after meanwhile.
-fn start_queue(project: &Project, job: QueueJob) -> Result<Receiver<Result<()>>> {
+fn start_queue(
+    project: &Project,
+    job: QueueJob,
+    describe: Describe,
+) -> Result<Receiver<Result<()>>> {
     let (files, known) = (project.files.clone(), project.known_facts.clone());
     let (sender, receiver) = mpsc::channel();
     std::thread::Builder::new().spawn(move || {
-        let _ = sender.send(process::block_on(run_queue(&files, known, job)));
+        let _ = sender.send(process::block_on(run_queue(&files, known, job, describe)));
         files.coordinator_pipe().wake();
     })?;
     Ok(receiver)
 }
 
-async fn run_queue(files: &Files, known: KnownFacts, job: QueueJob) -> Result<()> {
+async fn run_queue(
+    files: &Files,
+    known: KnownFacts,
+    job: QueueJob,
+    describe: Describe,
+) -> Result<()> {
     let mut project = Project::of_launch(files)?.context("the launch is gone")?;
     project.known_facts = known;
     let resources = project.resources(QUEUE, |_| {})?;
@@ -261,6 +276,7 @@ async fn run_queue(files: &Files, known: KnownFacts, job: QueueJob) -> Result<()
         }
         QueueJob::Stage => queue.stage().await,
         QueueJob::Land => queue.land_unasked().await,
+        QueueJob::TendPulls => queue.tend_pulls(describe).await,
     }
 }
 

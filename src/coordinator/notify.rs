@@ -69,7 +69,7 @@ impl Notifier {
             let qa_failure = snapshot.qa_failure();
             json!({
                 "event": "ended",
-                "succeeded": snapshot.has_succeeded() && snapshot.trouble().is_none() && qa_failure.is_none(),
+                "succeeded": snapshot.has_succeeded() && snapshot.trouble().is_none() && qa_failure.is_none() && snapshot.pull_problems().is_empty(),
                 "qa_failure": qa_failure,
                 "merged": snapshot.is_merged(),
                 "trouble": snapshot.trouble(),

@@ -181,6 +181,12 @@ pub fn remark_on_landing(
     remarks: &mut Remarks,
 ) {
     let base = &mission.base;
+    if mission.is_base_remote {
+        return remarks.notes.push(match mission.opens_pulls {
+            Some(_) => format!("pull requests are armed: proven work is pushed, and offered for {base}"),
+            None => "open pull requests are kept up to date, and no other is opened until you run `swarm merge --pr`".into(),
+        });
+    }
     let is_left_out = |slug: &Slug| {
         let needs = mission.plan.all_needs(slug);
         let is_unmerged = |need: &&Slug| tasks.iter().any(|task| task.slug == **need);

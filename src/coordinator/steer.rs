@@ -92,6 +92,7 @@ pub fn send(
             stopped: false,
             // That was asked of the run that has ended.
             merge_at_end: false,
+            opens_pulls: None,
             is_awaited: false,
             ..Mission::clone(mission)
         };

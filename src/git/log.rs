@@ -36,6 +36,11 @@ pub fn trailers(message: &str) -> Vec<(String, String)> {
 }
 
 impl Repo {
+    pub fn message_of(&self, id: &Oid) -> Result<String> {
+        let commit = self.raw().find_commit(self.id(id)?)?;
+        Ok(String::from_utf8_lossy(commit.message_bytes()).into_owned())
+    }
+
     pub fn commit(&self, id: &Oid) -> Result<Commit> {
         let commit = self.raw().find_commit(self.id(id)?)?;
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();

@@ -65,7 +65,7 @@ impl Oid {
         self.0.get(..8).unwrap_or(&self.0)
     }
 
-    fn parse(text: &str) -> anyhow::Result<Self> {
+    pub fn parse(text: &str) -> anyhow::Result<Self> {
         let id = Self::try_from(text.to_owned());
         id.map_err(|_| anyhow::anyhow!("git printed {text:?} where an object id belongs"))
     }

@@ -40,6 +40,35 @@ impl Repo {
         Ok(lacks_one)
     }
 
+    /// Whether one of `commits`, newest first, has all the changes from `from` to `to`, and the newest
+    /// has not taken them back. That is so after a squash or a rebase, whatever came later.
+    pub fn has_taken_in(
+        &self,
+        commits: &[Oid],
+        from: &Oid,
+        to: &Oid,
+        shared: impl Fn(&str) -> bool,
+    ) -> bool {
+        let search = |tip: &Oid| -> Result<bool> {
+            let changed = self.changed_blobs(from, to)?;
+            let has = |commit: &Oid, path: &Path| {
+                // Another file of the same name is not the one that was added.
+                let is_comparable = self.entry(from, path).is_some()
+                    || self.entry(commit, path).map(|it| it.id)
+                        == self.entry(to, path).map(|it| it.id);
+                is_comparable && matches!(self.has_change([commit, from, to], path), Ok(Some(true)))
+            };
+            let has_all = |commit: &Oid| changed.iter().all(|(path, _)| has(commit, path));
+            Ok(!changed.is_empty()
+                && commits.iter().any(has_all)
+                && !self.lacks_every_change(tip, from, to, shared)?)
+        };
+        // git may have pruned a commit.
+        commits
+            .first()
+            .is_some_and(|tip| search(tip).unwrap_or(false))
+    }
+
     /// `None` where later edits hide the answer.
     fn has_change(&self, commits: [&Oid; 3], path: &Path) -> Result<Option<bool>> {
         let entries = commits.map(|commit| self.entry(commit, path));

@@ -185,6 +185,21 @@ impl Repo {
         walk.map(|id| Ok(id?.into())).collect()
     }
 
+    /// `tip` and its first parents, at most `most` and none from the first that `is_known`.
+    pub fn line_back_from(
+        &self,
+        tip: &Oid,
+        most: usize,
+        is_known: impl Fn(&Oid) -> bool,
+    ) -> Result<Vec<Oid>> {
+        let (mut line, mut next) = (Vec::new(), Some(tip.clone()));
+        while let Some(commit) = next.filter(|it| line.len() < most && !is_known(it)) {
+            next = self.parents(&commit)?.into_iter().next();
+            line.push(commit);
+        }
+        Ok(line)
+    }
+
     /// Those of `commits` that no other holds, in their order. None of them is older than `fork`.
     pub fn independent(&self, fork: &Oid, mut commits: Vec<Oid>) -> Result<Vec<Oid>> {
         let mut parents = Vec::new();

@@ -54,7 +54,25 @@ impl<'a> Builder<'a> {
         let above: HashSet<_> = steps.map(|step| &step.commit).collect();
         let commits = candidates.iter().map(|task| &task.commit);
         let on_base = (project.repo).held_among(base, commits.filter(|it| !above.contains(it)))?;
-        for task in candidates.iter().filter(|it| on_base.contains(&it.commit)) {
+        let is_copied = |task: &DoneTask| {
+            let repo = &project.repo;
+            let since = || repo.commits_since(&task.from, std::slice::from_ref(base));
+            let is_new =
+                |commit: &Oid| known.is_none_or(|chain| chain.steps_after(commit).is_none());
+            let since = (*base != task.from && is_new(base))
+                .then(since)
+                .into_iter()
+                .flatten()
+                .flatten();
+            let since = Vec::from_iter(since.rev());
+            repo.has_taken_in(&since, &task.from, &task.commit, |path| {
+                config.is_shared(path)
+            })
+        };
+        for task in candidates
+            .iter()
+            .filter(|it| on_base.contains(&it.commit) || is_copied(it))
+        {
             left_out.insert(task.slug.clone(), LeftOut::AlreadyMerged);
         }
         // git prunes the commits if someone deletes `swarm/staging`, but none without its children.

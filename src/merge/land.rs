@@ -9,7 +9,7 @@ use crate::error::Problem;
 use crate::git::Oid;
 use crate::model::EventKind;
 use crate::plan::Slug;
-use crate::state::{BaseMove, Chain, DoneTask, MoveKind, PendingMove};
+use crate::state::{BaseMove, Chain, DoneTask, Mission, MoveKind, PendingMove};
 use crate::text;
 use crate::worktree::Caches;
 
@@ -37,6 +37,10 @@ impl Queue<'_> {
     ) -> Result<Integration> {
         let (project, branch) = (self.project, self.mission.base.clone());
         let (mut candidates, left_out) = (candidates.to_vec(), self.mission.left_out.clone());
+        anyhow::ensure!(
+            !self.mission.is_base_remote,
+            Mission::only_by_pull_request(&branch)
+        );
         // Missions land in turn, so that each is checked on top of the one before.
         let turn = project
             .files

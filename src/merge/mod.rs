@@ -14,6 +14,7 @@ mod hook_trial;
 mod land;
 mod message;
 mod moving;
+mod pulls;
 mod stage;
 mod verify;
 
@@ -26,6 +27,7 @@ use anyhow::Result;
 pub use base::checks_that_cannot_start;
 pub use chain::{LeftOut, preview};
 pub use fold::{LandedTask, MissionCommits};
+pub use pulls::{Describe, Forge, forge_request};
 pub use stage::{landing_request, staging_request};
 
 use crate::git::Oid;

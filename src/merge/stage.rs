@@ -45,7 +45,7 @@ pub fn staging_request(snapshot: &Snapshot) -> Option<String> {
 
 /// Whether no task is left to run. The last staging runs from scratch, so that a merge need not
 /// wait.
-fn is_last(snapshot: &Snapshot) -> bool {
+pub(super) fn is_last(snapshot: &Snapshot) -> bool {
     let is_left = |task: &TaskStatus| match task.state {
         State::Merged => false,
         State::Done => task.stale.is_some(),
@@ -97,6 +97,25 @@ impl Queue<'_> {
         };
         let result = self.restage(caches, base, &snapshot.stageable()).await;
         self.record_trouble(request, result)
+    }
+
+    /// Stages anew after tasks have left the mission, also those that clashed with them.
+    pub async fn stage_the_rest(&mut self) -> Result<()> {
+        self.ledger.clashes.clear();
+        self.save()?;
+        let snapshot = Snapshot::read(self.project)?;
+        match snapshot
+            .base_tip
+            .as_ref()
+            .filter(|_| self.ledger.owns_staging)
+        {
+            Some(base) => {
+                self.restage(Caches::Drop, base, &snapshot.stageable())
+                    .await?
+            }
+            None => return Ok(()),
+        }
+        self.save()
     }
 
     /// Does the landing that `launch --merge` asked for, if it is due.

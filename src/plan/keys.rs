@@ -45,7 +45,7 @@ const fn required(name: &'static str, holds: Holds, about: &'static str) -> Key 
 #[rustfmt::skip]
 pub(super) const PLAN: &[Key] = &[
     required("mission", Text, "What the whole plan is for. Every worker reads it."),
-    key("base", Text, "The branch to start from and merge into. Default: the one checked out at the first launch."),
+    key("base", Text, "The branch to start from and merge into, or one such as origin/main for pull requests. Default: the one checked out at the first launch."),
     key("questions", TEXTS, "Open questions, shown before launch."),
     key("secrets", TEXTS, "Names of environment variables that the work needs."),
     key("shared", List(&Either(&Text, &Keys(SHARED))), "Files that any task of this mission may change, besides those in the config."),

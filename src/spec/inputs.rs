@@ -120,6 +120,16 @@ fn base_of(project: &Project, plan: &Plan) -> Result<String> {
             .into());
     }
     if let Some(base) = &plan.base {
+        // Pull requests that are under way keep the mission on the remote's branch of that name.
+        if let Some(earlier) = project
+            .mission_if_any()?
+            .filter(|it| it.is_base_remote && it.base.ends_with(&format!("/{base}")))
+        {
+            let snapshot = Snapshot::read(project)?;
+            if snapshot.is_running() || snapshot.open_pulls().next().is_some() {
+                return Ok(earlier.base.clone());
+            }
+        }
         if project.repo.base(base)?.is_none() {
             let problem = Problem::invalid(format!(
                 "{}: the base {base} is not a branch",

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Files, Mission};
 use crate::git::{Oid, Saved};
-use crate::plan::Slug;
+use crate::plan::{Slug, Task};
 use crate::store::{LockFile, digest};
 
 /// How many operations `swarm undo` can go back.
@@ -23,18 +23,31 @@ pub enum Operation {
     Move(BaseMove),
     Clean(Cleaning),
     Job(JobEdit),
+    Drop(Dropping),
 }
 
 impl Operation {
     /// The id of the mission that it belongs to. A job belongs to none.
     pub fn mission(&self) -> Option<&str> {
         match self {
-            Self::Move(BaseMove { mission, .. }) | Self::Clean(Cleaning { mission, .. }) => {
-                Some(mission)
-            }
+            Self::Move(BaseMove { mission, .. })
+            | Self::Clean(Cleaning { mission, .. })
+            | Self::Drop(Dropping { mission, .. }) => Some(mission),
             Self::Job(_) => None,
         }
     }
+}
+
+/// Tasks have left the plan. Their branches and worktrees stay where they are.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Dropping {
+    /// The mission's id.
+    pub mission: String,
+    /// Each with its place in the plan.
+    pub tasks: Vec<(usize, Task)>,
+    pub rounds: BTreeMap<Slug, u32>,
+    /// The text of the plan file before and after, if that held them.
+    pub file: Option<(String, String)>,
 }
 
 /// A delegated job has changed the files of a checkout, by what differs between two commits.

@@ -6,10 +6,13 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{BaseMove, Chain, TaskCommit};
+use super::{BaseMove, Chain, Pulls, TaskCommit};
 use crate::git::{Oid, Repo};
 use crate::model::{Flake, Revision, Symptom, Verdict};
 use crate::plan::Slug;
+
+/// Every look at the mission searches this many commits. The queue searches all.
+const NEWS: usize = 100;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -62,6 +65,7 @@ pub struct Ledger {
     pub flaky: BTreeSet<Slug>,
     /// A check failed and then passed on the base itself.
     pub flaky_base: bool,
+    pub pulls: Pulls,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -115,13 +119,24 @@ impl Ledger {
         (self.landed_as).extend(landed.map(|step| (step.slug.clone(), step.clone())));
     }
 
-    /// Notices that the user has merged a done task with git, or has reset its commit away.
-    /// `on_base` has those of the task's commits that `base` holds.
+    /// The newest commits of `base` that the queue has not looked at, or made itself.
+    pub fn news_of(&self, repo: &Repo, base: &Oid) -> Result<Vec<Oid>> {
+        let staged = self
+            .staging
+            .iter()
+            .flat_map(|chain| chain.steps.iter().map(|it| &it.made).chain([&chain.base]));
+        let known =
+            HashSet::<&Oid>::from_iter(staged.chain(self.landed_as.values().map(|it| &it.made)));
+        repo.line_back_from(base, NEWS, |commit| known.contains(commit))
+    }
+
+    /// Notices that the user has merged, squashed or rebased a done task in, or has reset its commit
+    /// away. `on_base` has those of the task's commits that `base` holds.
     pub fn follow_base(
         &mut self,
         repo: &Repo,
         revision: &Revision,
-        (base, on_base): (&Oid, &HashSet<Oid>),
+        (base, on_base, news): (&Oid, &HashSet<Oid>, &[Oid]),
         slug: &Slug,
         verdict: &Verdict,
     ) -> Result<()> {
@@ -132,7 +147,16 @@ impl Ledger {
             .filter(|step| step.commit == *commit);
         let is_held = on_base.contains(commit) || step.is_some_and(|it| on_base.contains(&it.made));
         if !self.merged.contains_key(slug) {
-            if is_held
+            let since = news
+                .split(|it| *it == verdict.fork)
+                .next()
+                .unwrap_or_default();
+            let is_copied = || {
+                repo.has_taken_in(since, &verdict.from, commit, |path| {
+                    revision.config.is_shared(path)
+                })
+            };
+            if (is_held || is_copied())
                 && repo
                     .tip(&revision.layout.branch(&slug))?
                     .is_none_or(|tip| tip == *commit)

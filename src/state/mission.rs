@@ -7,6 +7,8 @@ use std::rc::Rc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::Grouping;
+use crate::error::Problem;
 use crate::model::Revision;
 use crate::plan::Slug;
 
@@ -26,6 +28,12 @@ pub struct Mission {
     /// Tasks that were taken out of the plan. Their work stays until `swarm clean --all`.
     pub dropped: Vec<Slug>,
     pub merge_at_end: bool,
+    /// The request to open pull requests as tasks are proven. It lasts as long as `merge_at_end` would.
+    #[serde(default)]
+    pub opens_pulls: Option<Grouping>,
+    /// The base is one such as `origin/main`, which only a pull request can move.
+    #[serde(default)]
+    pub is_base_remote: bool,
     /// `swarm run` waits, and lands the work itself.
     #[serde(default)]
     pub is_awaited: bool,
@@ -45,6 +53,11 @@ pub struct Mission {
 
 impl Mission {
     pub const STOP_REASON: &str = "stopped by the user";
+
+    pub fn only_by_pull_request(base: &str) -> Problem {
+        Problem::refused(format!("the base is {base}, which only a pull request can move"))
+            .hint("add --pr. Or, while none is open, name a local branch as `base` in .swarm/plan.yaml, then: swarm launch")
+    }
 
     pub fn is_to_land(&self) -> bool {
         self.merge_at_end || self.is_awaited

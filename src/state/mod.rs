@@ -15,6 +15,7 @@ mod meter;
 mod mission;
 mod project;
 mod providers;
+mod pulls;
 mod qa;
 mod quota;
 mod request;
@@ -31,12 +32,15 @@ pub use follow_ups::{
     Choice, FollowUp, FollowUps, QaOutcome, QaRound, Replan, ReplanOutcome, Started,
 };
 pub use inbox::Inbox;
-pub use journal::{BaseMove, Cleaned, Cleaning, JobEdit, Journal, MoveKind, Operation, job_ref};
+pub use journal::{
+    BaseMove, Cleaned, Cleaning, Dropping, JobEdit, Journal, MoveKind, Operation, job_ref,
+};
 pub use ledger::{BaseCheck, Clash, Ledger, PendingMove, QueueFailure};
 pub use meter::Meter;
 pub use mission::{Claims, Mission};
 pub use project::Project;
 pub use providers::{Logins, Providers};
+pub use pulls::{CheckState, Grouping, Pull, PullState, Pulls, Version};
 pub use qa::QaStanding;
 pub use quota::{Quotas, ReportedQuota};
 pub use snapshot::Snapshot;

@@ -86,11 +86,18 @@ impl Snapshot {
             let commits = (verdicts.map(|it| &it.commit)).chain(ledger.commits_perhaps_on(base));
             let on_base = repo.held_among(base, commits)?;
             ledger.note_landed(&on_base);
+            let is_behind = |it: &TaskFacts| it.record.verdict().is_some_and(|it| it.fork != *base);
+            // A shallow clone may lack a parent.
+            let news = facts
+                .iter()
+                .any(is_behind)
+                .then(|| ledger.news_of(repo, base).ok());
+            let news = news.flatten().unwrap_or_default();
             for (Task { slug, .. }, task) in mission.plan.with_attempts().zip(&mut facts) {
                 let Some(verdict) = task.record.verdict().filter(|_| !slug.is_attempt()) else {
                     continue;
                 };
-                ledger.follow_base(repo, &mission, (base, &on_base), slug, verdict)?;
+                ledger.follow_base(repo, &mission, (base, &on_base, &news), slug, verdict)?;
                 if !ledger.merged.contains_key(slug) && task.record.owns_branch {
                     // A damaged branch must not hide the other tasks. The verdict names its commit.
                     task.tip = repo.tip(&mission.layout.branch(&slug)).unwrap_or(None);

@@ -140,11 +140,58 @@ pub fn needs(snapshot: &Snapshot, qa: Option<&qa::QaReport>) -> Vec<Todo> {
             command: format!("swarm merge{named}"),
         });
     }
+    if snapshot.mission.is_base_remote {
+        for_pull_requests(snapshot, &mut needs);
+    }
     for need in &mut needs {
         let name = &snapshot.mission.layout.name;
         (need.command, need.reason) = (name.adapt(&need.command), name.adapt(&need.reason));
     }
     needs
+}
+
+/// On a remote's base, merging takes a pull request, and happens there once that is open.
+fn for_pull_requests(snapshot: &Snapshot, needs: &mut Vec<Todo>) {
+    let has_one = |slug: &Slug| snapshot.ledger.pulls.of(slug).is_some();
+    needs.retain(|it| it.urgency != Urgency::Ready || !it.tasks.iter().all(has_one));
+    for need in needs.iter_mut() {
+        need.command = need.command.replace("swarm merge", "swarm merge --pr");
+    }
+    let todo = |urgency, headline: &str, reason: String| Todo {
+        urgency,
+        tasks: Vec::new(),
+        headline: headline.into(),
+        reason: text::plain(&reason),
+        command: "swarm launch".into(),
+    };
+    needs.extend(
+        snapshot
+            .pull_problems()
+            .into_iter()
+            .map(|it| todo(Urgency::Stuck, "A pull request needs you", it)),
+    );
+    needs.extend(
+        snapshot
+            .pull_remarks()
+            .into_iter()
+            .map(|it| todo(Urgency::Look, "Note", it)),
+    );
+    needs.extend(
+        snapshot
+            .open_pulls()
+            .filter(|it| it.problem.is_none())
+            .filter_map(|pull| {
+                let (_, address) = pull.opened.as_ref()?;
+                Some(Todo {
+                    urgency: Urgency::Ready,
+                    tasks: pull.slugs.clone(),
+                    headline: format!("{} ready for review", subject(&pull.slugs, "is", "are")),
+                    reason: pull.standing(),
+                    command: format!("gh pr view --web {}", text::quote(address)),
+                })
+            }),
+    );
+    needs.sort_by_key(|it| it.urgency);
 }
 
 fn failed_qa(qa: &qa::QaReport) -> Option<Todo> {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::model::Verdict;
 use crate::plan::{MissionName, Pattern, Plan, Slug, Task};
-use crate::state::{Snapshot, TaskStatus};
+use crate::state::{Pull, Snapshot, TaskStatus};
 use crate::workflow::merge::MergeResult;
 
 const VERSION: u32 = 1;
@@ -25,7 +25,7 @@ pub fn status(snapshot: Option<&Snapshot>, session: Option<&str>) -> Value {
         "coordinator_pid": snapshot.and_then(|snapshot| snapshot.coordinator),
         "cost_usd": snapshot.and_then(|snapshot| snapshot.usage().cost_usd),
         "quota": snapshot.map(super::quota::json).unwrap_or_default(),
-        "trouble": snapshot.and_then(Snapshot::trouble),
+        "trouble": snapshot.and_then(|it| it.trouble().or(it.ledger.pulls.trouble.as_deref())),
         "follow_up": snapshot.and_then(Snapshot::follow_up).map(ToString::to_string),
         "qa_failure": snapshot.and_then(Snapshot::qa_failure),
         "tasks": snapshot.map(tasks).unwrap_or_default(),
@@ -68,7 +68,20 @@ fn task(snapshot: &Snapshot, task: &Task, status: &TaskStatus) -> Value {
         "flaky": snapshot.is_flaky(status),
         "assumptions": record.assumptions,
         "model": record.agent.as_ref().and_then(|agent| mission.model_for(task, agent)),
+        "pull_request": ledger.pulls.of(slug).map(pull_request),
         "attempts": attempts.collect::<Value>(),
+    })
+}
+
+fn pull_request(pull: &Pull) -> Value {
+    json!({
+        "number": pull.number(),
+        "url": pull.opened.as_ref().map(|(_, address)| address),
+        "branch": pull.branch,
+        "state": pull.opened.as_ref().map(|_| pull.state),
+        "draft": pull.is_draft,
+        "checks": pull.checks,
+        "problem": pull.problem,
     })
 }
 

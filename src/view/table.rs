@@ -12,7 +12,7 @@ use super::{advice, indent, machine, quota, terminal_width, transcript};
 use crate::agent::Usage;
 use crate::model::Event;
 use crate::plan::Task;
-use crate::state::{FollowUp, Project, QaStanding, Snapshot, State, TaskStatus};
+use crate::state::{FollowUp, Project, Pull, QaStanding, Snapshot, State, TaskStatus};
 use crate::text;
 
 /// The most lines of one reason, besides its first.
@@ -39,6 +39,7 @@ pub fn status(project: &Project, snapshot: &Snapshot, session: Option<&str>) -> 
             .planned()
             .filter_map(|(task, status)| details(snapshot, task, status, width)),
     );
+    parts.extend(pull_requests(snapshot));
     parts.extend(machine::lines(project, snapshot).into_iter().map(advice));
     let next = next_steps(snapshot, session);
     let width = next
@@ -205,7 +206,7 @@ pub fn activity(
             _ => why.lines().next(),
         });
     let stat = || Some(status.record.verdict()?.stat.to_string());
-    let labels = labels(snapshot, task, status).map(String::from);
+    let labels = labels(snapshot, task, status);
     let parts: Vec<_> = labels.chain(reason.map(Into::into).or_else(stat)).collect();
     parts.join(" · ")
 }
@@ -214,7 +215,7 @@ pub fn activity(
 pub fn standing(snapshot: &Snapshot, task: &Task, status: &TaskStatus, separator: &str) -> String {
     let labels = labels(snapshot, task, status);
     labels.fold(status.state.to_string(), |so_far, label| {
-        so_far + separator + label
+        so_far + separator + &label
     })
 }
 
@@ -223,7 +224,7 @@ fn labels(
     snapshot: &Snapshot,
     task: &Task,
     status: &TaskStatus,
-) -> impl Iterator<Item = &'static str> {
+) -> impl Iterator<Item = String> + use<> {
     let is_judged = status.record.verdict().is_some();
     let labels = [
         (status.state == State::Done && status.staged, "staged"),
@@ -231,7 +232,29 @@ fn labels(
         (is_judged && !snapshot.mission.verifies(task), "unverified"),
         (snapshot.is_flaky(status), "flaky check"),
     ];
-    (labels.into_iter()).filter_map(|(holds, label)| holds.then_some(label))
+    let labels = (labels.into_iter()).filter_map(|(holds, label)| holds.then(|| label.to_owned()));
+    labels.chain(snapshot.ledger.pulls.of(&task.slug).map(Pull::standing))
+}
+
+/// The addresses of those that are open, and what there is to know of any.
+fn pull_requests(snapshot: &Snapshot) -> Option<String> {
+    let addresses = snapshot.open_pulls().filter_map(|pull| {
+        Some(format!(
+            "{}  {}",
+            pull.opened.as_ref()?.1,
+            paint(DIM, text::list(&pull.slugs, 5))
+        ))
+    });
+    let problems = snapshot
+        .pull_problems()
+        .into_iter()
+        .map(|it| detail("error", style::BAD, &it));
+    let remarks = snapshot
+        .pull_remarks()
+        .into_iter()
+        .map(|it| detail("note", WARN, &it));
+    let lines = Vec::from_iter(addresses.chain(problems).chain(remarks));
+    (!lines.is_empty()).then(|| lines.join("\n"))
 }
 
 /// What did not fit into the row.
@@ -312,7 +335,23 @@ fn next_steps(snapshot: &Snapshot, session: Option<&str>) -> Vec<(String, String
             "test again, with new rounds of fixes",
         );
     }
-    if done > 0 {
+    let mission = &snapshot.mission;
+    if mission.is_base_remote {
+        let lacks_one = |it: &&TaskStatus| {
+            it.state == State::Done && snapshot.ledger.pulls.of(&it.slug).is_none()
+        };
+        if let new @ 1.. = snapshot.tasks.iter().filter(lacks_one).count()
+            && !(is_running && mission.opens_pulls.is_some())
+        {
+            step(
+                "swarm merge --pr",
+                &format!("open pull requests for {}", tasks(new)),
+            );
+        }
+        if !is_running && unfinished == 0 && snapshot.open_pulls().next().is_some() {
+            step("swarm launch", "take in reviews, failed checks and merges");
+        }
+    } else if done > 0 {
         let what = format!("land {} on {}", tasks(done), snapshot.mission.base);
         step("swarm merge", &what);
     }
@@ -323,7 +362,9 @@ fn next_steps(snapshot: &Snapshot, session: Option<&str>) -> Vec<(String, String
         if snapshot.follow_ups.qa_rounds.is_empty() {
             step("swarm test", "have an agent try every acceptance criterion");
         }
-        step("swarm commit", "fold the tasks' commits into one");
+        if !mission.is_base_remote {
+            step("swarm commit", "fold the tasks' commits into one");
+        }
         if count(|task| task.record.owns_branch) > 0 {
             step("swarm clean", "remove the worktrees and branches");
         }

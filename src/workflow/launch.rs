@@ -9,6 +9,8 @@ use crate::agent::Agent;
 use crate::coordinator::launch::{self, Landing, Options, Remarks};
 use crate::coordinator::neighbours;
 use crate::error::{Problem, describe};
+use crate::forge::Remotes;
+use crate::merge::Forge;
 use crate::model::{Event, Phase, QUEUE};
 use crate::plan::{Config, ScopeDraft, TaskDraft};
 use crate::process::Capacity;
@@ -59,10 +61,44 @@ pub async fn start(
             project.plan_file()
         ));
     }
+    catch_up_with_the_remote(project, &mut inputs, args.landing, reporter)?;
     if let Some(warning) = lack_of_a_browser(project, &inputs.config, args.with_qa) {
         reporter.warn(&warning);
     }
     hand_over(project, inputs, options, patience, reporter).await
+}
+
+/// Work for pull requests starts from the remote's base, as it is now.
+fn catch_up_with_the_remote(
+    project: &Project,
+    inputs: &mut Inputs,
+    landing: Landing,
+    reporter: &dyn Reporter,
+) -> Result<()> {
+    let Landing::ByPullRequest(_) = landing else {
+        if project.repo.tip(&inputs.base)?.is_none()
+            && let Err(error) = Remotes::fetch_base(&project.git, &project.repo, &inputs.base)
+        {
+            reporter.warn(&format!("{} may be out of date: {error:#}", inputs.base));
+        }
+        return Ok(());
+    };
+    reporter.glimpse("asking GitHub");
+    let forge = Forge::find(project, &inputs.base)?;
+    forge.prepare(project)?;
+    let local = std::mem::replace(&mut inputs.base, forge.remotes.base());
+    let tips = Vec::from_iter(project.repo.tip(&local)?);
+    if let own @ 1.. = project
+        .repo
+        .commits_since(&project.base_tip(&inputs.base)?, &tips)?
+        .len()
+    {
+        let (commits, base) = (text::count(own, "commit"), &inputs.base);
+        reporter.warn(&format!(
+            "{local} has {commits} that {base} lacks, and the workers start from {base}"
+        ));
+    }
+    Ok(())
 }
 
 /// Like [`start`], for inputs that have been read.

@@ -7,10 +7,10 @@ use anyhow::Result;
 
 use crate::error::Problem;
 use crate::git::Oid;
-use crate::merge::{self, Integration, LeftOut, Queue};
+use crate::merge::{self, Describe, Forge, Integration, LeftOut, Queue};
 use crate::model::Verdict;
 use crate::plan::Slug;
-use crate::state::{DoneTask, Project, Snapshot, Stale, State};
+use crate::state::{DoneTask, Grouping, Project, Snapshot, Stale, State};
 use crate::text;
 use crate::worktree::Resources;
 
@@ -100,6 +100,33 @@ impl Selection {
         let landed = queue.land(&self.candidates, tested).await;
         queue.close().await?;
         Ok(self.result(landed?))
+    }
+
+    /// Opens or updates the pull requests. From then on, the mission builds on the remote's base.
+    pub async fn offer(
+        &self,
+        project: &Project,
+        resources: Resources,
+        forge: &Forge,
+        grouping: Grouping,
+        describe: Describe,
+    ) -> Result<()> {
+        forge.prepare(project)?;
+        let lock = project.files.command_lock().take()?;
+        let mut mission = (*project.mission()?).clone();
+        if mission.base != forge.remotes.base() {
+            (mission.base, mission.is_base_remote, mission.merge_at_end) =
+                (forge.remotes.base(), true, false);
+            project.files.mission().write(&mission)?;
+        }
+        drop(lock);
+        let mut queue = Queue::open(project, &resources)?;
+        refuse_if_back_at_work(&Snapshot::read(project)?, &self.candidates)?;
+        let offered = queue
+            .open_pulls(forge, &self.candidates, grouping, describe)
+            .await;
+        queue.close().await?;
+        offered
     }
 
     fn result(&self, Integration { chain, left_out }: Integration) -> MergeResult {

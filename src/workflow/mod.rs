@@ -3,6 +3,7 @@
 pub mod clean;
 pub mod commit;
 pub mod doctor;
+pub mod drop;
 pub mod init;
 pub mod launch;
 pub mod merge;

@@ -132,6 +132,7 @@ impl Remote {
         let layout = &mut Rc::make_mut(&mut assignment.revision).layout;
         let id = std::mem::take(&mut layout.id);
         *layout = Layout {
+            name: layout.name.clone(),
             id,
             ..self.layout.clone()
         };

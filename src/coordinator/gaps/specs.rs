@@ -6,7 +6,6 @@ use anyhow::Result;
 
 use super::LISTED;
 use crate::plan::{Plan, Slug};
-use crate::spec::spec_file;
 use crate::state::Project;
 use crate::store::paths_in;
 use crate::text;
@@ -14,7 +13,9 @@ use crate::text;
 /// The lines of the task's spec that do not come from the plan.
 pub fn added_text(project: &Project, slug: &Slug) -> String {
     let read = |path| std::fs::read_to_string(path).unwrap_or_default();
-    let spec = (project.checkout()).map_or(String::new(), |it| read(it.join(spec_file(slug))));
+    let spec = (project.checkout()).map_or(String::new(), |it| {
+        read(it.join(project.files.name().spec_file(slug)))
+    });
     let rendered = read(project.files.rendered_spec(slug));
     let rendered = HashSet::<&str>::from_iter(rendered.lines());
     let added = spec
@@ -43,7 +44,10 @@ pub fn without_a_task(project: &Project, plan: &Plan) -> Result<Option<String>> 
         format!(
             "no worker gets the text that was added to {}, since the plan has no such task. If you \
              renamed the task, move that text to its new spec. Then delete the old one",
-            text::list(left.iter().map(spec_file), LISTED)
+            text::list(
+                left.iter().map(|it| project.files.name().spec_file(it)),
+                LISTED
+            )
         )
     }))
 }

@@ -108,7 +108,7 @@ fn with_ancestors(commits: &[Commit], mut tips: HashSet<Oid>) -> HashSet<Oid> {
 fn known_commits(of: &TaskBranch, tip: &Oid) -> Result<HashSet<Oid>> {
     let (repo, base) = (&of.repository.repo, &of.revision.base);
     let mut known: HashSet<_> = of.record.forks.iter().cloned().collect();
-    let mut names = vec![branch_ref(base)];
+    let mut names = vec![branch_ref(base), format!("refs/remotes/{base}")];
     for (name, upstream) in repo.upstreams(base)? {
         known.extend(repo.merge_base(&upstream, tip)?);
         names.push(name);

@@ -11,7 +11,7 @@ use crate::view::polling::PollInterval;
 use crate::view::style::WARN;
 
 /// The keys with their meanings, for the help screen.
-pub const HELP: [(&str, &str); 12] = [
+pub const HELP: [(&str, &str); 13] = [
     ("↑ ↓  j k", "choose a task; g and G: the first and the last"),
     ("n", "the next task that needs you"),
     ("/", "list only tasks whose slug or state holds a text"),
@@ -20,6 +20,7 @@ pub const HELP: [(&str, &str); 12] = [
     ("s", "send it a message"),
     ("a", "take over, in the agent's own interface"),
     ("x", "stop it, keeping its work"),
+    ("X", "drop it from the mission; this asks first"),
     ("r  R", "resume it, or all that is unfinished"),
     ("m  M", "merge it, or all that is done; this asks first"),
     ("?", "this help"),
@@ -32,6 +33,7 @@ pub enum KeyAction {
     Send(Slug, String),
     TakeOver(Slug),
     Stop(Slug),
+    Drop(Slug),
     Resume(Option<Slug>),
     Merge(Option<Slug>),
     Quit,
@@ -120,7 +122,7 @@ impl Dashboard {
             }
             KeyCode::Char('M') => return Some(KeyAction::Merge(None)),
             KeyCode::Char('q') => return Some(KeyAction::Quit),
-            KeyCode::Char(key @ ('s' | 'a' | 'x' | 'r' | 'm')) => return self.steer(key),
+            KeyCode::Char(key @ ('s' | 'a' | 'x' | 'X' | 'r' | 'm')) => return self.steer(key),
             _ => {}
         }
         None
@@ -139,6 +141,7 @@ impl Dashboard {
                 let question = format!("Stop {slug}? Its work is kept.");
                 self.mode = Mode::Confirming(question, KeyAction::Stop(slug));
             }
+            'X' => return Some(KeyAction::Drop(slug)),
             'a' if state == State::Working => {
                 let question = format!("Take over from {slug}? That cuts its turn short.");
                 self.mode = Mode::Confirming(question, KeyAction::TakeOver(slug));

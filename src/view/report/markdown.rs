@@ -50,6 +50,24 @@ pub fn render(report: &MissionReport) -> String {
     blocks.join("\n\n")
 }
 
+/// It leaves out how the night went, and commands that only the user can run.
+pub(super) fn for_reviewers(tasks: &[TaskReport]) -> String {
+    let blocks = tasks.iter().flat_map(|task| {
+        let heading = (tasks.len() > 1).then(|| format!("### {}", task.slug));
+        let warnings = task
+            .warnings
+            .iter()
+            .map(|it| format!("It {}", paragraph(it)));
+        let assumptions = task.assumptions.iter().map(|it| paragraph(it));
+        let mut blocks = Vec::from_iter(heading.into_iter().chain([paragraph(&task.goal)]));
+        blocks.extend(section("**Why this is a draft**", warnings));
+        blocks.extend(section("**Assumptions**", assumptions));
+        blocks.extend(evidence(&task.evidence));
+        blocks
+    });
+    Vec::from_iter(blocks.filter(|it| !it.is_empty())).join("\n\n")
+}
+
 fn bullets(items: impl IntoIterator<Item = String>) -> String {
     let lines = items.into_iter().map(|item| format!("- {item}"));
     lines.collect::<Vec<_>>().join("\n")
@@ -150,25 +168,30 @@ fn task(task: &TaskReport) -> Vec<String> {
         format!("### {} ({})", task.slug, task.standing),
         inline(&task.goal),
     ];
+    blocks.extend(attempts(task));
+    blocks.extend(evidence(&task.evidence));
+    blocks.extend(section("**Details**", facts.into_iter()));
+    blocks
+}
+
+fn evidence(evidence: &TaskEvidence) -> Vec<String> {
     let TaskEvidence {
         said,
         kept_because,
         proof,
         review,
         ..
-    } = &task.evidence;
-    blocks.extend(attempts(task));
-    blocks.extend(quotation("The worker said", said));
+    } = evidence;
+    let mut blocks = Vec::from_iter(quotation("The worker said", said));
     let reason = kept_because.iter().filter(|reason| *reason != said);
     blocks.extend(reason.flat_map(|reason| quotation("Asked about the tests, it said", reason)));
-    blocks.extend(section("**Criteria**", criteria(&task.evidence)));
+    blocks.extend(section("**Criteria**", criteria(evidence)));
     let findings = proof.iter().flat_map(|proof| proof.findings());
     blocks.extend(section(
         "**Proof**",
         findings.map(|(title, text)| format!("{title}: {}", paragraph(&text))),
     ));
     blocks.extend(review.iter().flat_map(reviewed));
-    blocks.extend(section("**Details**", facts.into_iter()));
     blocks
 }
 

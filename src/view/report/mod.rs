@@ -103,6 +103,17 @@ struct TaskReport {
     range: Option<(Changes, Oid)>,
 }
 
+/// The part of the report that is about `slugs`, as Markdown.
+pub fn for_a_pull_request(project: &Project, slugs: &[Slug]) -> Result<String> {
+    let (snapshot, secrets) = (Snapshot::read(project)?, project.secrets()?);
+    let tasks = slugs.iter().filter_map(|slug| snapshot.worker(slug));
+    let tasks =
+        tasks.map(|(task, status)| TaskReport::gather(project, &snapshot, task, status, &secrets));
+    Ok(secrets.hide(&markdown::for_reviewers(
+        &tasks.collect::<Result<Vec<_>>>()?,
+    )))
+}
+
 impl MissionReport {
     pub fn gather(project: &Project, secrets: Secrets) -> Result<Self> {
         let snapshot = Snapshot::read(project)?;

@@ -1,7 +1,6 @@
 //! `swarm commit`: the message of the one commit that takes the place of the mission's. It tells
 //! of the mission, each task with its files, the checks and QA.
 
-mod fork;
 mod publish;
 
 use anyhow::Result;

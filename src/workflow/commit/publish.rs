@@ -1,12 +1,13 @@
 //! `--push` and `--pr`. Nothing is ever forced.
 
 use std::io::{Seek, Write};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::Result;
 
-use super::{fork, subject};
+use super::subject;
 use crate::error::Problem;
+use crate::forge::{Address, push_remote};
 use crate::git::{Oid, branch_ref, forget_repository};
 use crate::plan::Slug;
 use crate::state::{Mission, Project};
@@ -25,7 +26,7 @@ impl PushTarget {
     /// Refuses now, before the commit is made, what could not be done after.
     pub fn find(project: &Project, mission: &Mission, pull_request: bool) -> Result<Self> {
         let base = &mission.base;
-        let remote = remote(project, base)?;
+        let remote = push_remote(&project.git, base)?;
         if pull_request && project.env.which("gh", project.git.dir()).is_none() {
             let problem = Problem::refused("a pull request needs GitHub's `gh`, which is missing");
             return Err(problem.hint("install it, then: gh auth login").into());
@@ -46,6 +47,24 @@ impl PushTarget {
         })
     }
 
+    /// Names the commits below the mission's own that the pull request would hold too.
+    pub fn caveat(&self, project: &Project, start: &Oid) -> Option<String> {
+        let into = self.into.as_ref()?;
+        let (name, tip) = project.repo.upstreams(into).ok()?.pop()?;
+        let others = project
+            .repo
+            .commits_since(&tip, std::slice::from_ref(start))
+            .ok()?;
+        (!others.is_empty()).then(|| {
+            format!(
+                "the pull request will also hold {} of {into} that {} lacks. To leave those out, \
+                 take the merge back with `swarm undo`, then: swarm merge --pr=mission",
+                crate::text::count(others.len(), "commit"),
+                name.trim_start_matches("refs/remotes/")
+            )
+        })
+    }
+
     /// Such as "push it to origin/main".
     pub fn describe(&self) -> String {
         let push = format!("push it to {}/{}", self.remote, self.branch);
@@ -60,8 +79,28 @@ impl PushTarget {
         let refspec = format!("{commit}:{}", branch_ref(&self.branch));
         let mut push = program(project, "git");
         push.args(["push", "--", &self.remote, &refspec]);
-        if !push.status()?.success() {
-            let problem = Problem::refused("the commit is made, but the push failed");
+        let pushed = push
+            .stdin(Stdio::inherit())
+            .stderr(Stdio::piped())
+            .spawn()?
+            .wait_with_output()?;
+        if !pushed.status.success() {
+            let said = crate::text::plain(String::from_utf8_lossy(&pushed.stderr).trim());
+            // GitHub says "protected branch" or "repository rule", and most hooks one of these too.
+            let is_protected = ["protected", "repository rule", "hook declined"]
+                .iter()
+                .any(|it| said.to_lowercase().contains(it));
+            if is_protected && !self.pull_request {
+                let cause = format!(
+                    "the commit is made, but {}/{} takes no push:\n{said}",
+                    self.remote, self.branch
+                );
+                return Err(Problem::refused(cause)
+                    .hint("open a pull request: swarm commit --pr")
+                    .into());
+            }
+            let problem =
+                Problem::refused(format!("the commit is made, but the push failed:\n{said}"));
             let again = format!("git push {} {}", quote(&self.remote), quote(&refspec));
             return Err(problem.hint(again).into());
         }
@@ -76,7 +115,7 @@ impl PushTarget {
         file.rewind()?;
         let mut gh = program(project, "gh");
         gh.args(["pr", "create", "--body-file=-"]).stdin(file);
-        let head = match fork::owner(project, &self.remote) {
+        let head = match owner_of_fork(project, &self.remote) {
             Some(owner) => format!("{owner}:{}", self.branch),
             None => self.branch.clone(),
         };
@@ -96,20 +135,12 @@ fn program(project: &Project, name: &str) -> Command {
     env.command(name, project.git.dir())
 }
 
-/// The one that `git push` would choose.
-fn remote(project: &Project, base: &str) -> Result<String> {
-    let remotes = project.git.call("remote").text()?;
-    let keys = [
-        format!("branch.{base}.pushRemote"),
-        "remote.pushDefault".into(),
-        format!("branch.{base}.remote"),
-    ];
-    let setting = |key| project.git.call("config --get").arg(key).text().ok();
-    let mut names = keys.iter().filter_map(setting).chain(["origin".into()]);
-    let none =
-        || Problem::refused("there is no remote to push to").hint("git remote add origin URL");
-    let known = names.find(|name| remotes.lines().any(|remote| remote == name));
-    Ok(known.ok_or_else(none)?)
+/// The owner of the repository that `remote` pushes to, unless gh opens its pull requests there.
+/// It is not named needlessly, since gh does not support an organization in `--head`.
+fn owner_of_fork(project: &Project, remote: &str) -> Option<String> {
+    let own = Address::of_remote(&project.git, &project.env, remote, true)?;
+    let target = Address::chosen_by_gh(&project.git, &project.env, Some(&own.host))?;
+    (!target.owner.eq_ignore_ascii_case(&own.owner)).then_some(own.owner)
 }
 
 fn is_default_branch(project: &Project, remote: &str, branch: &str) -> bool {

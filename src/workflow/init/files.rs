@@ -28,7 +28,7 @@ impl Init<'_> {
             let path = Pattern::parse(&file.path, &tree).ok();
             !(config.shared.iter()).any(|shared| Some(&shared.path) == path.as_ref())
         });
-        let notes = match root.join(CONTEXT_FILE).exists() {
+        let notes = match root.join(CONTEXT_FILE).exists() || self.input.is_of_issues() {
             true => String::new(),
             false => std::mem::take(&mut proposal.context),
         };
@@ -59,7 +59,7 @@ impl Init<'_> {
         }
         (project.files.planned_from()).write(&self.input.digest_with(root, &mission)?)?;
         (project.files.planned_in()).write(&self.started_in()?.to_string_lossy().into())?;
-        mission::add_to_specs(project, &parts)?;
+        mission::add_to_specs(project, self.input, &parts)?;
         Ok(Written { files, notes })
     }
 

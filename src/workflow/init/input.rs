@@ -9,6 +9,8 @@ use serde_json::Value;
 use walkdir::WalkDir;
 
 use crate::error::Problem;
+use crate::forge::IssueSelection;
+use crate::state::Project;
 use crate::task_list::{self, TaskList};
 use crate::text::{self, quote, quote_path};
 
@@ -31,6 +33,8 @@ pub struct Document {
     /// The other documents of its folder.
     pub beside: Vec<PathBuf>,
     pub content: Content,
+    /// Anyone may have written it.
+    pub is_of_issues: bool,
 }
 
 pub enum Content {
@@ -56,6 +60,38 @@ impl MissionInput {
         })
     }
 
+    /// The issues that `from` names, unless that is a file. `--from 12 13` leaves 13 in `words`.
+    pub fn issues_named(words: &str, dir: &Path, from: &Path) -> Option<Vec<IssueSelection>> {
+        let named = IssueSelection::parse(from.to_str()?).filter(|_| !dir.join(from).exists())?;
+        Some(
+            named
+                .into_iter()
+                .chain(IssueSelection::parse(words).into_iter().flatten())
+                .collect(),
+        )
+    }
+
+    pub fn of_issues(words: &str, project: &Project, issues: &[IssueSelection]) -> Result<Self> {
+        let words = if IssueSelection::parse(words).is_some() {
+            ""
+        } else {
+            words
+        };
+        Ok(Self {
+            words: words.trim().into(),
+            document: Some(Document {
+                path: None,
+                beside: Vec::new(),
+                content: Content::List(super::issues::read(project, issues)?),
+                is_of_issues: true,
+            }),
+        })
+    }
+
+    pub fn is_of_issues(&self) -> bool {
+        self.document.as_ref().is_some_and(|it| it.is_of_issues)
+    }
+
     pub fn list(&self) -> Option<&TaskList> {
         match &self.document.as_ref()?.content {
             Content::List(list) => Some(list),
@@ -66,6 +102,15 @@ impl MissionInput {
     /// What the user should know of how their list was read.
     pub fn summary(&self) -> Option<String> {
         let list = self.list()?;
+        if self.is_of_issues() {
+            let new = text::count(list.open.len(), "issue");
+            return Some(match list.closed {
+                0 => format!("there is work in {new}"),
+                taken => {
+                    format!("there is work in {new}, besides {taken} that swarm has taken before")
+                }
+            });
+        }
         let mut summary = format!("the list has {}", text::count(list.open.len(), "open item"));
         if let Some((name, _)) = &list.chosen {
             summary += &format!(" under the tag {name}");
@@ -114,6 +159,7 @@ impl Document {
             path,
             beside,
             content,
+            is_of_issues: false,
         })
     }
 }

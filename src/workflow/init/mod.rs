@@ -3,6 +3,7 @@
 mod commands;
 mod files;
 mod input;
+mod issues;
 mod mission;
 mod narrowing;
 mod new_project;
@@ -116,7 +117,8 @@ impl Init<'_> {
         // Most guesses are right, so they are tried while the planner works.
         let mut early = Box::pin(maybe_done(try_out(&detected)));
         let config = with_settings(project, &detected)?;
-        let mut planning = pin!(self.draft(&config, &detected, templates, true));
+        let mut planning =
+            pin!(self.draft(&config, &detected, templates, !self.input.is_of_issues()));
         let draft = tokio::select! {
             biased;
             draft = &mut planning => draft?,
@@ -226,7 +228,8 @@ impl Init<'_> {
         };
         let tree = base_tree(project, project.repo.resolve("HEAD")?);
         let validate = |answer| {
-            let (proposal, mut settings) = (Proposal::from_answer(answer)?, detected.clone());
+            let (mut proposal, mut settings) = (Proposal::from_answer(answer)?, detected.clone());
+            input.take_back_grants(&mut proposal);
             let mut config = config.clone();
             if is_open {
                 settings.adopt(&proposal);

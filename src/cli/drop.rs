@@ -1,0 +1,79 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::context::confirm;
+use super::merge::queue_resources;
+use super::{Context, exit_code};
+use crate::state::{Project, Snapshot};
+use crate::text;
+use crate::view::{advise, say, warn};
+use crate::workflow::drop::{dependents, stage_the_rest, take_out};
+
+/// Take tasks out of the mission, with those that need them
+///
+/// They are stopped and leave the plan, and the rest is staged without them. Their work stays on
+/// their branches, and `swarm undo` brings them back.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  swarm drop admin && swarm merge   land all but one")]
+pub struct Args {
+    /// The tasks to take out
+    #[arg(value_name = "SLUG", required = true)]
+    slugs: Vec<String>,
+    /// Do not ask
+    #[arg(short, long)]
+    yes: bool,
+}
+
+pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
+    Ok(exit_code(
+        ask_and_drop(&context.project()?, &args.slugs, args.yes).await?,
+    ))
+}
+
+/// False if the user thinks better of it.
+pub async fn ask_and_drop(project: &Project, names: &[String], yes: bool) -> Result<bool> {
+    let (mut slugs, before) = (project.slugs(names)?, Snapshot::read(project)?);
+    let others = dependents(&before, &slugs)?;
+    if !others.is_empty() {
+        say(format!(
+            "These need that work, and go too: {}",
+            text::list(&others, usize::MAX)
+        ));
+    }
+    slugs.extend(others);
+    let all = text::list(&slugs, 20);
+    if !confirm(
+        &format!("Drop {all}? The work is kept."),
+        yes,
+        &format!("swarm drop {}", names.join(" ")),
+    )? {
+        return Ok(false);
+    }
+    take_out(project, &slugs).await?;
+    let begun = slugs
+        .iter()
+        .filter(|slug| before.task(slug).is_some_and(|it| it.record.owns_branch));
+    let branches = text::list(begun.map(|slug| before.mission.layout.branch(slug)), 5);
+    let kept = if branches.is_empty() {
+        String::new()
+    } else {
+        format!(" The work stays on {branches}.")
+    };
+    advise(format!(
+        "Dropped {all}.{kept} To take that back: swarm undo"
+    ));
+    let after = Snapshot::read(project)?;
+    after
+        .pull_remarks()
+        .iter()
+        .filter(|it| !before.pull_remarks().contains(it))
+        .for_each(|it| warn(it));
+    // A running swarm stages by itself.
+    if after.coordinator.is_none() {
+        stage_the_rest(project, queue_resources(project)?).await?;
+    }
+    Ok(true)
+}

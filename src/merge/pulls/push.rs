@@ -1,0 +1,111 @@
+//! Moves the branch of a pull request, and never past a commit that someone else has put there.
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::Round;
+use crate::error::Problem;
+use crate::forge::{Checks, Failure};
+use crate::git::Oid;
+use crate::model::QUEUE;
+use crate::state::{Chain, CheckState, Pull, Version};
+use crate::text;
+
+impl Round<'_, '_> {
+    pub(super) fn push(&mut self, pull: &mut Pull, chain: Chain) -> Result<()> {
+        let (project, remotes) = (self.queue.project, &self.forge.remotes);
+        let keep = self
+            .mission()
+            .layout
+            .saved_ref(&format!("{QUEUE}-remote/{}", pull.branch));
+        let there = remotes.head_of(&project.repo, &pull.branch, &keep);
+        let there = there.map_err(|error| Failure::Unavailable(format!("{error:#}")))?;
+        // A kill may have come between a push and its record.
+        if let Some(last) = pull.versions.last_mut().filter(|it| !it.is_pushed) {
+            last.is_pushed = there
+                .as_ref()
+                .is_some_and(|head| project.repo.holds(head, &last.head).unwrap_or(false));
+        }
+        pull.versions.retain(|it| it.is_pushed);
+        let mut version = Version {
+            head: chain.tip().clone(),
+            steps: chain.steps,
+            onto: chain.base,
+            at: Timestamp::now(),
+            is_pushed: false,
+        };
+        let is_ours = |head: &Oid| pull.versions.iter().any(|it| it.made() == head);
+        if let Some(head) = there.as_ref().filter(|it| !is_ours(it)) {
+            version.head = self.on_top_of(head, pull, &version)?;
+        } else if let Some(last) = pull.pushed().filter(|it| there.as_ref() == Some(&it.head))
+            && last.onto == version.onto
+            && project.repo.tree_of(&last.head)? == project.repo.tree_of(&version.head)?
+            && project.repo.message_of(&last.head)? == project.repo.message_of(&version.head)?
+            && let (Some(step), 1) = (version.steps.last_mut(), last.steps.len())
+        {
+            // The worker has changed nothing.
+            (step.made, version.head) = (last.head.clone(), last.head.clone());
+        }
+        for commit in [version.made(), &version.head] {
+            self.queue.worktree.keep(commit)?;
+        }
+        let head = version.head.clone();
+        pull.versions.push(version);
+        self.store(pull)?;
+        if there.as_ref() != Some(&head) {
+            pull.checks = self.checks_to_expect()?;
+            self.forge
+                .remotes
+                .push(&head, &pull.branch, there.as_ref())?;
+            self.note(format!(
+                "pushed {} to {}",
+                text::list(&pull.slugs, 5),
+                pull.branch
+            ));
+        }
+        pull.versions.iter_mut().for_each(|it| it.is_pushed = true);
+        self.store(pull)
+    }
+
+    /// A commit on `theirs` with what has changed from the last version to the `new` one.
+    fn on_top_of(&self, theirs: &Oid, pull: &Pull, new: &Version) -> Result<Oid> {
+        let (repo, git) = (&self.queue.project.repo, &self.queue.project.git);
+        let foreign = || Problem::refused(format!("someone else has a branch {}", pull.branch));
+        let last = pull.pushed().ok_or_else(foreign)?;
+        let applied = git.apply_in_memory(last.made(), new.made(), theirs)?;
+        if !applied.conflicts.is_empty() {
+            let cause = format!(
+                "someone has pushed to it, and the latest work conflicts with that in {}",
+                text::list(&applied.conflicts, 5)
+            );
+            let fix = format!(
+                "settle that on {} yourself. The latest work is {}",
+                pull.branch,
+                new.made().short()
+            );
+            self.queue.worktree.keep(new.made())?;
+            return Err(Problem::refused(cause).hint(fix).into());
+        }
+        let lacks_base = !repo.holds(theirs, &new.onto)?;
+        if !lacks_base && applied.tree == repo.tree_of(theirs)? {
+            return Ok(theirs.clone());
+        }
+        let parents = Vec::from_iter([theirs].into_iter().chain(lacks_base.then_some(&new.onto)));
+        // The user's hooks have taken this message.
+        let message = repo.message_of(new.made())?;
+        git.commit_tree(&applied.tree, &parents, &message, git.signs_commits()?)
+    }
+
+    /// Just after a push, a project with CI looks like one without.
+    fn checks_to_expect(&self) -> Result<CheckState> {
+        let project = self.queue.project;
+        let base = project.base_tip(&self.forge.remotes.base())?;
+        let has_ci = project.repo.is_folder(&base, ".github/workflows").is_some()
+            || !matches!(self.forge.api.checks(base.as_str())?, Checks::None);
+        Ok(if has_ci {
+            CheckState::Pending
+        } else {
+            CheckState::None
+        })
+    }
+}
