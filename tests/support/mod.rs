@@ -15,6 +15,7 @@
 mod clis;
 mod command;
 mod expect;
+pub mod http;
 mod login;
 mod model;
 mod plan;

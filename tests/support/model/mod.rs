@@ -9,7 +9,6 @@
 
 mod anthropic;
 mod gemini;
-mod http;
 mod openai;
 mod request;
 mod step;
@@ -23,7 +22,7 @@ use std::thread;
 
 use serde_json::json;
 
-use http::Response;
+use super::http::{self, Response};
 pub use request::{Api, Request};
 pub use step::Step;
 
