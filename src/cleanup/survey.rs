@@ -78,8 +78,8 @@ pub fn survey(project: &Project, all: bool) -> Result<Removals> {
         }
         let resources = project.resources(slug.as_str(), |_| {})?;
         let worktree = Worktree::new(project, &resources)?;
-        worktree.reconnect(&mission.layout.branch(&slug))?;
-        let mut tips = Vec::from_iter(project.repo.tip(&mission.layout.branch(&slug))?);
+        worktree.reconnect(&mission.layout.branch(slug))?;
+        let mut tips = Vec::from_iter(project.repo.tip(&mission.layout.branch(slug))?);
         let (mut uncommitted, mut outside_git) = (0, OutsideGit::default());
         if worktree.exists()? {
             tips.push(worktree.git.head()?);
@@ -99,7 +99,7 @@ pub fn survey(project: &Project, all: bool) -> Result<Removals> {
             survey.kept.push(slug.clone());
             continue;
         }
-        branches.push((mission.layout.branch(&slug), worktree.path().into()));
+        branches.push((mission.layout.branch(slug), worktree.path().into()));
         survey.tasks.push(Removal {
             slug: slug.clone(),
             is_merged,

@@ -155,7 +155,7 @@ fn bring_back(queue: &mut Queue, cleaning: Cleaning) -> Result<String> {
         let worktree = Worktree::new(project, &resources)?;
         let is_new = !worktree.exists()?;
         if is_new {
-            let branch = tip.as_ref().map(|_| project.files.name().branch(&slug));
+            let branch = tip.as_ref().map(|_| project.files.name().branch(slug));
             worktree.create(branch.as_deref(), tip.as_ref().unwrap_or(&saved.head))?;
         }
         // The worktree holds files already if the clean, or an earlier undo, was cut short.

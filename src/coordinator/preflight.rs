@@ -113,7 +113,7 @@ pub fn check_names(project: &Project, mission: &Mission, tasks: &[&Task]) -> Res
             &mission.layout.worktree(slug.as_str()),
         )?;
         wanted.push((
-            mission.layout.branch(&slug),
+            mission.layout.branch(slug),
             files.record(slug).read_or_default()?.owns_branch,
         ));
     }

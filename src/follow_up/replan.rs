@@ -110,7 +110,7 @@ impl Run<'_> {
             is_taken: &|slug| {
                 let has_branch = project
                     .repo
-                    .tip(&self.project.files.name().branch(&slug))
+                    .tip(&self.project.files.name().branch(slug))
                     .is_ok_and(|it| it.is_some());
                 has_branch || project.files.record(slug).path().exists()
             },

@@ -102,7 +102,7 @@ fn refuse_if_outdated(
     };
     let fix = format!(
         "swarm send {slug} \"Take the approach on {}\"",
-        project.files.name().branch(&attempt)
+        project.files.name().branch(attempt)
     );
     Err(Problem::refused(cause).hint(fix).into())
 }

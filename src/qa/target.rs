@@ -88,7 +88,7 @@ impl TestTarget {
 
     /// What one task has committed so far, finished or not.
     pub fn of_task(project: &Project, snapshot: &Snapshot, slug: &Slug) -> Result<Self> {
-        let branch = snapshot.mission.layout.branch(&slug);
+        let branch = snapshot.mission.layout.branch(slug);
         let has_branch = snapshot
             .task(slug)
             .is_some_and(|task| task.record.owns_branch);

@@ -158,7 +158,7 @@ impl Ledger {
             };
             if (is_held || is_copied())
                 && repo
-                    .tip(&revision.layout.branch(&slug))?
+                    .tip(&revision.layout.branch(slug))?
                     .is_none_or(|tip| tip == *commit)
             {
                 self.merged.insert(slug.clone(), commit.clone());

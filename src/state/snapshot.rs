@@ -100,7 +100,7 @@ impl Snapshot {
                 ledger.follow_base(repo, &mission, (base, &on_base, &news), slug, verdict)?;
                 if !ledger.merged.contains_key(slug) && task.record.owns_branch {
                     // A damaged branch must not hide the other tasks. The verdict names its commit.
-                    task.tip = repo.tip(&mission.layout.branch(&slug)).unwrap_or(None);
+                    task.tip = repo.tip(&mission.layout.branch(slug)).unwrap_or(None);
                 }
             }
         }

@@ -32,7 +32,7 @@ pub async fn end_idle_task(
         }
         conclude(
             &worktree,
-            &worktree.revision.layout.branch(&slug),
+            &worktree.revision.layout.branch(slug),
             &mut record,
             ending,
         )?;

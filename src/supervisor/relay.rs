@@ -163,7 +163,7 @@ impl<'a> Relay<'a> {
         if let Report::Checkpoint(record) = &mut report {
             let (layout, branch) = (
                 &self.start.assignment.revision.layout,
-                self.start.assignment.revision.layout.branch(&slug),
+                self.start.assignment.revision.layout.branch(slug),
             );
             let kept = record.saved.iter().map(|saved| &saved.commit).chain(tip);
             let kept = kept.chain(record.verdict().map(|verdict| &verdict.from));

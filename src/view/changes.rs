@@ -34,7 +34,7 @@ impl Changes {
                 unfinished: None,
             }));
         }
-        let tip = project.repo.tip(&snapshot.mission.layout.branch(&slug))?;
+        let tip = project.repo.tip(&snapshot.mission.layout.branch(slug))?;
         let Some(head) = tip.filter(|_| task.record.owns_branch) else {
             return Ok(None);
         };

@@ -51,7 +51,7 @@ fn task(snapshot: &Snapshot, task: &Task, status: &TaskStatus) -> Value {
         "state": status.state,
         "reason": status.reason,
         "staged": status.staged,
-        "branch": mission.layout.branch(&slug),
+        "branch": mission.layout.branch(slug),
         "worktree": mission.layout.worktree(slug.as_str()).to_string_lossy(),
         "commit": ledger.merged.get(slug).or(record.verdict().map(|verdict| &verdict.commit)),
         "pid": status.pid,

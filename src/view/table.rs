@@ -232,7 +232,9 @@ fn labels(
         (is_judged && !snapshot.mission.verifies(task), "unverified"),
         (snapshot.is_flaky(status), "flaky check"),
     ];
-    let labels = (labels.into_iter()).filter_map(|(holds, label)| holds.then(|| label.to_owned()));
+    let labels = (labels.into_iter())
+        .filter(|(holds, _)| *holds)
+        .map(|(_, label)| label.to_owned());
     labels.chain(snapshot.ledger.pulls.of(&task.slug).map(Pull::standing))
 }
 

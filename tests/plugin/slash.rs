@@ -104,6 +104,14 @@ fn launch_status_and_stop_drive_a_swarm_that_outlives_the_session() {
     assert_has(&claude.send("/swarm-status", vec![]), "1 working");
     assert_has(&claude.send("/swarm-stop", vec![]), "Stopped auth");
     sb.task("auth").is(State::Stopped);
+
+    let yes = Step::shell("swarm __slash --for 9m drop --yes auth");
+    let told = claude.approving("Bash(swarm *)", "/swarm-drop auth", vec![yes]);
+    assert_has(&told, "Dropped auth");
+    assert_has(
+        &claude.send("/swarm-launch --mission night", vec![]),
+        "no .swarm/plans/night.yaml",
+    );
 }
 
 #[test]

@@ -207,3 +207,26 @@ fn a_subscriptions_windows_are_shown_here_and_in_the_reports_page() {
     sb.swarm(&["report", "--html", "page.html"]).ok();
     assert_has(&sb.read("page.html"), line);
 }
+
+#[test]
+fn a_key_and_an_answer_to_merge_each_drop_a_task() {
+    let sb = Sandbox::new();
+    sb.plan([task("auth"), task("shop"), task("mail")]);
+    sb.run_to_end();
+    let terminal = sb.terminal("watch");
+    terminal.shows(&["3 done"]);
+    terminal.press(&["X"]);
+    terminal.shows(&["Drop auth?"]);
+    terminal.type_line("y");
+    terminal.shows(&["Press Enter"]);
+
+    let terminal = sb.terminal("merge");
+    terminal.shows(&["Merge 2 tasks into main? [y/N/drop SLUG]"]);
+    terminal.type_line("drop shop");
+    terminal.shows(&["Drop shop?"]);
+    terminal.type_line("y");
+    terminal.shows(&["Merge 1 task into main?"]);
+    terminal.type_line("y");
+    terminal.shows(&["exit 0"]);
+    assert_eq!(sb.files("main"), ["README.md", "mail/work.txt", "test.sh"]);
+}

@@ -24,7 +24,7 @@ pub struct History<'a> {
 impl<'a> History<'a> {
     pub fn read(of: &'a TaskBranch, [base, tip]: [&Oid; 2]) -> Result<Self> {
         let (repo, slug, record) = (&of.repository.repo, &of.task.slug, of.record);
-        let reflog = repo.reflog(&branch_ref(&of.revision.layout.branch(&slug)));
+        let reflog = repo.reflog(&branch_ref(&of.revision.layout.branch(slug)));
         let built_on = record.built_on.as_ref().map(|it| &it.commit);
         let earlier = reflog.iter().map(|(commit, _)| commit).chain(built_on);
         // swarm has accounted for what came before the commit that it gave the branch to build on.

@@ -56,7 +56,7 @@ impl TaskBranch<'_> {
         let fork = fork.with_context(|| {
             format!(
                 "{} shares no history with the base",
-                self.revision.layout.branch(&slug)
+                self.revision.layout.branch(slug)
             )
         })?;
 
