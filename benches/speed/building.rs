@@ -4,6 +4,10 @@
 
 use std::time::Duration;
 
+use swarm::fence::{Policy, Role};
+use swarm::plan::Config;
+use swarm::process::{Env, Launcher, Owner, block_on};
+
 use crate::fixture::*;
 use crate::support::*;
 use crate::timing::*;
@@ -242,6 +246,62 @@ fn for_each(wanted: &[String], run: fn(&Project, &Sandbox)) {
 
 pub fn mission(wanted: &[String]) {
     for_each(wanted, Project::mission);
+}
+
+/// A cold `setup` and check, inside a worker's fence and outside.
+pub fn in_the_fence() {
+    for project in [CARGO, NODE, PYTHON] {
+        let sb = project.make_in(Sandbox::new());
+        let Project {
+            setup,
+            check,
+            cache,
+            ..
+        } = project;
+        let variables = sb.sh("env -0");
+        let variables = variables
+            .split_terminator('\0')
+            .filter_map(|it| it.split_once('='));
+        let users = Env::from(Vec::from_iter(
+            variables.map(|(name, value)| (name.into(), value.into())),
+        ));
+        let run = |config: Config| {
+            let (sb, users) = (&sb, &users);
+            Box::new(move || {
+                sb.sh(&format!("rm -rf {cache}"));
+                stopwatch(|| {
+                    let (policy, mut env) =
+                        (Policy::of_checkout(&config, &sb.dir, users), users.clone());
+                    let launcher = Launcher {
+                        fence: policy.fence(Role::Work, vec![sb.dir.clone()], &mut env),
+                        keeper: SWARM.into(),
+                        owner: Owner::new("_bench"),
+                        dir: sb.dir.clone(),
+                        env,
+                    };
+                    let ran = block_on(launcher.shell(
+                        &format!("{setup} && {check}"),
+                        "",
+                        Duration::from_mins(20),
+                    ))
+                    .unwrap();
+                    assert!(ran.passed(), "{}", ran.failure());
+                })
+            })
+        };
+        let without = Config {
+            fence: false,
+            ..Config::default()
+        };
+        compare(
+            project.name,
+            6,
+            vec![
+                ("outside", run(without)),
+                ("inside the fence", run(Config::default())),
+            ],
+        );
+    }
 }
 
 pub fn second_night(wanted: &[String]) {

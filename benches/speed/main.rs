@@ -1,13 +1,14 @@
 //! Times swarm through its command line, beside plain git, worktrunk and workmux, in one run.
 //!
 //! ```text
-//! cargo bench                         every comparison but the last five
+//! cargo bench                         every comparison but the last six
 //! cargo bench -- launch status        some of them
 //! cargo bench -- wide PATH/TO/REPO    every command, on a clone of that repository
 //! cargo bench -- mission [PROJECT…]   a whole mission on cargo, node, python or PATH/TO/CRATE
 //! cargo bench -- night [PROJECT…]     the launch of a second mission on the same
 //! cargo bench -- files FOLDER         `launch`, on a repository of the files in that folder
 //! cargo bench -- growth               the cost of each task, among 100 and among 1,000
+//! cargo bench -- fence                a cold build inside the fence, and outside
 //! ```
 
 #[path = "../../tests/support/mod.rs"]
@@ -40,6 +41,7 @@ fn main() {
         Some((mode, rest)) if mode == "mission" => return building::mission(rest),
         Some((mode, rest)) if mode == "night" => return building::second_night(rest),
         Some((mode, [])) if mode == "growth" => return growing::run(),
+        Some((mode, [])) if mode == "fence" => return building::in_the_fence(),
         Some((mode, [folder])) if mode == "files" => return launching::launch_on_copy(folder),
         _ => {}
     }

@@ -43,9 +43,9 @@ fn a_task_that_is_dropped_at_work_is_saved_and_the_rest_lands() {
     let worker = sb.until_held("b");
     sb.does("drop b --yes");
     assert!(!alive(worker));
-    sb.sh("sed -i 's/Build the a part./Build the a part well./' .swarm/plan.yaml");
+    sb.sh("echo '# A word of mine' >>.swarm/plan.yaml");
     sb.does("undo");
-    assert_has(&sb.read(".swarm/plan.yaml"), "a part well");
+    assert_has(&sb.read(".swarm/plan.yaml"), "A word of mine");
     sb.release("a");
     sb.wait().exits(1);
     assert!(sb.has_file("main", "a/work.txt"));
