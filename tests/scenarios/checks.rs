@@ -281,7 +281,8 @@ fn the_limit_on_a_check_follows_its_run_on_the_base() {
     let sb = Sandbox::with_tasks(&["a"]);
     sb.commit_check("[ -e a ] || sleep 0.3");
     sb.run_to_end();
-    let project = swarm::state::Project::find(&sb.dir, Default::default(), Default::default());
+    let (env, exe, name) = Default::default();
+    let project = swarm::state::Project::find(&sb.dir, env, exe, &name);
     let snapshot = swarm::state::Snapshot::read(&project.unwrap()).unwrap();
     assert!(snapshot.ledger.check_took >= Duration::from_millis(300));
     let limit = snapshot.mission.check_time(Duration::from_mins(20));

@@ -50,7 +50,8 @@ fn add_qa_round(sb: &Sandbox) {
         ),
     ];
     let commit = serde_json::from_value(json!(sb.rev("swarm/staging"))).unwrap();
-    let project = swarm::state::Project::find(&sb.dir, Default::default(), Default::default());
+    let (env, exe, name) = Default::default();
+    let project = swarm::state::Project::find(&sb.dir, env, exe, &name);
     let file = swarm::qa::QaReport::file(&project.unwrap());
     file.write(&swarm::qa::QaReport::new(commit, "", rows, None))
         .unwrap();
