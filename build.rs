@@ -30,6 +30,10 @@ const GUESSES: [&str; 2] = [":{1,3}=", "{0,80}?"];
 const NARROW_END: &str = r#"(?:[\x60'"\s;]|\\[nr]|$)"#;
 
 fn main() -> Result<(), Box<dyn Error>> {
+    // The tests start a debug build many thousands of times, and its relocations take most of a start.
+    if std::env::var("PROFILE")? == "debug" && std::env::var("TARGET")?.ends_with("linux-gnu") {
+        println!("cargo::rustc-link-arg-bins=-no-pie");
+    }
     // Cargo cannot see by itself that these folders are built in.
     for folder in ["templates", "commands", "skills", "agents"] {
         if Path::new(folder).exists() {
