@@ -45,7 +45,7 @@ pub struct Pull {
     pub is_for_the_mission: bool,
     /// The branch of the pull request that it is stacked on.
     pub below: Option<String>,
-    /// Oldest first. Each is written down before it is pushed.
+    /// Oldest first. Each is written down before it is pushed, or left for a person to merge.
     pub versions: Vec<Version>,
     /// The number and the address, once it is open.
     pub opened: Option<(u64, String)>,
@@ -106,12 +106,24 @@ impl Version {
     pub fn made(&self) -> &Oid {
         self.steps.last().map_or(&self.onto, |step| &step.made)
     }
+
+    /// Whether both were made of the same commits of the tasks, on the same commit.
+    pub fn has_the_work_of(&self, other: &Self) -> bool {
+        let [own, others] = [self, other].map(|it| it.steps.iter().map(|step| &step.commit));
+        self.onto == other.onto && own.eq(others)
+    }
 }
 
 impl Pull {
     /// The latest that is known to have reached the remote.
     pub fn pushed(&self) -> Option<&Version> {
         self.versions.iter().rfind(|it| it.is_pushed)
+    }
+
+    /// Trying the same version again does not make the list longer.
+    pub fn add_unpushed(&mut self, version: Version) {
+        (self.versions).retain(|it| it.is_pushed || it.head != version.head);
+        self.versions.push(version);
     }
 
     pub fn number(&self) -> Option<u64> {

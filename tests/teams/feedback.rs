@@ -70,6 +70,36 @@ fn a_conflict_is_repaired_and_someone_elses_commit_stays() {
 }
 
 #[test]
+fn an_update_keeps_only_peoples_own_edits_and_a_conflict_that_they_settle_is_over() {
+    let (sb, hub) = on_github([task("a")]);
+    sb.agent("a", &["put a/work.txt $RUN; commit; promise"]);
+    sb.night("--pr");
+    let pull = hub.of("a");
+    hub.push_as_someone("main", "notes", "taken back later\n");
+    hub.update_branch(pull.number);
+    hub.push_as_someone("main", "notes", "final\n");
+    hub.push_as_someone(&pull.head, "a/work.txt", "theirs\n");
+    hub.comment(pull.number, "ann", "More.");
+    sb.launch();
+    sb.wait().exits(1).says("conflicts with that in a/work.txt");
+
+    let status = sb.pull_status(0);
+    let problem = status["problem"].as_str().unwrap();
+    assert_lacks(problem, "notes");
+    let (branch, latest) = (&pull.head, problem.rsplit(' ').next().unwrap());
+    hub.push_as_someone("main", "notes", "changed again\n");
+    sb.sh(&format!(
+        "git fetch -q && git worktree add -q ../mine origin/{branch} && cd ../mine
+        git merge {latest} || true; git checkout {latest} notes; echo both >a/work.txt
+        git commit -qam Settle && git push -q origin HEAD:{branch}"
+    ));
+    sb.night("");
+    assert_eq!(hub.changes("a"), "a/work.txt");
+    assert_eq!(hub.git(&["show", &format!("{branch}:a/work.txt")]), "both");
+    hub.git(&["merge-base", "--is-ancestor", "main", branch]);
+}
+
+#[test]
 fn a_check_that_stays_red_goes_back_three_times_and_one_that_is_red_on_the_base_never() {
     let (sb, hub) = on_github([task("a"), task("b")]);
     hub.run_ci(|files| match files.join("a").exists() {

@@ -60,12 +60,7 @@ impl Round<'_, '_> {
     ) -> Result<Option<Item>> {
         let (api, head) = (&self.forge.api, &remote.head.sha);
         // GitHub takes a moment to show a push.
-        let is_old = pull
-            .versions
-            .iter()
-            .rev()
-            .skip(1)
-            .any(|it| it.head.as_str() == head);
+        let is_old = pull.versions.iter().any(|it| it.head.as_str() == head);
         let is_fresh = pull
             .pushed()
             .is_some_and(|it| Timestamp::now().duration_since(it.at) < TIME_TO_START);

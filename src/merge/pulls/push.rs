@@ -20,13 +20,12 @@ impl Round<'_, '_> {
             .saved_ref(&format!("{QUEUE}-remote/{}", pull.branch));
         let there = remotes.head_of(&project.repo, &pull.branch, &keep);
         let there = there.map_err(|error| Failure::Unavailable(format!("{error:#}")))?;
-        // A kill may have come between a push and its record.
-        if let Some(last) = pull.versions.last_mut().filter(|it| !it.is_pushed) {
-            last.is_pushed = there
+        // A kill may have come between a push and its record, or someone has merged a version in.
+        for version in pull.versions.iter_mut().filter(|it| !it.is_pushed) {
+            version.is_pushed = there
                 .as_ref()
-                .is_some_and(|head| project.repo.holds(head, &last.head).unwrap_or(false));
+                .is_some_and(|head| project.repo.holds(head, &version.head).unwrap_or(false));
         }
-        pull.versions.retain(|it| it.is_pushed);
         let mut version = Version {
             head: chain.tip().clone(),
             steps: chain.steps,
@@ -50,7 +49,7 @@ impl Round<'_, '_> {
             self.queue.worktree.keep(commit)?;
         }
         let head = version.head.clone();
-        pull.versions.push(version);
+        pull.add_unpushed(version);
         self.store(pull)?;
         if there.as_ref() != Some(&head) {
             pull.checks = self.checks_to_expect()?;
@@ -63,27 +62,35 @@ impl Round<'_, '_> {
                 pull.branch
             ));
         }
-        pull.versions.iter_mut().for_each(|it| it.is_pushed = true);
+        if let Some(last) = pull.versions.last_mut() {
+            last.is_pushed = true;
+        }
+        pull.versions.retain(|it| it.is_pushed);
         self.store(pull)
     }
 
-    /// A commit on `theirs` with what has changed from the last version to the `new` one.
-    fn on_top_of(&self, theirs: &Oid, pull: &Pull, new: &Version) -> Result<Oid> {
+    /// A commit on `theirs` that holds the `new` version and the edits that people have made.
+    fn on_top_of(&self, theirs: &Oid, pull: &mut Pull, new: &Version) -> Result<Oid> {
         let (repo, git) = (&self.queue.project.repo, &self.queue.project.git);
         let foreign = || Problem::refused(format!("someone else has a branch {}", pull.branch));
-        let last = pull.pushed().ok_or_else(foreign)?;
-        let applied = git.apply_in_memory(last.made(), new.made(), theirs)?;
+        let unedited = self.without_edits(theirs, pull.pushed().ok_or_else(foreign)?, new)?;
+        let applied = git.apply_in_memory(&unedited, new.made(), theirs)?;
         if !applied.conflicts.is_empty() {
+            // The version is written down, so that it is recognised once someone has merged it.
+            self.queue.worktree.keep(new.made())?;
+            let mut unpushed = pull.versions.iter().filter(|it| !it.is_pushed);
+            let named = unpushed.rfind(|it| it.head == *it.made() && it.has_the_work_of(new));
+            let named = named.unwrap_or(new).clone();
             let cause = format!(
                 "someone has pushed to it, and the latest work conflicts with that in {}",
                 text::list(&applied.conflicts, 5)
             );
             let fix = format!(
-                "settle that on {} yourself. The latest work is {}",
+                "settle that on {}, push it, and run swarm launch. To bring in the latest work: git merge {}",
                 pull.branch,
-                new.made().short()
+                named.made().short()
             );
-            self.queue.worktree.keep(new.made())?;
+            pull.add_unpushed(named);
             return Err(Problem::refused(cause).hint(fix).into());
         }
         let lacks_base = !repo.holds(theirs, &new.onto)?;
@@ -94,6 +101,22 @@ impl Round<'_, '_> {
         // The user's hooks have taken this message.
         let message = repo.message_of(new.made())?;
         git.commit_tree(&applied.tree, &parents, &message, git.signs_commits()?)
+    }
+
+    /// What `theirs` would hold if people had only merged the base into the `last` version, as
+    /// "Update branch" does. Those changes are not theirs, and the base may have undone them since.
+    fn without_edits(&self, theirs: &Oid, last: &Version, new: &Version) -> Result<Oid> {
+        let (repo, git) = (&self.queue.project.repo, &self.queue.project.git);
+        let mut unedited = last.made().clone();
+        let shared = git.call("merge-base --all").args([theirs, &new.onto]);
+        for base in shared.oids()? {
+            if !repo.holds(&unedited, &base)? {
+                // A conflict stays in the tree, so the way they settled it counts as their edit.
+                let tree = git.merge_in_memory(&unedited, &base)?.tree;
+                unedited = git.private_commit(&tree, &[&unedited, &base], "Merge the base")?;
+            }
+        }
+        Ok(unedited)
     }
 
     /// Just after a push, a project with CI looks like one without.

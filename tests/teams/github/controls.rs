@@ -100,6 +100,13 @@ impl GitHub {
         sha
     }
 
+    /// The button "Update branch", which merges the base into the pull request's branch.
+    pub fn update_branch(&self, number: u64) {
+        let state = self.state();
+        let change = state.item(number).change();
+        (state.team).merge(&change.head, &change.base_sha, Merge::Commit, "Update");
+    }
+
     /// Pull requests onto a merged branch move to its base. Any others that need it are closed.
     pub fn delete_branch(&self, name: &str) {
         let mut state = self.state();
