@@ -5,14 +5,21 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::error::Problem;
-use crate::git::{Git, Oid, RefEdit, Repo, branch_ref};
+use super::Failure;
+use crate::error::{Problem, describe};
+use crate::git::{Git, Oid, RefEdit, Repo, branch_ref, failure};
 use crate::process::{self, Env};
 
 /// gh's order of preference among the remotes. Any other comes after these.
 const PREFERRED: [&str; 3] = ["upstream", "github", "origin"];
 
 const NETWORK_TIME: Duration = Duration::from_mins(10);
+
+/// The exit code of `git push` when a hook or the remote says no. A lost connection mostly gives 128.
+const PUSH_REFUSED: i32 = 1;
+
+/// The exit code of `git ls-remote --exit-code` when the remote answers and lacks the ref.
+const NO_SUCH_REF: i32 = 2;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Address {
@@ -206,7 +213,14 @@ impl Remotes {
             return Ok(());
         };
         let refspec = format!("+{}:refs/remotes/{base}", branch_ref(&branch));
-        fetch(&git.with_limit(NETWORK_TIME), &remote, &refspec)
+        let git = git.with_limit(NETWORK_TIME);
+        fetch(&git, &remote, &refspec).map_err(|error| {
+            let listing = git.call("ls-remote --exit-code --");
+            match listing.args([&remote, &branch_ref(&branch)]).output() {
+                Ok(it) if it.status.code() == Some(NO_SUCH_REF) => error,
+                _ => outage(error),
+            }
+        })
     }
 
     /// Such as `origin/main`.
@@ -230,26 +244,26 @@ impl Remotes {
 
     /// Where the branch of a pull request is now. Its commits are here afterwards, under `keep`.
     pub fn head_of(&self, repo: &Repo, branch: &str, keep: &str) -> Result<Option<Oid>> {
-        let url = self
-            .git
-            .call("remote get-url --push --")
-            .arg(&self.push_remote)
-            .text()?;
-        let listed = self
-            .git
-            .call("ls-remote --")
-            .args([&url, &branch_ref(branch)])
-            .text()?;
+        let (url, listed) = self.list(branch)?;
         let head = listed
             .split_whitespace()
             .next()
             .map(Oid::parse)
             .transpose()?;
         if let Some(head) = head.as_ref().filter(|it| !repo.has_object(it)) {
-            fetch(&self.git, &url, &branch_ref(branch))?;
+            fetch(&self.git, &url, &branch_ref(branch)).map_err(outage)?;
             self.git.edit_refs("fetch", &[RefEdit::Set(keep, head)])?;
         }
         Ok(head)
+    }
+
+    /// The URL that pushes go to, and what `git ls-remote` says of `branch` there.
+    fn list(&self, branch: &str) -> Result<(String, String)> {
+        let url = self.git.call("remote get-url --push --");
+        let url = url.arg(&self.push_remote).text()?;
+        let listing = self.git.call("ls-remote --");
+        let listed = listing.args([&url, &branch_ref(branch)]).text();
+        Ok((url, listed.map_err(outage)?))
     }
 
     /// It fails unless the branch is still at `expected`.
@@ -259,9 +273,23 @@ impl Remotes {
             .git
             .call("push --quiet --no-follow-tags --recurse-submodules=no");
         let call = call.arg(format!("--force-with-lease={name}:{expected}"));
-        call.args(["--", &self.push_remote, &format!("{commit}:{name}")])
-            .run()
+        let call = call.args(["--", &self.push_remote, &format!("{commit}:{name}")]);
+        let error = match call.output() {
+            Ok(it) if it.status.success() => return Ok(()),
+            Ok(it) if it.status.code() != Some(PUSH_REFUSED) => {
+                return Err(outage(failure("push", &it)));
+            }
+            Ok(it) => failure("push", &it),
+            Err(error) => error,
+        };
+        // A connection that breaks late looks like a refusal, or like a hook that hangs.
+        self.list(branch).and(Err(error))
     }
+}
+
+/// Marks a failure of git as one that is worth waiting out.
+fn outage(error: anyhow::Error) -> anyhow::Error {
+    Failure::Unavailable(describe(&error)).into()
 }
 
 fn fetch(git: &Git, from: &str, refspec: &str) -> Result<()> {

@@ -283,7 +283,7 @@ fn stdout_or_failure(name: &str, output: Output) -> Result<Vec<u8>> {
     Ok(output.stdout)
 }
 
-pub(super) fn failure(name: &str, output: &Output) -> anyhow::Error {
+pub fn failure(name: &str, output: &Output) -> anyhow::Error {
     let said = match output.stderr.is_empty() {
         true => String::from_utf8_lossy(&output.stdout),
         false => String::from_utf8_lossy(&output.stderr),

@@ -27,7 +27,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 pub use checkout::{PathStatus, StatusKind};
-pub use command::{Git, forget_repository};
+pub use command::{Git, failure, forget_repository};
 pub use diff::{Change, ChangeKind, DiffStat, FileChange};
 pub use history::{Merged, RefEdit};
 pub use hunks::hunks;

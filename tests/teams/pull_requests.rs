@@ -173,9 +173,18 @@ fn an_outage_and_a_rate_limit_are_waited_out() {
     let (sb, hub) = on_github([task("a")]);
     sb.agent("a", &["hold a; finish"]);
     sb.does("launch --pr");
-    hub.fail_next(1, 502);
-    sb.release("a");
     let trouble = || sb.does("status").stdout;
+    // The first push loses its connection, and then no fetch gets one.
+    sb.write_script(
+        sb.tmp().join("receive"),
+        "git config --unset remote.origin.receivepack; git config remote.origin.uploadpack false; exit 1",
+    );
+    let receive = sb.tmp().join("receive").display().to_string();
+    sb.git(&["config", "remote.origin.receivepack", &receive]);
+    sb.release("a");
+    until("git is down", || trouble().contains("`git fetch` failed"));
+    hub.fail_next(1, 502);
+    sb.git(&["config", "--unset", "remote.origin.uploadpack"]);
     until("GitHub is down", || {
         trouble().contains("it answers 502") || !hub.pulls().is_empty()
     });

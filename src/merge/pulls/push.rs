@@ -5,7 +5,7 @@ use jiff::Timestamp;
 
 use super::Round;
 use crate::error::Problem;
-use crate::forge::{Checks, Failure};
+use crate::forge::Checks;
 use crate::git::Oid;
 use crate::model::QUEUE;
 use crate::state::{Chain, CheckState, Pull, Version};
@@ -18,8 +18,7 @@ impl Round<'_, '_> {
             .mission()
             .layout
             .saved_ref(&format!("{QUEUE}-remote/{}", pull.branch));
-        let there = remotes.head_of(&project.repo, &pull.branch, &keep);
-        let there = there.map_err(|error| Failure::Unavailable(format!("{error:#}")))?;
+        let there = remotes.head_of(&project.repo, &pull.branch, &keep)?;
         // A kill may have come between a push and its record, or someone has merged a version in.
         for version in pull.versions.iter_mut().filter(|it| !it.is_pushed) {
             version.is_pushed = there
