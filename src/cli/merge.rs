@@ -71,15 +71,14 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
             return Ok(ExitCode::FAILURE);
         }
     }
-    let snapshot = Snapshot::read(&project)?;
-    let forge = args
-        .flag
-        .pr
-        .map(|_| Forge::find(&project, &snapshot.mission.base))
-        .transpose()?;
-    let base = &forge
-        .as_ref()
-        .map_or(snapshot.mission.base.clone(), |it| it.remotes.base());
+    let own_base = project.mission()?.base.clone();
+    let forge = (args.flag.pr.map(|_| Forge::find(&project, &own_base))).transpose()?;
+    if let Some(forge) = forge.as_ref().filter(|_| !args.dry_run) {
+        forge.fetch(&project)?;
+    }
+    // Work that is merged into the local base alone still needs its pull request.
+    let base = &forge.as_ref().map_or(own_base, |it| it.remotes.base());
+    let snapshot = Snapshot::read_on(&project, base)?;
     if snapshot.mission.is_base_remote && forge.is_none() && !args.dry_run && !snapshot.is_merged()
     {
         return Err(Mission::only_by_pull_request(base).into());

@@ -49,7 +49,12 @@ impl Snapshot {
     }
 
     pub fn read(project: &Project) -> Result<Self> {
-        Self::read_only(project, |_| true)
+        Self::read_only(project, None, |_| true)
+    }
+
+    /// The mission as it would be on another `base`, which may lack work that is merged on its own.
+    pub fn read_on(project: &Project, base: &str) -> Result<Self> {
+        Self::read_only(project, Some(base), |_| true)
     }
 
     /// Enough for the state of one task. Tasks that it does not need may look as if never begun.
@@ -59,17 +64,26 @@ impl Snapshot {
         related.insert(slug.task());
         // What any task spends counts against the cap of all.
         let is_capped = mission.spend_ceiling.is_some();
-        Self::read_only(project, |it| is_capped || related.contains(&it.task()))
+        Self::read_only(project, None, |it| {
+            is_capped || related.contains(&it.task())
+        })
     }
 
-    fn read_only(project: &Project, is_wanted: impl Fn(&Slug) -> bool) -> Result<Self> {
+    fn read_only(
+        project: &Project,
+        base: Option<&str>,
+        is_wanted: impl Fn(&Slug) -> bool,
+    ) -> Result<Self> {
         let (files, repo) = (&project.files, &project.repo);
         // Locks are read before files, so a process that is seen to have exited has written all.
         let coordinator = files.coordinator_lock().holder()?;
         let follow_up_pid = files.follow_up_lock().holder()?;
         // An edit leaves this file only after the mission has it.
         let follow_ups = files.follow_ups().read_or_default()?;
-        let mission = project.mission()?;
+        let mut mission = project.mission()?;
+        if let Some(base) = base {
+            Rc::make_mut(&mut mission).base = base.into();
+        }
         let mut ledger = files.ledger().read_or_default()?;
         ledger.settle(repo)?;
         let base_tip = repo.base(&mission.base)?;

@@ -195,7 +195,7 @@ fn an_outage_and_a_rate_limit_are_waited_out() {
 
 #[test]
 fn a_push_to_a_protected_branch_points_to_a_pull_request() {
-    let (sb, _hub) = on_github([task("a")]);
+    let (sb, hub) = on_github([task("a")]);
     sb.commit(&[("unpushed", "")]);
     sb.night("--merge");
     sb.swarm(&["commit", "--push", "--yes"])
@@ -204,4 +204,6 @@ fn a_push_to_a_protected_branch_points_to_a_pull_request() {
         .says("swarm commit --pr");
     sb.does("commit --pr --dry-run")
         .says("will also hold 1 commit of main");
+    sb.does("merge --pr --yes").says("/pull/1");
+    assert_eq!(hub.changes("a"), "a/work.txt");
 }

@@ -47,7 +47,7 @@ impl Forge {
             .try_push(&project.base_tip(&self.remotes.base())?)
     }
 
-    fn fetch(&self, project: &Project) -> Result<()> {
+    pub fn fetch(&self, project: &Project) -> Result<()> {
         Remotes::fetch_base(&project.git, &project.repo, &self.remotes.base())
     }
 }
