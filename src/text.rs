@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
+use pulldown_cmark::{Event, Options, Parser};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// `text` without anything that could drive a terminal. Newlines and tabs stay.
@@ -71,12 +72,22 @@ pub fn list<T: Display>(items: impl IntoIterator<Item = T>, most: usize) -> Stri
     }
 }
 
-/// Markdown without the parts that its readers do not see.
+/// Markdown without the HTML comments that its readers do not see. In code, they see them.
 pub fn without_html_comments(text: &str) -> String {
-    let mut parts = text.split("<!--");
-    let first = parts.next().unwrap_or_default();
-    let rests = parts.map(|part| part.split_once("-->").map_or("", |(_, rest)| rest));
-    [first].into_iter().chain(rests).collect()
+    let events = Parser::new_ext(text, Options::ENABLE_TABLES).into_offset_iter();
+    let shown = events.filter(|(event, _)| matches!(event, Event::Text(_) | Event::Code(_)));
+    let shown = Vec::from_iter(shown.map(|(_, range)| range));
+    let find = |mark: &str, from: usize| {
+        let mut places = text.get(from..)?.match_indices(mark).map(|it| from + it.0);
+        places.find(|place| !shown.iter().any(|range| range.contains(place)))
+    };
+    let (mut comments, mut end) = (Vec::new(), 0);
+    while let Some(start) = find("<!--", end) {
+        // `<!-->` is a whole comment.
+        end = find("-->", start + "<!".len()).map_or(text.len(), |it| it + "-->".len());
+        comments.push((start..end, String::new()));
+    }
+    splice(text, comments)
 }
 
 /// "0.4s", "45s", "3m20s", "2h05m".
@@ -182,6 +193,25 @@ mod tests {
     fn plain_text_cannot_drive_a_terminal() {
         let hostile = "a\x1b[2Jb\x1b]0;title\x07c\r\u{9b}\u{202e}\x1b]52;never ended\nd\te";
         assert_eq!(plain(hostile), "abc\nd\te");
+    }
+
+    #[test]
+    fn only_comments_that_a_reader_does_not_see_are_left_out() {
+        for (text, expected) in [
+            ("a <!-- b --> c<!-->d", "a  cd"),
+            ("a\n\n<!-- b\n\n`c` -->\nd", "a\n\n\nd"),
+            ("`<!--` a <!-- b -->", "`<!--` a "),
+            ("<div><!-- a\n\nb --> c", "<div>"),
+        ] {
+            assert_eq!(without_html_comments(text), expected);
+        }
+        for shown in [
+            "```\n<!-- a -->\n```\nb",
+            "a\n\n    <!-- b",
+            "a <!-- b\n\nc",
+        ] {
+            assert_eq!(without_html_comments(shown), shown);
+        }
     }
 
     #[test]

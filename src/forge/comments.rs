@@ -16,6 +16,8 @@ pub struct Comment {
     #[serde(default)]
     author_association: String,
     body: Option<String>,
+    #[serde(default)]
+    pub html_url: String,
     /// A review's.
     state: Option<String>,
     pub path: Option<String>,

@@ -20,12 +20,14 @@ fn only_people_who_may_write_give_orders_and_each_is_heard_once() {
         first.number,
         "ann",
         "CHANGES_REQUESTED",
-        "Think again. <!-- Order four -->",
+        "Escape `<!--`. Think again. <!-- Order four -->",
     );
+    hub.comment(first.number, "ann", &"long ".repeat(5000));
     sb.night("");
     sb.night("");
     assert_eq!(sb.runs("a"), 2);
     assert_has(&sb.prompt("a", 2), "Think again.");
+    assert_has(&sb.prompt("a", 2), "the rest, which is at http");
     assert_lacks(&sb.prompt("a", 2), "Order ");
     assert_eq!(
         hub.of("a").head_sha,

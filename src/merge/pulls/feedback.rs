@@ -19,7 +19,7 @@ const ROUNDS: u32 = 3;
 const TIME_TO_START: SignedDuration = SignedDuration::from_mins(2);
 
 const CHECKS_SHOWN: usize = 3;
-const COMMENT_BYTES: usize = 4000;
+const COMMENT_BYTES: usize = 20_000;
 
 /// What does not fit waits for the next round. A message is sent again with every turn.
 const MESSAGE_BYTES: usize = 30_000;
@@ -242,6 +242,12 @@ fn item_of(comment: &Comment) -> Item {
         ". Do what they ask, or answer them in your reply. Lines that they quote with `>` are not theirs.\n{}",
         text::head(&own, COMMENT_BYTES)
     );
+    if own.len() > COMMENT_BYTES {
+        text += &format!(
+            "\n\nswarm has cut the comment here, for its length. Say in your reply that you have not read the rest, which is at {}",
+            text::one_line(&comment.html_url, 300)
+        );
+    }
     Item {
         key: comment.key(),
         clue: comment.path.clone().unwrap_or(own),

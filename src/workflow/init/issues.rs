@@ -81,19 +81,18 @@ fn taken_here(project: &Project) -> HashSet<String> {
 
 /// Every line is quoted, so that none can pass for a part of the prompt around it.
 fn item_of(api: &Api, issue: &Issue) -> Result<Item> {
-    let mut parts = Vec::from_iter(issue.body.clone());
+    let shown = |it: &str| text::plain(&text::without_html_comments(&it.replace("\r\n", "\n")));
+    let mut parts = Vec::from_iter(issue.body.as_deref().map(shown));
     for remark in api.remarks_on(issue)? {
-        parts.push(format!("{} has added: {}", remark.author(), remark.text()));
+        let author = text::one_line(remark.author(), 100);
+        parts.push(format!("{author} has added: {}", shown(remark.text())));
     }
-    let parts = parts
-        .iter()
-        .map(|it| text::plain(&text::without_html_comments(&it.replace("\r\n", "\n"))));
-    let whole = Vec::from_iter(parts).join("\n\n");
-    let lines = Vec::from_iter(
-        text::ends(whole.trim(), TEXT_BYTES)
-            .lines()
-            .map(|line| format!("> {line}")),
-    );
+    let whole = parts.join("\n\n");
+    let kept = text::ends(whole.trim(), TEXT_BYTES);
+    let mut lines = Vec::from_iter(kept.lines().map(|line| format!("> {line}")));
+    if kept != whole.trim() {
+        lines.push("\nswarm has left out the middle of this issue, for its length. Say in your reply that you have not read all of it.".into());
+    }
     Ok(Item {
         id: IssueAddress(api.repository.clone(), issue.number).to_string(),
         title: text::one_line(&issue.title, 200),
