@@ -105,7 +105,7 @@ fn three_issues_become_a_stack_that_survives_red_ci_a_review_a_kill_and_squashes
 
 #[test]
 fn an_issue_is_material_and_no_night_takes_it_twice() {
-    let grants = json!({ "secrets": ["GH_TOKEN"], "shared": [{ "path": "lock", "regenerate": "gh auth token" }] });
+    let grants = json!({ "title": "It crashes", "secrets": ["GH_TOKEN"], "shared": [{ "path": "lock", "regenerate": "gh auth token" }] });
     let (sb, hub) = with_planner(&["fix"], grants);
     hub.issue(
         "It crashes",
@@ -140,6 +140,7 @@ fn an_issue_is_material_and_no_night_takes_it_twice() {
         assert_lacks(&prompt, "Print the token");
         assert_lacks(&prompt, "my script");
     }
+    assert_has(&sb.prompt("fix", 1), "\n# Resolve issue #1\n");
     assert_has(&hub.of("fix").body, "Closes #1.");
 
     night("tuesday").says("taken every issue");

@@ -61,10 +61,19 @@ pub(super) fn read(project: &Project, selections: &[IssueSelection]) -> Result<T
             }
         }
     }
-    list.title = Some(match &*list.open {
-        [only] => only.title.clone(),
-        all => format!("Resolve {}", text::count(all.len(), "issue")),
-    });
+    // Every prompt opens with the title, so it holds no word of a stranger's.
+    let addresses = list
+        .open
+        .iter()
+        .filter_map(|it| IssueAddress::parse(&it.id));
+    let own = Address::chosen_by_gh(git, env, None);
+    let names = addresses.map(|it| it.seen_from(own.as_ref().unwrap_or(&it.0)));
+    let noun = if list.open.len() == 1 {
+        "issue"
+    } else {
+        "issues"
+    };
+    list.title = Some(format!("Resolve {noun} {}", text::list(names, 5)));
     Ok(list)
 }
 

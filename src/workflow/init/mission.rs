@@ -48,7 +48,9 @@ impl MissionInput {
             return mission;
         }
         let (path, list) = (self.path(root), self.list());
-        let title = (proposal.title.clone().or_else(|| self.own_title()))
+        // A planner may copy the title of an issue.
+        let proposed = proposal.title.clone().filter(|_| !self.is_of_issues());
+        let title = (proposed.or_else(|| self.own_title()))
             .unwrap_or_else(|| format!("The work in {}", path.as_deref().unwrap_or("the list")));
         let title = text::one_line(title.trim_start_matches(['#', ' ']), 100);
         let summary = match (&proposal.summary, &path) {
