@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::api::encoded;
 use super::{Address, Api, Comment};
+use crate::plan::Requirement;
 
 /// What `--from` can name.
 #[derive(Debug, PartialEq)]
@@ -58,6 +59,11 @@ impl IssueAddress {
             .filter(|_| word.starts_with("http"))?;
         let number = rest.split(['#', '?', '/']).next()?.parse().ok()?;
         Some(Self(Address::parse(repository)?, number))
+    }
+
+    /// The issue that a requirement stands for, if it starts with an address.
+    pub fn of(requirement: &Requirement) -> Option<Self> {
+        Self::parse(requirement.text.split_whitespace().next()?)
     }
 
     /// The short form, as written in the repository `from`.

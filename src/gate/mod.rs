@@ -19,7 +19,7 @@ use jiff::Timestamp;
 
 pub use evidence::{Evidence, Reason, Reviewed};
 pub use origin::{Origin, OthersWork, TaskBranch};
-pub use rules::{Breach, Rules};
+pub use rules::{Breach, ProtectedFiles, Rules};
 
 use crate::agent::{Answered, Observer, Quota};
 use crate::git::{Oid, PathStatus, Repo};

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::model::Revision;
-use crate::plan::Task;
+use crate::plan::{Config, Pattern, Task};
 use crate::shell;
 use crate::worktree::{Repository, is_at_or_in};
 
@@ -47,12 +47,39 @@ impl Breach {
     }
 }
 
+/// The files that a task may change only if its scope names them.
+pub struct ProtectedFiles<'a> {
+    listed: &'a [Pattern],
+    /// The tracked scripts that a check runs directly.
+    scripts: BTreeSet<String>,
+}
+
+impl<'a> ProtectedFiles<'a> {
+    pub fn new<'c>(
+        config: &'a Config,
+        checks: impl Iterator<Item = &'c str>,
+        is_tracked: impl Fn(&str) -> bool,
+    ) -> Self {
+        let commands = checks.flat_map(shell::invocations);
+        Self {
+            listed: &config.protect,
+            scripts: commands.filter_map(|it| it.script(&is_tracked)).collect(),
+        }
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        let is_below = |top| Path::new(path).starts_with(top);
+        ALWAYS_PROTECTED.iter().any(is_below)
+            || self.scripts.contains(path)
+            || self.listed.iter().any(|pattern| pattern.matches(path))
+    }
+}
+
 pub struct Rules<'a> {
     revision: &'a Revision,
     task: &'a Task,
     claimed: &'a [String],
-    /// The tracked scripts that a check runs directly.
-    scripts: BTreeSet<String>,
+    protected: ProtectedFiles<'a>,
 }
 
 impl<'a> Rules<'a> {
@@ -63,12 +90,9 @@ impl<'a> Rules<'a> {
         claimed: &'a [String],
     ) -> Result<Self> {
         let base = repository.base_tip(&revision.base)?;
-        let commands = revision.all_checks().flat_map(shell::invocations);
         let is_tracked = |path: &str| repository.repo.is_folder(&base, path) == Some(false);
         Ok(Self {
-            scripts: commands
-                .filter_map(|command| command.script(is_tracked))
-                .collect(),
+            protected: ProtectedFiles::new(&revision.config, revision.all_checks(), is_tracked),
             claimed,
             revision,
             task,
@@ -81,7 +105,7 @@ impl<'a> Rules<'a> {
         if scope.forbids(path) {
             return Some(Breach::Never);
         }
-        if self.is_protected(path) {
+        if self.protected.has(path) {
             return (!scope.writable().any(|pattern| pattern.names(path)))
                 .then_some(Breach::Protected);
         }
@@ -91,18 +115,5 @@ impl<'a> Rules<'a> {
             .any(|claimed| is_at_or_in(path, claimed));
         let is_open = scope.allows(path) || self.revision.config.is_shared(path) || is_claimed;
         (!is_open).then_some(Breach::Outside)
-    }
-
-    fn is_protected(&self, path: &str) -> bool {
-        ALWAYS_PROTECTED
-            .iter()
-            .any(|top| Path::new(path).starts_with(top))
-            || self.scripts.contains(path)
-            || self
-                .revision
-                .config
-                .protect
-                .iter()
-                .any(|pattern| pattern.matches(path))
     }
 }

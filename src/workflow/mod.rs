@@ -4,6 +4,7 @@ pub mod clean;
 pub mod commit;
 pub mod doctor;
 pub mod drop;
+mod grants;
 pub mod init;
 pub mod launch;
 pub mod merge;

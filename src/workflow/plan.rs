@@ -7,9 +7,10 @@ use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use super::planner::{self, Question};
-use super::{Reporter, launch, unlaunched};
+use super::{Reporter, grants, launch, unlaunched};
 use crate::coordinator::launch::Options;
 use crate::error::{Problem, describe};
+use crate::forge::IssueAddress;
 use crate::merge::checks_that_cannot_start;
 use crate::model::QUEUE;
 use crate::plan::{Plan, Proposal, Revised, Source};
@@ -64,14 +65,15 @@ pub async fn propose(
     let config = load_config(root, &project.env, &tree)?;
     let templates = Templates::load(root)?;
     // The planner can correct a plan that is not valid, but nothing else that keeps it from loading.
-    let mistakes = Plan::parse(&seen, &config, &tree).err();
+    let plan = Plan::parse(&seen, &config, &tree);
+    let mistakes = plan.as_ref().err();
     if mistakes.is_none() {
         Inputs::with_plan(project, &seen)?;
     }
     let tasks = launched(project, &mission)?.map_or_else(Vec::new, |it| it.tasks);
     let values = json!({
         "plan": seen.text.trim_start_matches('\u{feff}').trim_end(),
-        "mistakes": mistakes.map(|problem| problem.message),
+        "mistakes": mistakes.map(|problem| &problem.message),
         "tasks": Vec::from_iter(tasks.iter().map(|task| standing(project, task))),
         "instruction": instruction,
     });
@@ -93,8 +95,16 @@ pub async fn propose(
             "Study what the instruction concerns, and revise the plan.",
         )
     };
+    let is_of_issues = |plan: &&Plan| {
+        plan.requirements
+            .iter()
+            .any(|it| IssueAddress::of(it).is_some())
+    };
     let validate = |answer| {
         let proposal = Proposal::from_answer(answer)?;
+        if let Some(plan) = plan.as_ref().ok().filter(is_of_issues) {
+            grants::refuse_new_files(&proposal, (plan, instruction), &config, &tree)?;
+        }
         let seen = seen.clone();
         let answer = Answer { proposal, seen };
         // A file that the user is in the middle of editing is not the agent's mistake.

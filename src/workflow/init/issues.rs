@@ -83,8 +83,7 @@ fn taken_here(project: &Project) -> HashSet<String> {
     let all = all.flat_map(|files| [files.past(), vec![files]].concat());
     let missions = all.filter_map(|files| files.mission().read().ok()?);
     let requirements = missions.flat_map(|it| it.plan.requirements.clone());
-    let issues =
-        requirements.filter_map(|it| IssueAddress::parse(it.text.split_whitespace().next()?));
+    let issues = requirements.filter_map(|it| IssueAddress::of(&it));
     issues.map(|it| it.mark()).collect()
 }
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::input::{Content, Document, MissionInput};
-use crate::plan::{Commands, Proposal, Requirement, Slug};
+use crate::plan::{Proposal, Requirement, Slug};
 use crate::spec::{self, Inputs};
 use crate::state::Project;
 use crate::store::digest;
@@ -139,25 +139,6 @@ impl MissionInput {
             "is_of_issues": document.is_of_issues,
             "needs_summary": self.as_written().is_none(),
         }))
-    }
-
-    /// A planner that has read a stranger's text gives nobody a secret, and names no command that
-    /// would run with the user's logins.
-    pub fn take_back_grants(&self, proposal: &mut Proposal) {
-        if !self.is_of_issues() {
-            return;
-        }
-        let secrets = text::list(std::mem::take(&mut proposal.secrets), 20);
-        if !secrets.is_empty() {
-            let question =
-                format!("May the workers have {secrets}? If so, list that under `secrets`.");
-            proposal.questions.get_or_insert_default().push(question);
-        }
-        proposal
-            .shared
-            .iter_mut()
-            .for_each(|it| it.regenerate = None);
-        proposal.commands = Commands::default();
     }
 
     /// Makes each open item a requirement, so that one without a task is shown, and puts the tasks

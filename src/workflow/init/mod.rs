@@ -23,8 +23,8 @@ pub use self::remarks::Settled;
 use self::remarks::{beside_a_config, report_stack};
 use self::trial::Outcome;
 pub use self::trial::Trial;
-use super::Reporter;
 use super::planner::{self, Question};
+use super::{Reporter, grants};
 use crate::detect::Detected;
 use crate::error::describe;
 use crate::git::Oid;
@@ -229,7 +229,9 @@ impl Init<'_> {
         let tree = base_tree(project, project.repo.resolve("HEAD")?);
         let validate = |answer| {
             let (mut proposal, mut settings) = (Proposal::from_answer(answer)?, detected.clone());
-            input.take_back_grants(&mut proposal);
+            if input.is_of_issues() {
+                grants::take_back(&mut proposal, config, &tree)?;
+            }
             let mut config = config.clone();
             if is_open {
                 settings.adopt(&proposal);
