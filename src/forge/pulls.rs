@@ -16,6 +16,7 @@ pub struct RemotePull {
     #[serde(default)]
     pub draft: bool,
     merged_at: Option<String>,
+    pub merge_commit_sha: Option<String>,
     pub body: Option<String>,
     pub head: End,
     pub base: End,

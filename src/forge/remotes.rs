@@ -257,6 +257,11 @@ impl Remotes {
         Ok(head)
     }
 
+    /// Brings the commits of a pull request here. GitHub keeps them after its branch is deleted.
+    pub fn fetch_pull(&self, number: u64) -> Result<()> {
+        fetch(&self.git, &self.remote, &format!("refs/pull/{number}/head"))
+    }
+
     /// The URL that pushes go to, and what `git ls-remote` says of `branch` there.
     fn list(&self, branch: &str) -> Result<(String, String)> {
         let url = self.git.call("remote get-url --push --");

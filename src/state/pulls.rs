@@ -107,6 +107,10 @@ impl Version {
         self.steps.last().map_or(&self.onto, |step| &step.made)
     }
 
+    pub fn holds(&self, slug: &Slug) -> bool {
+        self.steps.iter().any(|step| step.slug == *slug)
+    }
+
     /// Whether both were made of the same commits of the tasks, on the same commit.
     pub fn has_the_work_of(&self, other: &Self) -> bool {
         let [own, others] = [self, other].map(|it| it.steps.iter().map(|step| &step.commit));

@@ -102,6 +102,37 @@ fn tasks_that_are_needed_together_form_one_line_which_is_restacked() {
 }
 
 #[test]
+fn one_that_is_merged_into_the_one_below_is_a_part_of_it_unless_that_came_too_late() {
+    let needs = |slug, need| task(slug).needs(need);
+    let (sb, hub) = on_github([task("a"), needs("b", "a"), needs("c", "b")]);
+    sb.agent("a", &["put a/work.txt $RUN; commit; promise"]);
+    sb.night("--pr");
+    let [a, b, c] = ["a", "b", "c"].map(|slug| hub.of(slug));
+    hub.merge(b.number, Merge::Squash);
+    hub.push_as_someone(&a.head, "b/work.txt", "theirs\n");
+    hub.comment(a.number, "ann", "More.");
+    sb.night("");
+    assert_eq!(sb.pull_status(1)["number"], a.number);
+    assert_eq!(
+        hub.git(&["show", &format!("{}:b/work.txt", a.head)]),
+        "theirs"
+    );
+    assert_eq!(
+        (hub.of("c").base, &*hub.changes("c")),
+        (a.head, "c/work.txt")
+    );
+
+    hub.merge(a.number, Merge::Squash);
+    hub.merge(c.number, Merge::Squash);
+    sb.night("--pr").says("2 merged");
+    assert_eq!(
+        (&*hub.of("c").base, &*hub.changes("c")),
+        ("main", "c/work.txt")
+    );
+    assert_eq!(["a", "b", "c"].map(|slug| sb.runs(slug)), [2, 1, 1]);
+}
+
+#[test]
 fn one_for_the_mission_has_a_commit_for_each_task_and_a_comment_finds_its_worker() {
     let (sb, hub) = on_github([task("a"), task("b")]);
     sb.night("--pr=mission");

@@ -205,7 +205,8 @@ impl Round<'_, '_> {
         Ok(is_all)
     }
 
-    /// Of several tasks, the last that has changed a file which `clue` names, or else the last of all.
+    /// Of several tasks, the last that has changed a file which `clue` names, or else the last of the
+    /// mission's, or the one for which the pull request was opened.
     fn owner(&self, snapshot: &Snapshot, pull: &Pull, clue: &str) -> Option<Slug> {
         let repo = &self.queue.project.repo;
         let mut steps = Vec::from_iter(&pull.pushed()?.steps);
@@ -217,7 +218,12 @@ impl Round<'_, '_> {
                 .flatten();
             files.any(|(path, _)| clue.contains(&*path.to_string_lossy()))
         });
-        Some(named.or(steps.last())?.slug.clone())
+        let usual = if pull.is_for_the_mission {
+            steps.last()
+        } else {
+            steps.first()
+        };
+        Some(named.or(usual)?.slug.clone())
     }
 }
 

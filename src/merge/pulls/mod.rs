@@ -181,6 +181,10 @@ impl Round<'_, '_> {
         &self.queue.ledger.pulls.all
     }
 
+    fn pull_from(&self, branch: &str) -> Option<&Pull> {
+        self.pulls().iter().find(|it| it.branch == branch)
+    }
+
     /// Writes `pull` down, in the place of the one with its branch.
     fn store(&mut self, pull: &Pull) -> Result<()> {
         let all = &mut self.queue.ledger.pulls.all;

@@ -13,12 +13,7 @@ use crate::text;
 
 impl Round<'_, '_> {
     pub(super) fn push(&mut self, pull: &mut Pull, chain: Chain) -> Result<()> {
-        let (project, remotes) = (self.queue.project, &self.forge.remotes);
-        let keep = self
-            .mission()
-            .layout
-            .saved_ref(&format!("{QUEUE}-remote/{}", pull.branch));
-        let there = remotes.head_of(&project.repo, &pull.branch, &keep)?;
+        let (project, there) = (self.queue.project, self.head_of(pull)?);
         // A kill may have come between a push and its record, or someone has merged a version in.
         for version in pull.versions.iter_mut().filter(|it| !it.is_pushed) {
             version.is_pushed = there
@@ -66,6 +61,13 @@ impl Round<'_, '_> {
         }
         pull.versions.retain(|it| it.is_pushed);
         self.store(pull)
+    }
+
+    /// Where its branch is now, on the remote.
+    pub(super) fn head_of(&self, pull: &Pull) -> Result<Option<Oid>> {
+        let name = format!("{QUEUE}-remote/{}", pull.branch);
+        let keep = self.mission().layout.saved_ref(&name);
+        (self.forge.remotes).head_of(&self.queue.project.repo, &pull.branch, &keep)
     }
 
     /// A commit on `theirs` that holds the `new` version and the edits that people have made.
