@@ -45,6 +45,10 @@ pub struct Pull {
     pub is_for_the_mission: bool,
     /// The branch of the pull request that it is stacked on.
     pub below: Option<String>,
+    /// The base that swarm last chose for it on GitHub.
+    pub base: String,
+    /// The base that someone has given it, if that is a branch outside the mission.
+    pub other_base: Option<String>,
     /// Oldest first. Each is written down before it is pushed, or left for a person to merge.
     pub versions: Vec<Version>,
     /// The number and the address, once it is open.
@@ -212,21 +216,48 @@ impl Snapshot {
     /// What the user should know of them, although nothing has gone wrong.
     pub fn pull_remarks(&self) -> Vec<String> {
         let remarks = self.ledger.pulls.all.iter().flat_map(|pull| {
-            let planned = Vec::from_iter(pull.slugs.iter().filter_map(|slug| self.task(slug)));
-            let waiting = Vec::from_iter(planned.iter().filter(|it| it.state != State::Merged).map(|it| it.slug.as_str()));
-            let state = match pull.state {
-                PullState::Closed if !waiting.is_empty() => Some(format!("it was closed. Reopen it, or: swarm drop {}", waiting.join(" "))),
-                PullState::Merged if !waiting.is_empty() => Some(format!("it was merged, but its work has not reached {}", self.mission.base)),
-                PullState::Open if planned.is_empty() => pull.number().map(|it| format!("its task has left the plan. To close it: gh pr close {it}")),
-                PullState::Open if pull.ignored > 0 => Some(format!(
-                    "{} came from people who are not known to have write access, and went to no worker",
-                    text::count(pull.ignored, "comment")
-                )),
-                _ => None,
-            };
-            let all = state.into_iter().chain(pull.remark.clone());
+            let all = self.remarks_on(pull).into_iter().chain(pull.remark.clone());
             all.map(|it| format!("the pull request {}: {it}", pull.name()))
         });
         remarks.collect()
+    }
+
+    fn remarks_on(&self, pull: &Pull) -> Vec<String> {
+        let planned = Vec::from_iter(pull.slugs.iter().filter_map(|slug| self.task(slug)));
+        let waiting = planned.iter().filter(|it| it.state != State::Merged);
+        let waiting = Vec::from_iter(waiting.map(|it| it.slug.as_str()));
+        let (base, mut remarks) = (&self.mission.base, Vec::new());
+        match pull.state {
+            PullState::Closed | PullState::Merged if waiting.is_empty() => {}
+            PullState::Closed => {
+                remarks.push(format!(
+                    "it was closed. Reopen it, or: swarm drop {}",
+                    waiting.join(" ")
+                ));
+            }
+            PullState::Merged => {
+                remarks.push(format!(
+                    "it was merged, but its work has not reached {base}"
+                ));
+            }
+            PullState::Open if planned.is_empty() => remarks
+                .extend((pull.number()).map(|it| {
+                    format!("its task has left the plan. To close it: gh pr close {it}")
+                })),
+            PullState::Open => {
+                if let Some(other) = &pull.other_base {
+                    remarks.push(format!(
+                        "someone has made {other} its base, but its work is still built on {base}"
+                    ));
+                }
+                if pull.ignored > 0 {
+                    remarks.push(format!(
+                        "{} came from people who are not known to have write access, and went to no worker",
+                        text::count(pull.ignored, "comment")
+                    ));
+                }
+            }
+        }
+        remarks
     }
 }

@@ -60,10 +60,13 @@ fn each_starts_from_the_remotes_base_and_a_second_run_changes_nothing() {
         .says(&format!("PR #{} draft", held.number));
 
     hub.edit_body(held.number, &held.body.replace("[ ]", "[x]"));
+    hub.git(&["branch", "release", "main"]);
+    hub.edit_base(held.number, "release");
     sb.agent("held", &["", "", "git rm -q held/code.py; finish"]);
     sb.does("send held Simpler");
-    sb.wait().ok();
+    sb.wait().ok().says("someone has made release its base");
     let now = hub.of("held");
+    assert_eq!(now.base, "release");
     assert!(!now.draft && now.body.ends_with("- [x] Docs") && !now.body.contains("no test needs"));
     assert_eq!(hub.pulls().len(), 3);
 }

@@ -73,9 +73,15 @@ impl Round<'_, '_> {
                 if !remote.is_open() {
                     return Ok(());
                 }
+                // A base that a reviewer has chosen stays, unless it is in a stack that has changed.
+                let is_to_move = pull.base != base && self.is_own_base(&remote.base.branch);
                 api.edit_pull(
                     &remote,
-                    &base,
+                    if is_to_move {
+                        &base
+                    } else {
+                        &remote.base.branch
+                    },
                     &with_part(remote.body.as_deref().unwrap_or_default(), &part),
                 )?;
                 // Until the work changes its standing, that is the reviewers' to decide.
@@ -99,7 +105,7 @@ impl Round<'_, '_> {
                     head_repo: is_sibling.then(|| remotes.source.name.clone()),
                     draft: is_held,
                     head,
-                    base,
+                    base: base.clone(),
                 })?);
                 self.note(format!(
                     "opened the pull request {} for {}",
@@ -108,7 +114,7 @@ impl Round<'_, '_> {
                 ));
             }
         }
-        (pull.described, pull.is_held) = (described, is_held);
+        (pull.described, pull.is_held, pull.base) = (described, is_held, base);
         Ok(())
     }
 

@@ -37,6 +37,8 @@ impl Round<'_, '_> {
                 continue;
             };
             pull.take_in(&remote);
+            pull.other_base =
+                Some(text::one_line(&remote.base.branch, 200)).filter(|it| !self.is_own_base(it));
             if remote.is_merged() {
                 self.take_in_merge(&mut pull, &remote)?;
             }
@@ -46,6 +48,11 @@ impl Round<'_, '_> {
         // Work may also have come in by another way.
         self.queue.ledger.merged = Snapshot::read(self.queue.project)?.ledger.merged;
         self.queue.save()
+    }
+
+    /// Whether swarm, or GitHub when it deletes a merged branch, could have chosen `branch` as a base.
+    pub(super) fn is_own_base(&self, branch: &str) -> bool {
+        branch == self.forge.remotes.branch || self.pull_from(branch).is_some()
     }
 
     /// `OWNER:BRANCH`.

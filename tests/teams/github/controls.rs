@@ -46,6 +46,10 @@ impl GitHub {
         self.state().edit(number).body = text.into();
     }
 
+    pub fn edit_base(&self, number: u64, branch: &str) {
+        self.state().edit(number).change_mut().base = branch.into();
+    }
+
     /// Makes a collaborator: `admin`, `maintain`, `write`, `triage` or `read`. `none` unmakes one.
     pub fn user(&self, login: &str, permission: &str) {
         let role = (permission != "none").then(|| permission.into());
