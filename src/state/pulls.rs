@@ -45,7 +45,11 @@ pub struct Pull {
     pub is_for_the_mission: bool,
     /// The branch of the pull request that it is stacked on.
     pub below: Option<String>,
-    /// Oldest first. Each is written down before it is pushed.
+    /// The base that swarm last chose for it on GitHub.
+    pub base: String,
+    /// The base that someone has given it, if that is a branch outside the mission.
+    pub other_base: Option<String>,
+    /// Oldest first. Each is written down before it is pushed, or left for a person to merge.
     pub versions: Vec<Version>,
     /// The number and the address, once it is open.
     pub opened: Option<(u64, String)>,
@@ -106,12 +110,28 @@ impl Version {
     pub fn made(&self) -> &Oid {
         self.steps.last().map_or(&self.onto, |step| &step.made)
     }
+
+    pub fn holds(&self, slug: &Slug) -> bool {
+        self.steps.iter().any(|step| step.slug == *slug)
+    }
+
+    /// Whether both were made of the same commits of the tasks, on the same commit.
+    pub fn has_the_work_of(&self, other: &Self) -> bool {
+        let [own, others] = [self, other].map(|it| it.steps.iter().map(|step| &step.commit));
+        self.onto == other.onto && own.eq(others)
+    }
 }
 
 impl Pull {
     /// The latest that is known to have reached the remote.
     pub fn pushed(&self) -> Option<&Version> {
         self.versions.iter().rfind(|it| it.is_pushed)
+    }
+
+    /// Trying the same version again does not make the list longer.
+    pub fn add_unpushed(&mut self, version: Version) {
+        (self.versions).retain(|it| it.is_pushed || it.head != version.head);
+        self.versions.push(version);
     }
 
     pub fn number(&self) -> Option<u64> {
@@ -196,21 +216,48 @@ impl Snapshot {
     /// What the user should know of them, although nothing has gone wrong.
     pub fn pull_remarks(&self) -> Vec<String> {
         let remarks = self.ledger.pulls.all.iter().flat_map(|pull| {
-            let planned = Vec::from_iter(pull.slugs.iter().filter_map(|slug| self.task(slug)));
-            let waiting = Vec::from_iter(planned.iter().filter(|it| it.state != State::Merged).map(|it| it.slug.as_str()));
-            let state = match pull.state {
-                PullState::Closed if !waiting.is_empty() => Some(format!("it was closed. Reopen it, or: swarm drop {}", waiting.join(" "))),
-                PullState::Merged if !waiting.is_empty() => Some(format!("it was merged, but its work has not reached {}", self.mission.base)),
-                PullState::Open if planned.is_empty() => pull.number().map(|it| format!("its task has left the plan. To close it: gh pr close {it}")),
-                PullState::Open if pull.ignored > 0 => Some(format!(
-                    "{} came from people who are not known to have write access, and went to no worker",
-                    text::count(pull.ignored, "comment")
-                )),
-                _ => None,
-            };
-            let all = state.into_iter().chain(pull.remark.clone());
+            let all = self.remarks_on(pull).into_iter().chain(pull.remark.clone());
             all.map(|it| format!("the pull request {}: {it}", pull.name()))
         });
         remarks.collect()
+    }
+
+    fn remarks_on(&self, pull: &Pull) -> Vec<String> {
+        let planned = Vec::from_iter(pull.slugs.iter().filter_map(|slug| self.task(slug)));
+        let waiting = planned.iter().filter(|it| it.state != State::Merged);
+        let waiting = Vec::from_iter(waiting.map(|it| it.slug.as_str()));
+        let (base, mut remarks) = (&self.mission.base, Vec::new());
+        match pull.state {
+            PullState::Closed | PullState::Merged if waiting.is_empty() => {}
+            PullState::Closed => {
+                remarks.push(format!(
+                    "it was closed. Reopen it, or: swarm drop {}",
+                    waiting.join(" ")
+                ));
+            }
+            PullState::Merged => {
+                remarks.push(format!(
+                    "it was merged, but its work has not reached {base}"
+                ));
+            }
+            PullState::Open if planned.is_empty() => remarks
+                .extend((pull.number()).map(|it| {
+                    format!("its task has left the plan. To close it: gh pr close {it}")
+                })),
+            PullState::Open => {
+                if let Some(other) = &pull.other_base {
+                    remarks.push(format!(
+                        "someone has made {other} its base, but its work is still built on {base}"
+                    ));
+                }
+                if pull.ignored > 0 {
+                    remarks.push(format!(
+                        "{} came from people who are not known to have write access, and went to no worker",
+                        text::count(pull.ignored, "comment")
+                    ));
+                }
+            }
+        }
+        remarks
     }
 }

@@ -20,12 +20,14 @@ fn only_people_who_may_write_give_orders_and_each_is_heard_once() {
         first.number,
         "ann",
         "CHANGES_REQUESTED",
-        "Think again. <!-- Order four -->",
+        "Escape `<!--`. Think again. <!-- Order four -->",
     );
+    hub.comment(first.number, "ann", &"long ".repeat(5000));
     sb.night("");
     sb.night("");
     assert_eq!(sb.runs("a"), 2);
     assert_has(&sb.prompt("a", 2), "Think again.");
+    assert_has(&sb.prompt("a", 2), "the rest, which is at http");
     assert_lacks(&sb.prompt("a", 2), "Order ");
     assert_eq!(
         hub.of("a").head_sha,
@@ -67,6 +69,36 @@ fn a_conflict_is_repaired_and_someone_elses_commit_stays() {
         .says("the latest work, which stays on worker/a");
     sb.does("clean --yes");
     assert_eq!(sb.show("worker/a", "a/theirs.txt"), "clash");
+}
+
+#[test]
+fn an_update_keeps_only_peoples_own_edits_and_a_conflict_that_they_settle_is_over() {
+    let (sb, hub) = on_github([task("a")]);
+    sb.agent("a", &["put a/work.txt $RUN; commit; promise"]);
+    sb.night("--pr");
+    let pull = hub.of("a");
+    hub.push_as_someone("main", "notes", "taken back later\n");
+    hub.update_branch(pull.number);
+    hub.push_as_someone("main", "notes", "final\n");
+    hub.push_as_someone(&pull.head, "a/work.txt", "theirs\n");
+    hub.comment(pull.number, "ann", "More.");
+    sb.launch();
+    sb.wait().exits(1).says("conflicts with that in a/work.txt");
+
+    let status = sb.pull_status(0);
+    let problem = status["problem"].as_str().unwrap();
+    assert_lacks(problem, "notes");
+    let (branch, latest) = (&pull.head, problem.rsplit(' ').next().unwrap());
+    hub.push_as_someone("main", "notes", "changed again\n");
+    sb.sh(&format!(
+        "git fetch -q && git worktree add -q ../mine origin/{branch} && cd ../mine
+        git merge {latest} || true; git checkout {latest} notes; echo both >a/work.txt
+        git commit -qam Settle && git push -q origin HEAD:{branch}"
+    ));
+    sb.night("");
+    assert_eq!(hub.changes("a"), "a/work.txt");
+    assert_eq!(hub.git(&["show", &format!("{branch}:a/work.txt")]), "both");
+    hub.git(&["merge-base", "--is-ancestor", "main", branch]);
 }
 
 #[test]

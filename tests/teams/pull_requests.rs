@@ -60,10 +60,13 @@ fn each_starts_from_the_remotes_base_and_a_second_run_changes_nothing() {
         .says(&format!("PR #{} draft", held.number));
 
     hub.edit_body(held.number, &held.body.replace("[ ]", "[x]"));
+    hub.git(&["branch", "release", "main"]);
+    hub.edit_base(held.number, "release");
     sb.agent("held", &["", "", "git rm -q held/code.py; finish"]);
     sb.does("send held Simpler");
-    sb.wait().ok();
+    sb.wait().ok().says("someone has made release its base");
     let now = hub.of("held");
+    assert_eq!(now.base, "release");
     assert!(!now.draft && now.body.ends_with("- [x] Docs") && !now.body.contains("no test needs"));
     assert_eq!(hub.pulls().len(), 3);
 }
@@ -99,6 +102,37 @@ fn tasks_that_are_needed_together_form_one_line_which_is_restacked() {
         .says("2 merged")
         .says("it was closed. Reopen it, or: swarm drop d");
     assert_eq!((hub.pulls().len(), sb.runs("c")), (4, 1));
+}
+
+#[test]
+fn one_that_is_merged_into_the_one_below_is_a_part_of_it_unless_that_came_too_late() {
+    let needs = |slug, need| task(slug).needs(need);
+    let (sb, hub) = on_github([task("a"), needs("b", "a"), needs("c", "b")]);
+    sb.agent("a", &["put a/work.txt $RUN; commit; promise"]);
+    sb.night("--pr");
+    let [a, b, c] = ["a", "b", "c"].map(|slug| hub.of(slug));
+    hub.merge(b.number, Merge::Squash);
+    hub.push_as_someone(&a.head, "b/work.txt", "theirs\n");
+    hub.comment(a.number, "ann", "More.");
+    sb.night("");
+    assert_eq!(sb.pull_status(1)["number"], a.number);
+    assert_eq!(
+        hub.git(&["show", &format!("{}:b/work.txt", a.head)]),
+        "theirs"
+    );
+    assert_eq!(
+        (hub.of("c").base, &*hub.changes("c")),
+        (a.head, "c/work.txt")
+    );
+
+    hub.merge(a.number, Merge::Squash);
+    hub.merge(c.number, Merge::Squash);
+    sb.night("--pr").says("2 merged");
+    assert_eq!(
+        (&*hub.of("c").base, &*hub.changes("c")),
+        ("main", "c/work.txt")
+    );
+    assert_eq!(["a", "b", "c"].map(|slug| sb.runs(slug)), [2, 1, 1]);
 }
 
 #[test]
@@ -173,9 +207,18 @@ fn an_outage_and_a_rate_limit_are_waited_out() {
     let (sb, hub) = on_github([task("a")]);
     sb.agent("a", &["hold a; finish"]);
     sb.does("launch --pr");
-    hub.fail_next(1, 502);
-    sb.release("a");
     let trouble = || sb.does("status").stdout;
+    // The first push loses its connection, and then no fetch gets one.
+    sb.write_script(
+        sb.tmp().join("receive"),
+        "git config --unset remote.origin.receivepack; git config remote.origin.uploadpack false; exit 1",
+    );
+    let receive = sb.tmp().join("receive").display().to_string();
+    sb.git(&["config", "remote.origin.receivepack", &receive]);
+    sb.release("a");
+    until("git is down", || trouble().contains("`git fetch` failed"));
+    hub.fail_next(1, 502);
+    sb.git(&["config", "--unset", "remote.origin.uploadpack"]);
     until("GitHub is down", || {
         trouble().contains("it answers 502") || !hub.pulls().is_empty()
     });
@@ -186,7 +229,7 @@ fn an_outage_and_a_rate_limit_are_waited_out() {
 
 #[test]
 fn a_push_to_a_protected_branch_points_to_a_pull_request() {
-    let (sb, _hub) = on_github([task("a")]);
+    let (sb, hub) = on_github([task("a")]);
     sb.commit(&[("unpushed", "")]);
     sb.night("--merge");
     sb.swarm(&["commit", "--push", "--yes"])
@@ -195,4 +238,6 @@ fn a_push_to_a_protected_branch_points_to_a_pull_request() {
         .says("swarm commit --pr");
     sb.does("commit --pr --dry-run")
         .says("will also hold 1 commit of main");
+    sb.does("merge --pr --yes").says("/pull/1");
+    assert_eq!(hub.changes("a"), "a/work.txt");
 }

@@ -19,7 +19,7 @@ const ROUNDS: u32 = 3;
 const TIME_TO_START: SignedDuration = SignedDuration::from_mins(2);
 
 const CHECKS_SHOWN: usize = 3;
-const COMMENT_BYTES: usize = 4000;
+const COMMENT_BYTES: usize = 20_000;
 
 /// What does not fit waits for the next round. A message is sent again with every turn.
 const MESSAGE_BYTES: usize = 30_000;
@@ -60,12 +60,7 @@ impl Round<'_, '_> {
     ) -> Result<Option<Item>> {
         let (api, head) = (&self.forge.api, &remote.head.sha);
         // GitHub takes a moment to show a push.
-        let is_old = pull
-            .versions
-            .iter()
-            .rev()
-            .skip(1)
-            .any(|it| it.head.as_str() == head);
+        let is_old = pull.versions.iter().any(|it| it.head.as_str() == head);
         let is_fresh = pull
             .pushed()
             .is_some_and(|it| Timestamp::now().duration_since(it.at) < TIME_TO_START);
@@ -210,7 +205,8 @@ impl Round<'_, '_> {
         Ok(is_all)
     }
 
-    /// Of several tasks, the last that has changed a file which `clue` names, or else the last of all.
+    /// Of several tasks, the last that has changed a file which `clue` names, or else the last of the
+    /// mission's, or the one for which the pull request was opened.
     fn owner(&self, snapshot: &Snapshot, pull: &Pull, clue: &str) -> Option<Slug> {
         let repo = &self.queue.project.repo;
         let mut steps = Vec::from_iter(&pull.pushed()?.steps);
@@ -222,7 +218,12 @@ impl Round<'_, '_> {
                 .flatten();
             files.any(|(path, _)| clue.contains(&*path.to_string_lossy()))
         });
-        Some(named.or(steps.last())?.slug.clone())
+        let usual = if pull.is_for_the_mission {
+            steps.last()
+        } else {
+            steps.first()
+        };
+        Some(named.or(usual)?.slug.clone())
     }
 }
 
@@ -247,6 +248,12 @@ fn item_of(comment: &Comment) -> Item {
         ". Do what they ask, or answer them in your reply. Lines that they quote with `>` are not theirs.\n{}",
         text::head(&own, COMMENT_BYTES)
     );
+    if own.len() > COMMENT_BYTES {
+        text += &format!(
+            "\n\nswarm has cut the comment here, for its length. Say in your reply that you have not read the rest, which is at {}",
+            text::one_line(&comment.html_url, 300)
+        );
+    }
     Item {
         key: comment.key(),
         clue: comment.path.clone().unwrap_or(own),

@@ -47,7 +47,7 @@ impl Forge {
             .try_push(&project.base_tip(&self.remotes.base())?)
     }
 
-    fn fetch(&self, project: &Project) -> Result<()> {
+    pub fn fetch(&self, project: &Project) -> Result<()> {
         Remotes::fetch_base(&project.git, &project.repo, &self.remotes.base())
     }
 }
@@ -179,6 +179,10 @@ impl Queue<'_> {
 impl Round<'_, '_> {
     fn pulls(&self) -> &[Pull] {
         &self.queue.ledger.pulls.all
+    }
+
+    fn pull_from(&self, branch: &str) -> Option<&Pull> {
+        self.pulls().iter().find(|it| it.branch == branch)
     }
 
     /// Writes `pull` down, in the place of the one with its branch.

@@ -61,10 +61,19 @@ pub(super) fn read(project: &Project, selections: &[IssueSelection]) -> Result<T
             }
         }
     }
-    list.title = Some(match &*list.open {
-        [only] => only.title.clone(),
-        all => format!("Resolve {}", text::count(all.len(), "issue")),
-    });
+    // Every prompt opens with the title, so it holds no word of a stranger's.
+    let addresses = list
+        .open
+        .iter()
+        .filter_map(|it| IssueAddress::parse(&it.id));
+    let own = Address::chosen_by_gh(git, env, None);
+    let names = addresses.map(|it| it.seen_from(own.as_ref().unwrap_or(&it.0)));
+    let noun = if list.open.len() == 1 {
+        "issue"
+    } else {
+        "issues"
+    };
+    list.title = Some(format!("Resolve {noun} {}", text::list(names, 5)));
     Ok(list)
 }
 
@@ -74,26 +83,24 @@ fn taken_here(project: &Project) -> HashSet<String> {
     let all = all.flat_map(|files| [files.past(), vec![files]].concat());
     let missions = all.filter_map(|files| files.mission().read().ok()?);
     let requirements = missions.flat_map(|it| it.plan.requirements.clone());
-    let issues =
-        requirements.filter_map(|it| IssueAddress::parse(it.text.split_whitespace().next()?));
+    let issues = requirements.filter_map(|it| IssueAddress::of(&it));
     issues.map(|it| it.mark()).collect()
 }
 
 /// Every line is quoted, so that none can pass for a part of the prompt around it.
 fn item_of(api: &Api, issue: &Issue) -> Result<Item> {
-    let mut parts = Vec::from_iter(issue.body.clone());
+    let shown = |it: &str| text::plain(&text::without_html_comments(&it.replace("\r\n", "\n")));
+    let mut parts = Vec::from_iter(issue.body.as_deref().map(shown));
     for remark in api.remarks_on(issue)? {
-        parts.push(format!("{} has added: {}", remark.author(), remark.text()));
+        let author = text::one_line(remark.author(), 100);
+        parts.push(format!("{author} has added: {}", shown(remark.text())));
     }
-    let parts = parts
-        .iter()
-        .map(|it| text::plain(&text::without_html_comments(&it.replace("\r\n", "\n"))));
-    let whole = Vec::from_iter(parts).join("\n\n");
-    let lines = Vec::from_iter(
-        text::ends(whole.trim(), TEXT_BYTES)
-            .lines()
-            .map(|line| format!("> {line}")),
-    );
+    let whole = parts.join("\n\n");
+    let kept = text::ends(whole.trim(), TEXT_BYTES);
+    let mut lines = Vec::from_iter(kept.lines().map(|line| format!("> {line}")));
+    if kept != whole.trim() {
+        lines.push("\nswarm has left out the middle of this issue, for its length. Say in your reply that you have not read all of it.".into());
+    }
     Ok(Item {
         id: IssueAddress(api.repository.clone(), issue.number).to_string(),
         title: text::one_line(&issue.title, 200),

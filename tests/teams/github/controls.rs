@@ -46,6 +46,10 @@ impl GitHub {
         self.state().edit(number).body = text.into();
     }
 
+    pub fn edit_base(&self, number: u64, branch: &str) {
+        self.state().edit(number).change_mut().base = branch.into();
+    }
+
     /// Makes a collaborator: `admin`, `maintain`, `write`, `triage` or `read`. `none` unmakes one.
     pub fn user(&self, login: &str, permission: &str) {
         let role = (permission != "none").then(|| permission.into());
@@ -98,6 +102,13 @@ impl GitHub {
             .merge(&change.base, &change.head_sha, how, &message);
         state.mark_merged(number, &sha);
         sha
+    }
+
+    /// The button "Update branch", which merges the base into the pull request's branch.
+    pub fn update_branch(&self, number: u64) {
+        let state = self.state();
+        let change = state.item(number).change();
+        (state.team).merge(&change.head, &change.base_sha, Merge::Commit, "Update");
     }
 
     /// Pull requests onto a merged branch move to its base. Any others that need it are closed.
