@@ -274,7 +274,11 @@ async fn run_queue(
                 .check_base(probes::for_the_stored_launch(&project))
                 .await
         }
-        QueueJob::Stage => queue.stage().await,
+        QueueJob::Stage => {
+            // The next look at the pull requests reports a failure, and staging need not wait for it.
+            let _ = queue.learn_of_merges(describe);
+            queue.stage().await
+        }
         QueueJob::Land => queue.land_unasked().await,
         QueueJob::TendPulls => queue.tend_pulls(describe).await,
     }

@@ -88,12 +88,7 @@ impl Queue<'_> {
         grouping: Grouping,
         describe: Describe,
     ) -> Result<()> {
-        let mut round = Round {
-            queue: self,
-            forge,
-            describe,
-            seen: BTreeMap::new(),
-        };
+        let mut round = Round::new(self, forge, describe);
         round.follow()?;
         let wanted = BTreeSet::from_iter(tasks.iter().map(|it| it.slug.clone()));
         for pull in &mut round.queue.ledger.pulls.all {
@@ -102,6 +97,17 @@ impl Queue<'_> {
         let result = round.publish(tasks, &wanted, grouping).await;
         self.ledger.pulls.trouble.take_if(|_| result.is_ok());
         self.save().and(result)
+    }
+
+    /// Work that was edited and then merged on GitHub would seem to conflict with the new base.
+    pub fn learn_of_merges(&mut self, describe: Describe) -> Result<()> {
+        let snapshot = Snapshot::read(self.project)?;
+        let staged_on = snapshot.ledger.staging.as_ref().map(|chain| &chain.base);
+        if snapshot.open_pulls().next().is_none() || staged_on == snapshot.base_tip.as_ref() {
+            return Ok(());
+        }
+        let forge = Forge::find(self.project, &self.mission.base)?;
+        Round::new(self, &forge, describe).follow()
     }
 
     /// Does what is due while the swarm runs.
@@ -151,12 +157,7 @@ impl Queue<'_> {
             self.project,
             &Forge::find(self.project, &self.mission.base)?,
         );
-        let mut round = Round {
-            queue: self,
-            forge,
-            describe,
-            seen: BTreeMap::new(),
-        };
+        let mut round = Round::new(self, forge, describe);
         round.follow()?;
         round.pass_on_feedback()?;
         let snapshot = Snapshot::read(project)?;
@@ -176,7 +177,17 @@ impl Queue<'_> {
     }
 }
 
-impl Round<'_, '_> {
+impl<'a, 'q> Round<'a, 'q> {
+    fn new(queue: &'a mut Queue<'q>, forge: &'a Forge, describe: Describe) -> Self {
+        let seen = BTreeMap::new();
+        Self {
+            queue,
+            forge,
+            describe,
+            seen,
+        }
+    }
+
     fn pulls(&self) -> &[Pull] {
         &self.queue.ledger.pulls.all
     }
