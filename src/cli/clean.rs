@@ -7,9 +7,10 @@ use bytesize::ByteSize;
 use super::Context;
 use super::context::confirm;
 use crate::cleanup::{self, OutsideGit, Removal};
+use crate::state::{Pull, Snapshot};
 use crate::text;
 use crate::view::style::{BOLD, DIM, WARN, paint};
-use crate::view::{advise, say};
+use crate::view::{advise, say, warn};
 use crate::workflow::clean;
 
 /// The most ignored paths that are named for one worktree, the largest first.
@@ -58,6 +59,16 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         say(format!(
             "The warm copies of the dependencies ({size}) go too, so the next launch builds them anew."
         ));
+    }
+    if survey.retires {
+        let snapshot = Snapshot::read(&project)?;
+        let open = text::list(snapshot.open_pulls().map(Pull::name), NAMED);
+        if !open.is_empty() {
+            warn(&format!(
+                "swarm will no longer follow these pull requests, which stay open: {open}. \
+                 If you launch their tasks again, close them first with `gh pr close`."
+            ));
+        }
     }
     let question = clean::question(&project, &survey)?;
     let command = format!("swarm clean{}", if args.all { " --all" } else { "" });

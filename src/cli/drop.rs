@@ -7,7 +7,7 @@ use super::merge::queue_resources;
 use super::{Context, exit_code};
 use crate::state::{Project, Snapshot};
 use crate::text;
-use crate::view::{advise, say, warn};
+use crate::view::{advise, report, say, warn};
 use crate::workflow::drop::{dependents, stage_the_rest, take_out};
 
 /// Take tasks out of the mission, with those that need them
@@ -65,15 +65,22 @@ pub async fn ask_and_drop(project: &Project, names: &[String], yes: bool) -> Res
     advise(format!(
         "Dropped {all}.{kept} To take that back: swarm undo"
     ));
-    let after = Snapshot::read(project)?;
-    after
-        .pull_remarks()
-        .iter()
-        .filter(|it| !before.pull_remarks().contains(it))
-        .for_each(|it| warn(it));
     // A running swarm stages by itself.
-    if after.coordinator.is_none() {
-        stage_the_rest(project, queue_resources(project)?).await?;
+    if Snapshot::read(project)?.coordinator.is_none() {
+        stage_the_rest(
+            project,
+            queue_resources(project)?,
+            report::for_a_pull_request,
+        )
+        .await?;
     }
+    let (before, after) = (before.pull_remarks(), Snapshot::read(project)?);
+    let remarks = after
+        .pull_remarks()
+        .into_iter()
+        .chain(after.pull_problems());
+    remarks
+        .filter(|it| !before.contains(it))
+        .for_each(|it| warn(&it));
     Ok(true)
 }

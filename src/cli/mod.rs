@@ -70,7 +70,12 @@ struct Cli {
     #[arg(short = 'C', global = true, value_name = "DIR")]
     folder: Option<PathBuf>,
     /// The mission of .swarm/plans/NAME.yaml, in place of that of .swarm/plan.yaml
-    #[arg(id = "mission_name", long = "mission", global = true, value_name = "NAME")]
+    #[arg(
+        id = "mission_name",
+        long = "mission",
+        global = true,
+        value_name = "NAME"
+    )]
     name: Option<Slug>,
     #[command(subcommand)]
     command: Command,

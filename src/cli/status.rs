@@ -2,7 +2,8 @@ use anyhow::Result;
 
 use super::Context;
 use crate::runner;
-use crate::state::{Project, Snapshot};
+use crate::state::{Files, Project, Snapshot};
+use crate::text;
 use crate::view::{advise, json, machine, say, say_json, table};
 
 /// Show what each worker is doing, and what to run next
@@ -19,12 +20,19 @@ pub struct Args {
 
 pub fn run(context: &Context, args: &Args) -> Result<()> {
     let project = context.project()?;
+    let mut others = Vec::from_iter(project.files.of_all_missions().into_iter().map(Files));
+    others.retain(|it| it.name() != project.files.name() && it.mission().path().exists());
     match Snapshot::read_if_any(&project)? {
         snapshot if args.json => show_json(&project, snapshot.as_ref()),
         Some(snapshot) => show(&project, &snapshot)?,
-        None => advise(
+        None if others.is_empty() => advise(
             "No mission has been launched here. Start with: swarm init \"your mission\", then: swarm launch",
         ),
+        None => say("This mission has not been launched."),
+    }
+    if !args.json && !others.is_empty() {
+        let others = text::count(others.len(), "other mission");
+        say(format!("This repository has {others}. See: swarm missions"));
     }
     Ok(())
 }

@@ -245,6 +245,16 @@ impl Snapshot {
                     format!("its task has left the plan. To close it: gh pr close {it}")
                 })),
             PullState::Open => {
+                let steps = pull.pushed().into_iter().flat_map(|it| &it.steps);
+                let left = steps
+                    .map(|it| &it.slug)
+                    .filter(|it| self.task(it).is_none());
+                let left = text::list(left, 5);
+                if !left.is_empty() {
+                    remarks.push(format!(
+                        "it still holds {left}, which has left the plan. To renew it: swarm launch"
+                    ));
+                }
                 if let Some(other) = &pull.other_base {
                     remarks.push(format!(
                         "someone has made {other} its base, but its work is still built on {base}"

@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::cleanup;
 use crate::coordinator::stop::stop;
 use crate::error::Problem;
-use crate::merge::Queue;
+use crate::merge::{Describe, Queue};
 use crate::plan::Slug;
 use crate::state::{Project, Snapshot, State};
 use crate::worktree::Resources;
@@ -63,10 +63,17 @@ pub async fn take_out(project: &Project, slugs: &[Slug]) -> Result<()> {
     Ok(())
 }
 
-/// `resources` are the queue's.
-pub async fn stage_the_rest(project: &Project, resources: Resources) -> Result<()> {
+/// `resources` are the queue's. A pull request that holds other tasks too loses the dropped ones.
+pub async fn stage_the_rest(
+    project: &Project,
+    resources: Resources,
+    describe: Describe,
+) -> Result<()> {
     let mut queue = Queue::open(project, &resources)?;
-    let staged = queue.stage_the_rest().await;
+    let mut result = queue.stage_the_rest().await;
+    if result.is_ok() {
+        result = queue.tend_pulls(describe).await;
+    }
     queue.close().await?;
-    staged
+    result
 }

@@ -170,3 +170,19 @@ fn an_issue_is_material_and_no_night_takes_it_twice() {
         .exits(1)
         .says("x.yml is protected");
 }
+
+#[test]
+fn the_tasks_of_one_issue_form_a_line_whose_top_closes_it() {
+    let (sb, hub) = crate::on_github([]);
+    hub.issue("Two things", "Do both.", &[]);
+    let text = format!("https://{HOST}/team/app/issues/1");
+    let requirements = json!([{ "text": text, "tasks": ["a", "b"] }]);
+    let plan = json!({ "mission": MISSION, "requirements": requirements });
+    sb.plan_with(plan, [task("a"), task("b")]);
+    sb.night("--pr");
+    let mut pulls = hub.pulls();
+    pulls.sort_by_key(|it| it.base != "main");
+    assert_eq!(pulls[1].base, pulls[0].head);
+    assert_has(&pulls[0].body, "Part of #1.");
+    assert_has(&pulls[1].body, "Closes #1.");
+}

@@ -149,6 +149,13 @@ fn one_for_the_mission_has_a_commit_for_each_task_and_a_comment_finds_its_worker
         hub.git(&["rev-list", "--count", &format!("main..{}", pull.head)]),
         "2"
     );
+    let files = || hub.git(&["diff", "--name-only", &format!("main...{}", pull.head)]);
+    sb.does("drop b --yes");
+    assert_lacks(&files(), "b/work.txt");
+    sb.does("undo");
+    sb.night("");
+    assert_has(&files(), "b/work.txt");
+    sb.swarm(&["clean", "--all"]).says("which stay open: #1");
     hub.merge(pull.number, Merge::Squash);
     sb.night("").says("2 merged");
     assert!(sb.has_file("origin/main", "a/more.txt"));

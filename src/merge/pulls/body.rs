@@ -54,7 +54,7 @@ impl Round<'_, '_> {
         let mut parts = Vec::from_iter(
             below.map(|it| format!("This builds on {}. Merge that first.", it.name())),
         );
-        parts.extend(self.issues(&pull.slugs));
+        parts.extend(self.issues(pull));
         let described = digest(format!("{:?} {base} {is_held} {parts:?}", version.steps))?;
         if pull.opened.is_some() && pull.described == described {
             return Ok(());
@@ -118,19 +118,16 @@ impl Round<'_, '_> {
         Ok(())
     }
 
-    /// A line for each issue that `slugs` see to. One closes it only if no other task of it is left.
-    fn issues(&self, slugs: &[Slug]) -> Vec<String> {
+    /// A line for each issue that `pull` sees to. It closes one only if no other task of it is left.
+    fn issues(&self, pull: &Pull) -> Vec<String> {
         let plan = &self.mission().plan;
-        let line = |Requirement { text, tasks }: &Requirement| {
-            let issue = IssueAddress::parse(text.split_whitespace().next()?)?;
-            slugs
-                .iter()
-                .find(|slug| tasks.contains(&slug.to_string()))?;
-            let is_in = |slug: &Slug| {
-                slugs.contains(slug)
-                    || self.queue.ledger.merged.contains_key(slug)
-                    || slugs.iter().any(|own| plan.all_needs(own).contains(slug))
-            };
+        let stack = std::iter::successors(Some(pull), |it| self.pull_from(it.below.as_ref()?));
+        let held = Vec::from_iter(stack.take(self.pulls().len() + 1).flat_map(|it| &it.slugs));
+        let line = |requirement: &Requirement| {
+            let (issue, tasks) = (IssueAddress::of(requirement)?, &requirement.tasks);
+            (pull.slugs.iter()).find(|slug| tasks.contains(&slug.to_string()))?;
+            let is_in =
+                |slug: &Slug| held.contains(&slug) || self.queue.ledger.merged.contains_key(slug);
             let is_whole = tasks
                 .iter()
                 .all(|name| name.parse().is_ok_and(|slug| is_in(&slug)));

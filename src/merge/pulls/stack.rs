@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Round;
 use crate::error::{Problem, describe};
-use crate::forge::Failure;
+use crate::forge::{Failure, IssueAddress};
 use crate::git::Oid;
 use crate::merge::{Integration, LeftOut};
 use crate::plan::{Plan, Slug};
@@ -95,13 +95,19 @@ impl Round<'_, '_> {
             pull.slugs.retain(|slug| self.is_open(slug));
         }
         pulls.retain(|it| !it.slugs.is_empty());
+        // A task that `undo` has brought back returns to the pull request that had it.
+        let versions = pulls.iter().filter(|it| it.is_for_the_mission);
+        let steps = versions
+            .flat_map(|it| &it.versions)
+            .flat_map(|it| &it.steps);
+        let had = BTreeSet::from_iter(steps.map(|step| step.slug.clone()));
         let is_new = |slug: &&Slug| {
-            wanted.contains(slug)
+            (wanted.contains(slug) || had.contains(slug))
                 && self.is_open(slug)
                 && self.queue.ledger.pulls.of(slug).is_none()
         };
         for slug in tasks.iter().map(|it| &it.slug).filter(is_new) {
-            let is_for_the_mission = grouping == Grouping::Mission;
+            let is_for_the_mission = grouping == Grouping::Mission || had.contains(slug);
             match pulls
                 .iter_mut()
                 .find(|it| is_for_the_mission && it.is_for_the_mission)
@@ -277,15 +283,20 @@ fn is_general(error: &anyhow::Error) -> bool {
 }
 
 /// A pull request has one base. So tasks that any task needs together must form one line, whether
-/// or not they need each other. These are the ones in a line with `slugs`.
+/// or not they need each other. So must those of one issue, which the top one closes. These are the
+/// ones in a line with `slugs`.
 fn fellows(plan: &Plan, slugs: &[Slug], is_open: impl Fn(&Slug) -> bool) -> BTreeSet<Slug> {
-    let joins = plan
-        .tasks
-        .iter()
-        .filter(|it| is_open(&it.slug) && it.needs.iter().filter(|need| is_open(need)).count() > 1);
-    let mut lines = Vec::from_iter(
-        joins.map(|it| BTreeSet::from_iter(plan.all_needs(&it.slug).into_iter().filter(&is_open))),
-    );
+    let tasks = plan.tasks.iter().filter(|it| is_open(&it.slug));
+    let issues = (plan.requirements.iter()).filter(|it| IssueAddress::of(it).is_some());
+    let of_issues = issues.map(|it| it.tasks.iter().flat_map(|name| name.parse()).collect());
+    let groups = tasks.map(|it| it.needs.clone()).chain(of_issues);
+    let line = |mut group: Vec<Slug>| {
+        group.retain(&is_open);
+        let needs = group.iter().flat_map(|slug| plan.all_needs(slug));
+        let all = needs.filter(&is_open).chain(group.iter().cloned());
+        (group.len() > 1).then(|| BTreeSet::from_iter(all))
+    };
+    let mut lines = Vec::from_iter(groups.filter_map(line));
     let mut found = BTreeSet::from_iter(slugs.iter().cloned());
     while let Some(index) = lines.iter().position(|line| !line.is_disjoint(&found)) {
         found.extend(lines.swap_remove(index));

@@ -11,6 +11,7 @@ use tera::{Context, Tera};
 use super::{MissionReport, TaskReport, chart, graph};
 use crate::git::Git;
 use crate::secrets::Secrets;
+use crate::view::advice;
 use crate::view::changes::readable_lines;
 use crate::{qa, text};
 
@@ -37,6 +38,8 @@ pub fn render(report: &MissionReport, git: &Git) -> Result<String> {
     let assumptions = assumptions.map(|(slug, text)| json!({ "slug": slug, "text": text }));
     let values = json!({
         "title": title,
+        "diff": advice("swarm diff "),
+        "merge": advice("swarm merge "),
         "mission": rest.trim(),
         "byline": report.byline(),
         "quotas": report.quota_lines,
