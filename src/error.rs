@@ -3,8 +3,10 @@
 //! Everything travels as [`anyhow::Error`]. A [`Problem`] anywhere in the chain picks the exit
 //! code and supplies the hint.
 
+use serde::{Deserialize, Serialize};
+
 /// Whose move it is. The value is the exit code.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Kind {
     /// The work failed or was refused.
     Refused = 1,
@@ -13,7 +15,7 @@ pub enum Kind {
 }
 
 /// A cause, and where there is one, the fix.
-#[derive(Debug, Clone, thiserror::Error)]
+#[derive(Debug, Clone, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Problem {
     pub kind: Kind,

@@ -14,6 +14,7 @@ mod failure;
 mod json;
 mod kind;
 mod opencode;
+mod portable;
 mod probe;
 mod quota;
 mod quota_watch;
@@ -34,6 +35,7 @@ pub use claude::{hook, transcript};
 pub use event::{Edit, Event, Fault, ModelSet, Outcome, Usage};
 pub use kind::Agent;
 pub use opencode::server::{self, Server, ServerLease};
+pub use portable::PortableLogins;
 pub use probe::Probed;
 pub use quota::{Quota, QuotaRules, Window};
 pub use request::{Access, Hook, McpServer, RunRequest};
@@ -71,6 +73,14 @@ impl Agent {
                     .hint(self.install_command())
             }),
         }
+    }
+
+    /// Whether its program is named by a path from the top of the worktree.
+    pub fn is_in_the_project(&self) -> bool {
+        let (Self::Acp { argv, .. } | Self::Command { argv, .. }) = self else {
+            return false;
+        };
+        (argv.first()).is_some_and(|it| it.contains('/') && !it.starts_with('/'))
     }
 
     /// What installs its newest version. It is empty for a program that swarm does not know.

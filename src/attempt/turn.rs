@@ -19,7 +19,7 @@ use crate::fence;
 use crate::gate::{Origin, TaskBranch};
 use crate::git::Oid;
 use crate::model::Brief;
-use crate::process::Fence;
+use crate::process::{Fence, OUT_OF_MEMORY, memory_kills};
 use crate::worktree::Worktree;
 
 /// The gate has limits of its own, so the hook that waits for it needs none that could come first.
@@ -102,6 +102,7 @@ impl Attempt<'_> {
             answered: Cell::new(Some(Instant::now())),
         };
         let mut listener = Listener::open(&self.folder())?;
+        let kills = memory_kills();
         let mut run = agent.start(&launcher, &request)?;
         let answer_hooks = async {
             while let Some((question, caller)) = listener.next().await {
@@ -139,7 +140,12 @@ impl Attempt<'_> {
             Followed::Ended(Outcome::RateLimited { .. }) if rules != request.quota_rules => {
                 self.apply(Input::TurnVoided)
             }
-            Followed::Ended(outcome) => {
+            Followed::Ended(mut outcome) => {
+                if let Outcome::Crashed { message } = &mut outcome
+                    && memory_kills() > kills
+                {
+                    *message += &format!(", while {OUT_OF_MEMORY}");
+                }
                 let candidate = AgentModel::new(agent, request.model);
                 (self.take_failure(&worktree, candidate, outcome)).await
             }

@@ -9,9 +9,10 @@ use super::signals::outlive_interrupts;
 use crate::agent::Agent;
 use crate::coordinator::steer;
 use crate::error::Problem;
-use crate::model::Phase;
-use crate::plan::Slug;
+use crate::model::{Phase, Record};
+use crate::plan::{Slug, Task};
 use crate::runner;
+use crate::site::Site;
 use crate::state::{Project, Snapshot, State};
 use crate::text::quote_path;
 use crate::view::progress::Progress;
@@ -82,37 +83,47 @@ fn take_over(project: &Project, slug: &Slug, wants_shell: bool) -> Result<()> {
             .hint(format!("swarm logs {slug}"))
             .into());
     }
-    if !worktree.exists()? {
-        return Err(Problem::refused(format!("{slug} has no worktree yet"))
-            .hint("swarm status")
-            .into());
+    let record = project.files.record(slug).read_or_default()?;
+    let site = Site::file(&project.folders, slug.as_str()).read()?;
+    let word = if wants_shell { "shell" } else { "agent" };
+    let visit = site.filter(|_| record.turns > 0 && record.phase.is_under_way());
+    let visit = visit.map(|it| it.visit(&project.env, &[word], true));
+    let visit = visit.transpose()?.flatten();
+    if visit.is_none() && !worktree.exists()? {
+        let problem = match record.site.filter(|_| !record.phase.is_under_way()) {
+            Some(site) => Problem::refused(format!("the worktree of {slug} on {site} is gone"))
+                .hint(format!(
+                    "swarm diff {slug}, or: swarm send {slug} \"your message\""
+                )),
+            None => Problem::refused(format!("{slug} has no worktree yet")).hint("swarm status"),
+        };
+        return Err(problem.into());
     }
     let progress = Progress::default();
     progress.step(&format!("pausing {slug}"));
     let _lock = steer::take_over(project, slug)?;
     drop(progress);
 
-    let mut command = interface(project, &worktree, slug, wants_shell)?;
+    let snapshot = Snapshot::read(project)?;
+    let worker = snapshot.worker(slug).filter(|_| !wants_shell);
+    let mut command = match visit {
+        Some(command) => command,
+        None => interface(&worktree, worker.map(|(task, it)| (task, &it.record)))?,
+    };
     outlive_interrupts()?;
     // The exit status is ignored, since the program has explained itself on the terminal.
     command.status().context("cannot open the interface")?;
     Ok(())
 }
 
-fn interface(
-    project: &Project,
-    worktree: &Worktree,
-    slug: &Slug,
-    wants_shell: bool,
-) -> Result<Command> {
-    let mission = &worktree.revision;
-    let record = project.files.record(slug).read_or_default()?;
+/// The interface of the `worker`'s agent, or else a shell.
+pub(super) fn interface(worktree: &Worktree, worker: Option<(&Task, &Record)>) -> Result<Command> {
+    let (repository, mission, slug) = (worktree.repository, &worktree.revision, worktree.name);
     let mut launcher = worktree.launcher()?;
     // The task's own owner would not do: its supervisor may end those processes at any time.
-    launcher.owner = project.owner(&format!("_attach_{slug}"));
-    let snapshot = Snapshot::read(project)?;
-    if let (false, Some(name), Some((task, _))) =
-        (wants_shell, &record.agent, snapshot.worker(slug))
+    launcher.owner = repository.owner(&format!("_attach_{slug}"));
+    if let Some((task, record)) = worker
+        && let Some(name) = &record.agent
         && let Some(conversation) = record.conversations.get(name)
     {
         let agent = Agent::named(name, &mission.config.agents)?;
@@ -133,9 +144,8 @@ fn interface(
     // The fence is for agents. A person has an editor, which keeps files in the home folder.
     launcher.fence = None;
     launcher.env.remove("GIT_EDITOR");
-    Ok(launcher
-        .command(&[project.env.get("SHELL").unwrap_or("/bin/sh")])
-        .0)
+    let shell = repository.env.get("SHELL").unwrap_or("/bin/sh");
+    Ok(launcher.command(&[shell]).0)
 }
 
 fn what_now(project: &Project, slug: &Slug) -> Result<String> {

@@ -51,6 +51,8 @@ pub enum Command {
         #[arg(last = true)]
         arguments: Vec<OsString>,
     },
+    #[command(flatten)]
+    Site(super::site::Command),
 }
 
 #[derive(clap::Args)]
@@ -85,6 +87,7 @@ impl Command {
                 jobserver::become_cargo(&env(), [&script, &pool], &arguments)?;
                 Ok(ExitCode::FAILURE)
             }
+            Self::Site(command) => command.run(env()).map(|()| ExitCode::SUCCESS),
             Self::Coordinate(place) => {
                 block_on(coordinator::coordinate(
                     &place.files(),

@@ -38,7 +38,7 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
     let (git, slug) = (&project.git, project.slug(&args.slug)?);
     let snapshot = Snapshot::read(&project)?;
     let task = snapshot.task(&slug).context("the plan has just changed")?;
-    let changes = Changes::of(&project, &snapshot, task)?.ok_or_else(|| {
+    let changes = Changes::latest(&project, &snapshot, task)?.ok_or_else(|| {
         Problem::refused(format!("{slug} has no branch yet: it is {}", task.state))
             .hint("swarm status")
     })?;

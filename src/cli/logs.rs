@@ -5,9 +5,8 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Context;
-use crate::model::{Event, FOLLOW_UP, QUEUE};
+use crate::model::{Event, FOLLOW_UP, QA, QUEUE};
 use crate::plan::Slug;
-use crate::qa;
 use crate::state::{Project, Snapshot, State};
 use crate::text;
 use crate::view::style::{DIM, paint};
@@ -47,7 +46,7 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
     let project = context.project()?;
     let mission = project.mission()?;
     let name = args.slug.as_deref().unwrap_or(QUEUE);
-    let is_a_task = args.slug.is_some() && ![FOLLOW_UP, qa::NAME].contains(&name);
+    let is_a_task = args.slug.is_some() && ![FOLLOW_UP, QA].contains(&name);
     let slug = match mission.find_dropped(name) {
         Some(dropped) => Some(dropped.clone()),
         None => is_a_task.then(|| project.slug(name)).transpose()?,

@@ -28,6 +28,7 @@ mod schema;
 mod send;
 mod session_start;
 mod signals;
+mod site;
 mod slash;
 mod spec;
 mod status;

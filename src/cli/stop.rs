@@ -3,9 +3,10 @@ use anyhow::Result;
 use super::Context;
 use crate::coordinator::stop::stop;
 use crate::qa;
+use crate::site::Site;
 use crate::state::{FollowUp, Snapshot};
 use crate::text;
-use crate::view::{advise, say};
+use crate::view::{advise, say, warn};
 
 /// End workers and all that they started. Branches and worktrees stay
 #[derive(clap::Args)]
@@ -41,6 +42,14 @@ pub async fn run(context: &Context, args: &Args) -> Result<()> {
             "Stopped {}. The work is kept. To resume: swarm launch",
             text::list(stopped, 10)
         )),
+    }
+    for slug in &stopped {
+        if let Some(site) = Site::file(&project.folders, slug.as_str()).read()? {
+            warn(&format!(
+                "{site} is out of reach, so {slug} may work on there within its limits. To stop it \
+                 once that answers, and fetch its work: swarm stop"
+            ));
+        }
     }
     if !unlanded.is_empty() {
         advise(format!(

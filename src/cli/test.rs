@@ -6,7 +6,7 @@ use serde_json::json;
 use super::signals::{INTERRUPTED, clearing_up};
 use super::{Context, exit_code};
 use crate::error::Problem;
-use crate::model::EventKind;
+use crate::model::{EventKind, QA};
 use crate::qa::{self, AppWorktree, QaReport, QaResult, QaVerdict, TestTarget};
 use crate::state::{Project, Snapshot};
 use crate::text;
@@ -97,7 +97,7 @@ async fn round(
 ) -> Result<Option<QaReport>> {
     target.caveat.iter().for_each(|caveat| warn(caveat));
     let progress = Progress::default();
-    let resources = project.resources(qa::NAME, move |event| match event.kind {
+    let resources = project.resources(QA, move |event| match event.kind {
         EventKind::Tool => progress.glimpse(&event.text),
         kind if kind.is_milestone() => progress.step(&transcript::summary(event)),
         _ => {}

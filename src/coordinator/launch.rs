@@ -18,7 +18,7 @@ use crate::cleanup;
 use crate::error::Problem;
 use crate::gate::Rules;
 use crate::model::{Brief, Phase, Revision, Verdict};
-use crate::plan::{Plan, Slug, Task};
+use crate::plan::{Plan, Runner, Slug, Task};
 use crate::runner;
 use crate::secrets::CopiedFile;
 use crate::spec::Inputs;
@@ -318,7 +318,16 @@ fn freeze(
     remarks: &mut Remarks,
 ) -> Result<Mission> {
     let old = earlier.map(|earlier| &*earlier.mission);
-    let revision = revise(project, inputs, old)?;
+    let mut revision = revise(project, inputs, old)?;
+    if let Some(Runner::Kubernetes(cluster)) = &mut revision.config.runner {
+        let earlier = old.filter(|_| options.is_revision);
+        if let Some(Runner::Kubernetes(pinned)) = earlier.and_then(|it| it.config.runner.clone()) {
+            // The user may have moved on to another context since the launch.
+            cluster.context = cluster.context.take().or(pinned.context);
+            cluster.namespace = cluster.namespace.take().or(pinned.namespace);
+        }
+        crate::site::pin(cluster, &project.env, &revision.layout.checkout)?;
+    }
     let Revision {
         plan,
         config,

@@ -10,6 +10,7 @@ pub mod neighbours;
 mod notify;
 pub mod preflight;
 mod probes;
+mod renewal;
 pub mod steer;
 pub mod stop;
 
@@ -26,12 +27,13 @@ use crate::plan::Slug;
 use crate::process::{self, Launcher, RunningJob, Stdin, platform};
 use crate::runner;
 use crate::runner::SUPERVISE;
-use crate::state::{Files, KnownFacts, Project, Snapshot};
+use crate::state::{Files, KnownFacts, Mission, Project, Snapshot};
 use crate::store::Lock;
 use crate::supervisor;
 use crate::worktree::room_for_workers;
 use failure_counts::FailureCounts;
 use notify::Notifier;
+use renewal::Renewal;
 
 /// Runs until nothing is left to do, or returns at once if there is a coordinator already.
 /// `complain` hears of errors that it gets over.
@@ -53,6 +55,7 @@ pub async fn coordinate(
         launch: project.mission()?.launch,
         notifier: Notifier::new(&project, complain)?,
         governor: Governor::default(),
+        renewal: Renewal::default(),
         queue: None,
         follow_up: None,
         project,
@@ -107,6 +110,7 @@ struct Coordinator {
     follow_up: Option<Receiver<()>>,
     failure_counts: FailureCounts,
     notifier: Notifier,
+    renewal: Renewal,
     complain: fn(&anyhow::Error),
     describe: Describe,
 }
@@ -133,12 +137,13 @@ impl Coordinator {
             follow_up_busy: self.follow_up.as_ref().map(Receiver::try_recv)
                 == Some(Err(TryRecvError::Empty)),
             free_disk: self.project.free_disk(&mission.layout)?,
-            room: room_for_workers(&self.project.folders),
+            room: room(&self.project, &mission),
             elsewhere: neighbours::workers(&self.project),
         };
         let snapshot = Snapshot::read(&self.project)?;
         let (actions, wait) = self.governor.decide(&snapshot, &outlook);
         self.notifier.tell_of_failures(&self.project, &snapshot)?;
+        self.renewal.tend(&self.project, &snapshot)?;
         let files = &self.project.files;
         let mut starts = Vec::new();
         for action in actions {
@@ -228,7 +233,7 @@ impl Coordinator {
             queue_busy: false,
             follow_up_busy: false,
             free_disk: project.free_disk(&snapshot.mission.layout)?,
-            room: room_for_workers(&project.folders),
+            room: room(project, &snapshot.mission),
             elsewhere: neighbours::workers(project),
         };
         let (actions, _) = self
@@ -240,6 +245,14 @@ impl Coordinator {
         }
         project.remove_transient()?;
         Ok(AfterTick::Exit(Some(command_lock)))
+    }
+}
+
+/// A cluster schedules its own work, and each host has its number of places.
+fn room(project: &Project, mission: &Mission) -> usize {
+    match mission.config.runner {
+        Some(_) => usize::MAX,
+        None => room_for_workers(&project.folders),
     }
 }
 

@@ -17,8 +17,6 @@ use crate::state::{Mission, Project};
 use crate::text;
 use crate::worktree::refuse_if_occupied;
 
-const OLDEST_GIT: (u32, u32) = (2, 39);
-
 /// What the user should know, though it stops nothing.
 #[derive(Debug, Default)]
 pub struct Remarks {
@@ -34,7 +32,11 @@ pub fn check_machine(
     remarks: &mut Remarks,
 ) -> Result<()> {
     check_git(&project.git)?;
-    if mission.config.fence {
+    let is_remote = mission.config.runner.is_some();
+    if is_remote {
+        check_hook(&project.exe)?;
+        refuse_what_cannot_travel(project, mission)?;
+    } else if mission.config.fence {
         check_fence()?;
     }
     let names: BTreeSet<_> = tasks
@@ -50,7 +52,11 @@ pub fn check_machine(
         .collect();
     for name in names {
         let agent = Agent::named(name, &mission.config.agents)?;
-        agent.locate(&project.env, &mission.layout.checkout)?;
+        match agent.locate(&project.env, &mission.layout.checkout) {
+            // The check of the base looks for it there.
+            Err(_) if is_remote && !agent.is_in_the_project() => continue,
+            found => found?,
+        };
         if agent.uses_hook() {
             check_hook(&project.exe)?;
         }
@@ -71,12 +77,30 @@ pub fn check_machine(
     Ok(())
 }
 
+/// A site has no forge to fetch these from, and its work on them would not come back.
+fn refuse_what_cannot_travel(project: &Project, mission: &Mission) -> Result<()> {
+    let Some(base) = project.repo.base(&mission.base)? else {
+        return Ok(());
+    };
+    let uses_lfs = project.git.call("grep -q filter=lfs").arg(&base);
+    let what = if project.repo.is_folder(&base, ".gitmodules").is_some() {
+        "submodules"
+    } else if uses_lfs
+        .args(["--", ":(glob)**/.gitattributes"])
+        .succeeds()?
+    {
+        "Git LFS"
+    } else {
+        return Ok(());
+    };
+    let problem = Problem::refused(format!("a project with {what} cannot use a `runner`"));
+    Err(problem
+        .hint("put `runner: local` in .swarm/config.yaml")
+        .into())
+}
+
 pub fn check_git(git: &Git) -> Result<()> {
-    if git.version()? < OLDEST_GIT {
-        return Err(Problem::refused("this git is too old")
-            .hint("install git 2.39 or newer")
-            .into());
-    }
+    git.require_recent_version()?;
     git.require_identity()
 }
 

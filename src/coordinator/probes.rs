@@ -164,6 +164,11 @@ fn needs(
                 need.users
                     .extend((!need.users.contains(&user)).then_some(user));
             }
+            // With a `runner`, the agent may be installed only there.
+            None if config.runner.is_some()
+                && agent
+                    .locate(&project.env, &mission.layout.checkout)
+                    .is_err() => {}
             None if agent.can_be_probed() => needs.push(Need {
                 agent,
                 models,
@@ -177,7 +182,7 @@ fn needs(
 }
 
 /// In the checkout, whose settings may hold the login, and with the config's `env`, as may that.
-fn launcher(project: &Project, mission: &Mission) -> Result<Launcher> {
+pub(super) fn launcher(project: &Project, mission: &Mission) -> Result<Launcher> {
     let mut env = agent_env(&project.env, NAME);
     let task = mission.plan.tasks.first();
     let slug = task.map_or(NAME, |task| task.slug.as_str());

@@ -7,13 +7,14 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::attempt::Order;
 use crate::merge::Queue;
-use crate::model::{Phase, QUEUE};
+use crate::model::{Phase, QA, QUEUE};
 use crate::plan::Slug;
 use crate::runner;
+use crate::site::{Reach, Site};
 use crate::state::{Mission, Project, Snapshot, State};
 use crate::store::{Lock, LockFile};
 use crate::supervisor::end_idle_task;
-use crate::worktree::proof_pool;
+use crate::worktree::{Host, proof_pool};
 
 /// How long a process gets to end its jobs and itself.
 const GRACE: Duration = Duration::from_secs(15);
@@ -93,6 +94,7 @@ pub async fn stop(project: &Project, only: &[Slug], _held: &Lock) -> Result<Vec<
     proof_pool::release_idle(project).await?;
     if only.is_empty() {
         release_queue(project).await?;
+        release_qa(project).await?;
         project.remove_transient()?;
         end_session(project)?;
     } else {
@@ -122,18 +124,22 @@ fn seize(file: &LockFile) -> Result<Lock> {
         .with_context(|| format!("cannot end the process that holds {}", file.0.display()))
 }
 
-/// Runs `teardown` for each worktree whose holder died before it could.
+/// Runs `teardown` for each worktree whose holder died before it could, and removes such sites.
 pub(super) async fn tear_down_leftovers(project: &Project) -> Result<()> {
     let mission = project.mission()?;
-    if mission.config.teardown.is_none() {
-        return Ok(());
-    }
-    for slug in mission.rounds.keys() {
+    let is_due = |name: &str| {
+        mission.config.teardown.is_some() || Site::file(&project.folders, name).path().exists()
+    };
+    for slug in mission.rounds.keys().filter(|it| is_due(it.as_str())) {
         if let Some(lock) = project.files.task_lock(slug.as_str()).try_take()? {
             end_idle_task(project, slug, &lock, None).await?;
         }
     }
+    if !is_due(QUEUE) && mission.config.runner.is_none() {
+        return Ok(());
+    }
     proof_pool::release_idle(project).await?;
+    release_qa(project).await?;
     release_queue(project).await
 }
 
@@ -143,5 +149,18 @@ async fn release_queue(project: &Project) -> Result<()> {
         return Ok(());
     }
     let resources = project.resources(QUEUE, |_| {})?;
-    Queue::open(project, &resources)?.worktree.tear_down().await
+    Queue::open(project, &resources)?.release().await
+}
+
+/// Removes the site of a round of QA that was killed.
+async fn release_qa(project: &Project) -> Result<()> {
+    if Site::file(&project.folders, QA).path().exists()
+        && let Some(_lock) = project.files.task_lock(QA).try_take()?
+    {
+        // One that is out of reach ends by itself.
+        let _ = Reach::new(project, project.revision()?, QA)
+            .remove()
+            .await?;
+    }
+    Ok(())
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{Interruption, Run, TICK};
 use crate::error::{Problem, describe};
-use crate::model::{EventKind, QUEUE};
+use crate::model::{EventKind, QA, QUEUE};
 use crate::plan::{PlanEdit, Slug};
 use crate::qa::{self, AppWorktree, Fixes, QaReport, QaResult, TestTarget};
 use crate::spec::base_tree;
@@ -17,10 +17,10 @@ impl Run<'_> {
         if snapshot.qa_standing() != QaStanding::Due {
             return self.finish(|_| {});
         }
-        let resources = project.resources(qa::NAME, |_| {})?;
+        let resources = project.resources(QA, |_| {})?;
         // The user's own `swarm test` may have the worktree.
         let waiting = async {
-            while project.files.task_lock(qa::NAME).holder()?.is_some() {
+            while project.files.task_lock(QA).holder()?.is_some() {
                 tokio::time::sleep(TICK).await;
             }
             AppWorktree::unattended(project, &resources)

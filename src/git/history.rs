@@ -179,8 +179,22 @@ impl Git {
 
     /// The address under which the user writes commits.
     pub fn user_email(&self) -> Result<String> {
+        Ok(self.user()?.1)
+    }
+
+    /// The user's name and address.
+    pub fn user(&self) -> Result<(String, String)> {
         let identity = self.call("var GIT_AUTHOR_IDENT").text()?;
-        Ok(identity.split(['<', '>']).nth(1).unwrap_or_default().into())
+        let mut parts = identity.split(['<', '>']).map(|it| it.trim().to_owned());
+        Ok(parts.next().zip(parts.next()).unwrap_or_default())
+    }
+
+    pub fn require_recent_version(&self) -> Result<()> {
+        if self.version()? >= (2, 39) {
+            return Ok(());
+        }
+        let problem = Problem::refused("this git is too old");
+        Err(problem.hint("install git 2.39 or newer").into())
     }
 
     /// Those of `names` that have a hook, in the folder `hooks` or, since git 2.54, in the config.

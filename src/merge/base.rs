@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Queue;
+use super::remote::{examine_site, limit_on_the_base, try_other_hosts};
 use crate::agent::Agent;
 use crate::error::{Kind, Problem};
 use crate::fence;
@@ -13,12 +14,13 @@ use crate::git::{Oid, branch_ref};
 use crate::model::{BaseRun, EventKind};
 use crate::plan::{Plan, Task};
 use crate::shell;
+use crate::site::Site;
 use crate::state::{BaseCheck, Chain};
 use crate::text::{self, quote};
 use crate::worktree::{Caches, Cause, Evidence, Worktree, write_git_settings};
 
 /// The limit on the first run of the check, before its usual time is known.
-const UNMEASURED_CHECK_TIME: Duration = Duration::from_hours(2);
+pub(super) const UNMEASURED_CHECK_TIME: Duration = Duration::from_hours(2);
 
 const PROBE_TIME: Duration = Duration::from_secs(60);
 const PROBE: &str = "_probe";
@@ -31,8 +33,11 @@ impl Queue<'_> {
         alongside: impl Future<Output = Result<Vec<String>>>,
     ) -> Result<()> {
         self.ledger.launch_warnings.clear();
-        let (warnings, failure) = match tokio::try_join!(biased; alongside, self.examine_base()) {
-            Ok((warnings, ())) => (warnings, None),
+        let mission = self.mission.clone();
+        let hosts = try_other_hosts(self.project, &mission);
+        let all = tokio::try_join!(biased; alongside, self.examine_base(), hosts);
+        let (warnings, failure) = match all {
+            Ok((of_agents, (), of_hosts)) => ([of_agents, of_hosts].concat(), None),
             Err(failure) => (Vec::new(), Some(failure)),
         };
         let recorder = self.worktree.recorder;
@@ -71,11 +76,15 @@ impl Queue<'_> {
                 .byproducts
                 .extend(byproducts.iter().map(|&path| path.into()));
         }
-        self.worktree.supply_surroundings()?;
+        if self.site.is_none() {
+            self.worktree.supply_surroundings()?;
+        }
         (self.ledger.launch_warnings).extend(self.worktree.agent_files_left_out()?);
         write_git_settings(self.project, &self.mission, &self.ledger.byproducts)?;
-        if mission.config.fence {
-            self.commit_inside_the_fence(&base).await?;
+        if let Some(site) = &self.site {
+            (self.ledger.launch_warnings).extend(examine_site(site, &self.worktree).await?);
+        } else if mission.config.fence {
+            commit_inside_the_fence(&self.worktree, &base).await?;
         }
         self.try_signing(&base)?;
 
@@ -83,11 +92,7 @@ impl Queue<'_> {
             base,
             steps: Vec::new(),
         };
-        let limit = mission
-            .config
-            .limits
-            .check_time
-            .unwrap_or(UNMEASURED_CHECK_TIME);
+        let limit = limit_on_the_base(&mission.config);
         // The user may have mended the cause since the last launch.
         self.ledger.red.clear();
         let trees = self.trees(&chain, limit)?;
@@ -105,13 +110,22 @@ impl Queue<'_> {
             contents: self.ledger.byproduct_contents.clone(),
             ..BaseRun::default()
         };
-        self.worktree.learn_byproducts(&mut run, &chain.base)?;
+        let (unstartable, causes) = match &self.site {
+            Some(site) => (
+                self.learn_on(site, &mut run, &chain.base).await?,
+                Vec::new(),
+            ),
+            None => {
+                self.worktree.learn_byproducts(&mut run, &chain.base)?;
+                self.refuse_checks_of_the_checkout()?;
+                let causes = (checked.failure.iter())
+                    .flat_map(|failed| self.worktree.differences_from_checkout(failed));
+                let unstartable = checks_that_cannot_start(&self.worktree, &mission.plan)?;
+                (unstartable.into_iter().next(), causes.collect())
+            }
+        };
         (self.ledger.byproducts, self.ledger.byproduct_contents) = (run.byproducts, run.contents);
-        let causes = (checked.failure.iter())
-            .flat_map(|failed| self.worktree.differences_from_checkout(failed));
-        let causes = Vec::from_iter(causes);
         self.warn_if_no_task_can_fix(&causes);
-        self.refuse_checks_of_the_checkout()?;
         if self.base_may_be_red() {
             return self.try_hooks_before_a_fix(&chain.base, &checked).await;
         }
@@ -121,12 +135,14 @@ impl Queue<'_> {
                 true => Problem::refused(format!("setup does not work on {base}: {failure}")),
                 false => Problem::refused(format!("the check is red on {base}: {failure}")),
             };
-            let fix = red_base_fix(&causes, checked.setup_failed);
+            let fix = match &self.site {
+                Some(site) => red_site_fix(site.reach.site()?),
+                None => red_base_fix(&causes, checked.setup_failed),
+            };
             return Err(problem.hint(fix).into());
         }
         self.try_hooks(&chain.base).await?;
-        let mut problems = checks_that_cannot_start(&self.worktree, &mission.plan)?.into_iter();
-        problems.next().map_or(Ok(()), |it| Err(it.into()))
+        unstartable.map_or(Ok(()), |it| Err(it.into()))
     }
 
     fn warn_if_no_task_can_fix(&mut self, causes: &[Cause]) {
@@ -183,37 +199,44 @@ impl Queue<'_> {
             .hint("commit signing must work without a prompt")
             .into())
     }
+}
 
-    async fn commit_inside_the_fence(&self, base: &Oid) -> Result<()> {
-        let (worktree, project) = (&self.worktree, self.project);
-        let mut launcher = worktree.workers_launcher()?;
-        launcher.dir = project.common_dir.clone();
-        let branch = self.mission.layout.name.branch(PROBE);
-        let name = branch_ref(&branch);
-        worktree.unlock_branch(&branch)?;
-        // The branch is locked as for a commit, and then let go, so there is nothing to clean up.
-        let command = format!(
-            "made=$(git commit-tree -m Probe {base}^{{tree}}) && \
+pub(super) async fn commit_inside_the_fence(worktree: &Worktree<'_>, base: &Oid) -> Result<()> {
+    let mut launcher = worktree.workers_launcher()?;
+    launcher.dir = worktree.repository.common_dir.clone();
+    let branch = worktree.revision.layout.name.branch(PROBE);
+    let name = branch_ref(&branch);
+    worktree.unlock_branch(&branch)?;
+    // The branch is locked as for a commit, and then let go, so there is nothing to clean up.
+    let command = format!(
+        "made=$(git commit-tree -m Probe {base}^{{tree}}) && \
              printf 'start\\nupdate {name} %s\\nprepare\\nabort\\n' $made | git update-ref --stdin >/dev/null"
-        );
-        let limit = PROBE_TIME.min(worktree.revision.check_time(Duration::ZERO));
-        let mut ran = launcher.shell(&command, "", limit).await?;
-        if ran.passed() {
-            return Ok(());
-        }
-        ran.command = "git commit".into();
-        let hint = launcher
-            .fence
-            .and_then(|fence| fence::hint(&ran.output, &fence));
-        let usual = "the folders that git writes to belong under `writable` in .swarm/config.yaml";
-        let cause = format!(
-            "a worker could not commit inside the fence: {}",
-            ran.failure()
-        );
-        Err(Problem::refused(cause)
-            .hint(hint.as_deref().unwrap_or(usual))
-            .into())
+    );
+    let limit = PROBE_TIME.min(worktree.revision.check_time(Duration::ZERO));
+    let mut ran = launcher.shell(&command, "", limit).await?;
+    if ran.passed() {
+        return Ok(());
     }
+    ran.command = "git commit".into();
+    let hint = launcher
+        .fence
+        .and_then(|fence| fence::hint(&ran.output, &fence));
+    let usual = "the folders that git writes to belong under `writable` in .swarm/config.yaml";
+    let cause = format!(
+        "a worker could not commit inside the fence: {}",
+        ran.failure()
+    );
+    Err(Problem::refused(cause)
+        .hint(hint.as_deref().unwrap_or(usual))
+        .into())
+}
+
+fn red_site_fix(site: Option<Site>) -> String {
+    format!(
+        "it ran on {}. If it passes in your checkout, install there what it lacks, or correct \
+         `setup`, `copy` or `secrets` in .swarm/config.yaml. If not: swarm launch --fix-base",
+        site.map(|it| it.to_string()).unwrap_or_default()
+    )
 }
 
 /// `--fix-base` is offered only if nothing suggests that the worktree is at fault.
@@ -241,7 +264,8 @@ fn red_base_fix(causes: &[Cause], setup_failed: bool) -> String {
 pub fn checks_that_cannot_start(worktree: &Worktree, plan: &Plan) -> Result<Vec<Problem>> {
     let checks = plan.tasks.iter();
     let checks = Vec::from_iter(checks.filter_map(|it| Some((&it.slug, it.check.as_ref()?))));
-    if checks.is_empty() {
+    // This machine cannot tell what a site has.
+    if checks.is_empty() || worktree.revision.config.runner.is_some() {
         return Ok(Vec::new());
     }
     let env = worktree.launcher()?.env;

@@ -69,7 +69,8 @@ impl Queue<'_> {
         let hooks = self.worktree.commit_hooks()?;
         // Inside the fence, signing has been tried already.
         let tries_signing = !self.mission.config.fence && self.project.git.signs_commits()?;
-        let tries_a_commit = tries_signing || self.worktree.has_hooks_for_workers()?;
+        let tries_a_commit =
+            self.site.is_none() && (tries_signing || self.worktree.has_hooks_for_workers()?);
         if hooks.is_none() && !tries_a_commit {
             return Ok(None);
         }

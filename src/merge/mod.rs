@@ -15,6 +15,7 @@ mod land;
 mod message;
 mod moving;
 mod pulls;
+mod remote;
 mod stage;
 mod verify;
 
@@ -28,10 +29,12 @@ pub use base::checks_that_cannot_start;
 pub use chain::{LeftOut, preview};
 pub use fold::{LandedTask, MissionCommits};
 pub use pulls::{Describe, Forge, forge_request};
+pub use remote::{answer, examine_site};
 pub use stage::{landing_request, staging_request};
 
 use crate::git::Oid;
 use crate::plan::Slug;
+use crate::site::calls::Caller;
 use crate::state::{Chain, DoneTask, FollowUps, Ledger, Mission, Operation, Project, Snapshot};
 use crate::store::Lock;
 use crate::text;
@@ -47,6 +50,8 @@ pub struct Queue<'a> {
     pub mission: Rc<Mission>,
     pub worktree: Worktree<'a>,
     pub ledger: Ledger,
+    /// Runs the checks, unless this machine does.
+    site: Option<Caller<'a>>,
     _lock: Lock,
 }
 
@@ -69,11 +74,13 @@ impl<'a> Queue<'a> {
     /// failure is recorded like any other, and not tried for ever.
     pub fn take(project: &'a Project, resources: &'a Resources) -> Result<Self> {
         let lock = project.files.queue_lock().take_within(LOCK_TIME)?;
+        let worktree = Worktree::new(project, resources)?;
         Ok(Self {
             _lock: lock.ok_or_else(|| anyhow::anyhow!("the merge queue is still busy"))?,
             project,
             mission: project.mission()?,
-            worktree: Worktree::new(project, resources)?,
+            site: Self::caller(project, &worktree),
+            worktree,
             ledger: project.files.ledger().read_or_default()?,
         })
     }
@@ -94,10 +101,16 @@ impl<'a> Queue<'a> {
     pub async fn close(self) -> Result<()> {
         let files = &self.project.files;
         if files.coordinator_lock().holder()?.is_none() {
-            self.worktree.tear_down().await?;
+            self.release().await?;
         }
         files.coordinator_pipe().wake();
         Ok(())
+    }
+
+    /// Ends the worktree's services, and removes the queue's sites.
+    pub async fn release(&self) -> Result<()> {
+        remote::remove_sites(self.project, &self.worktree).await?;
+        self.worktree.tear_down().await
     }
 
     pub fn save(&self) -> Result<()> {

@@ -3,13 +3,15 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use super::Queue;
+use crate::git::Oid;
 use crate::model::Symptom;
 use crate::plan::Slug;
 use crate::state::Chain;
 use crate::store::digest;
-use crate::worktree::{Caches, CheckKind, Checked, Copies, Warm};
+use crate::worktree::{Caches, CheckKind, Checked, Copies, Warm, Worktree};
 
 /// How many green results are remembered, and how many red ones.
 const CACHE_SIZE: usize = 300;
@@ -23,6 +25,49 @@ pub(super) struct Trees<'a> {
     copies: Copies,
     copied: String,
     limit: Duration,
+}
+
+/// One run of some commands on one commit.
+#[derive(Serialize, Deserialize)]
+pub struct TreeCheck {
+    pub(super) commit: Oid,
+    pub(super) is_base: bool,
+    pub(super) commands: Vec<String>,
+    pub(super) limit: Duration,
+    pub(super) caches: Caches,
+    pub(super) kind: CheckKind,
+}
+
+impl TreeCheck {
+    pub(super) async fn run(&self, worktree: &Worktree<'_>, copies: &Copies) -> Result<Checked> {
+        let (is_warm, is_the_bases) = match self.is_base {
+            true => worktree.reset_to_base(&self.commit, self.caches)?,
+            false => (worktree.reset_to(&self.commit, self.caches)?, false),
+        };
+        if is_the_bases && is_warm {
+            worktree.drop_builds_without_key()?;
+        }
+        let warm = match (self.caches, self.kind) {
+            // So no warm copy can be the reason that a tree is red.
+            (Caches::Drop, CheckKind::Retry) => Warm::Never,
+            (Caches::Drop, CheckKind::First) => Warm::Exact,
+            _ if self.is_base => Warm::Renew,
+            _ => Warm::Any,
+        };
+        if let Some(failure) = worktree.set_up_from(copies, warm).await? {
+            return Ok(Checked::of_failed_setup(failure));
+        }
+        let is_warm = is_warm || worktree.has_inexact_packages()?;
+        let commands = Vec::from_iter(self.commands.iter().map(String::as_str));
+        let mut checked = worktree.check(&commands, self.limit, self.kind).await?;
+        if is_the_bases {
+            worktree.keep_builds(copies, warm, checked.longest)?;
+        }
+        if let (None, Some(command)) = (&checked.failure, commands.first()) {
+            checked.failure = worktree.refuse_foreign_links(command)?;
+        }
+        Ok(Checked { is_warm, ..checked })
+    }
 }
 
 impl Queue<'_> {
@@ -66,8 +111,10 @@ impl Queue<'_> {
                 self.worktree.forget_warm_packages()?;
             }
         }
-        // The gate compares each task's tests with those that ran on the base.
-        self.worktree.remember(&trees.chain.base, &checked)?;
+        // The gate compares each task's tests with those that ran on the base. A site has sent those.
+        if self.site.is_none() {
+            self.worktree.remember(&trees.chain.base, &checked)?;
+        }
         if checked.failure.is_none() {
             self.remember_green(trees, 0, &checked)?;
         }
@@ -143,32 +190,18 @@ impl Queue<'_> {
         if commands.is_empty() && worktree.revision.config.setup.is_none() {
             return Ok(Checked::default());
         }
-        let (is_warm, is_the_bases) = match count {
-            0 => worktree.reset_to_base(&trees.chain.base, caches)?,
-            _ => (worktree.reset_to(trees.chain.after(count), caches)?, false),
+        let check = TreeCheck {
+            commit: trees.chain.after(count).clone(),
+            is_base: count == 0,
+            commands: commands.iter().map(|&it| it.into()).collect(),
+            limit: trees.limit,
+            caches,
+            kind: run,
         };
-        if is_the_bases && is_warm {
-            worktree.drop_builds_without_key()?;
+        match &self.site {
+            Some(site) => self.check_on(site, check).await,
+            None => check.run(worktree, &trees.copies).await,
         }
-        let warm = match (caches, run) {
-            // So no warm copy can be the reason that a tree is red.
-            (Caches::Drop, CheckKind::Retry) => Warm::Never,
-            (Caches::Drop, CheckKind::First) => Warm::Exact,
-            _ if count == 0 => Warm::Renew,
-            _ => Warm::Any,
-        };
-        if let Some(failure) = worktree.set_up_from(&trees.copies, warm).await? {
-            return Ok(Checked::of_failed_setup(failure));
-        }
-        let is_warm = is_warm || worktree.has_inexact_packages()?;
-        let mut checked = worktree.check(commands, trees.limit, run).await?;
-        if is_the_bases {
-            worktree.keep_builds(&trees.copies, warm, checked.longest)?;
-        }
-        if let (None, Some(command)) = (&checked.failure, commands.first()) {
-            checked.failure = worktree.refuse_foreign_links(command)?;
-        }
-        Ok(Checked { is_warm, ..checked })
     }
 
     /// The project's checks, and those of the tasks that are merged or in the first `count` steps.
@@ -200,6 +233,11 @@ impl Queue<'_> {
             &config.env,
             &trees.copied,
         );
-        digest(serde_json::to_vec(&inputs)?)
+        let mut inputs = serde_json::to_vec(&inputs)?;
+        // Another image or host has other tools.
+        if let Some(runner) = &config.runner {
+            serde_json::to_writer(&mut inputs, runner)?;
+        }
+        digest(inputs)
     }
 }

@@ -43,7 +43,7 @@ pub enum EventKind {
     Preparing,
     Turn,
     Checking,
-    /// For a place to run a check.
+    /// For a place to run a check, or for a site.
     Waiting,
     Paused,
 
@@ -76,6 +76,19 @@ impl Event {
             kind,
             text: text::plain(text),
             edit: None,
+        }
+    }
+
+    /// An event from another machine is not trusted to be safe to print.
+    pub fn made_plain(self) -> Self {
+        let plain = |text: &str| text::plain(&text::head(text, TEXT_BYTES * 2));
+        Self {
+            text: plain(&self.text),
+            edit: self.edit.map(|Edit { old, new }| Edit {
+                old: plain(&old),
+                new: plain(&new),
+            }),
+            ..self
         }
     }
 }
@@ -131,6 +144,11 @@ impl Recorder {
 
     pub fn note(&self, kind: EventKind, text: impl AsRef<str>) {
         self.note_edit(kind, text.as_ref(), None);
+    }
+
+    /// An event that another machine has recorded.
+    pub fn pass_on(&self, event: &Event) {
+        self.write(event.kind, &event.text, event.edit.as_ref());
     }
 
     /// What an agent says and does. Its other events leave no line.

@@ -12,6 +12,9 @@ pub const QUEUE: &str = "_queue";
 /// The same for the process that runs the mission's follow-ups.
 pub const FOLLOW_UP: &str = "_follow-up";
 
+/// The same for QA.
+pub const QA: &str = "_qa";
+
 /// Ends each commit that the queue makes, with the task's slug.
 pub const TASK_TRAILER: &str = "Swarm-Task";
 

@@ -8,6 +8,6 @@ mod revision;
 
 pub use event::{Event, EventKind, Recorder};
 pub use flake::{Flake, Symptom};
-pub use layout::{FOLLOW_UP, Layout, QUEUE, TASK_TRAILER};
+pub use layout::{FOLLOW_UP, Layout, QA, QUEUE, TASK_TRAILER};
 pub use record::{Budget, BuiltOn, Conversation, DeadEnd, Phase, RateLimit, Record, Verdict};
 pub use revision::{BaseRun, Brief, Revision, spend_reason};

@@ -69,6 +69,12 @@ pub struct Record {
     pub is_at_a_dead_end: bool,
     /// This attempt follows a dead end, and has not replied yet.
     pub is_fresh: bool,
+    /// Where the attempt runs or last ran, if not on this machine.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub site: Option<String>,
+    /// Why the mission has no connection to that site.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delay: Option<String>,
 }
 
 /// What one attempt tried, and why it failed.

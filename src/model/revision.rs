@@ -45,6 +45,19 @@ impl Revision {
             .map(String::as_str)
     }
 
+    /// All that may work on a task, review one or run QA. Without a plan, that is the config's own.
+    pub fn agents_in_use(&self) -> BTreeSet<&str> {
+        let config = &self.config;
+        let workers = (self.plan.with_attempts()).flat_map(|task| self.agents_for(task));
+        let general = (self.plan.tasks.is_empty() || config.qa).then_some(&config.agent);
+        let others = [
+            general,
+            config.escalation_agent(),
+            config.reviewer.named_agent(),
+        ];
+        (workers.chain(others.into_iter().flatten().map(String::as_str))).collect()
+    }
+
     /// A model is named for one agent, so no other is given it.
     pub fn model_for<'a>(&'a self, task: &'a Task, agent: &str) -> Option<&'a String> {
         let own = self.agents_for(task).next() == Some(agent);

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::agents::{BUILT_IN_AGENTS, OwnAgent};
 use super::keys::TIER_NAMES;
 use super::pattern::Pattern;
+use super::runner::Runner;
 use super::source::{quoted, suggest};
 use crate::error::Problem;
 use crate::process::fence::Host;
@@ -45,6 +46,7 @@ pub struct Config {
     pub rescue: bool,
     pub escalate: Option<Worker>,
     pub qa: bool,
+    pub runner: Option<Runner>,
     pub delegate: Delegate,
     pub limits: Limits,
 }
@@ -172,6 +174,7 @@ impl Default for Config {
             rescue: false,
             escalate: None,
             qa: false,
+            runner: None,
             delegate: Delegate::default(),
             limits: Limits::default(),
         }

@@ -6,7 +6,7 @@ use super::pattern::Tree;
 use super::reader::{Fields, Reader, unplaced};
 use super::source::{Mistake, Source, quoted};
 use super::yaml::{self, Node, Value};
-use super::{keys, units};
+use super::{keys, runner, units};
 use crate::error::Problem;
 
 impl Config {
@@ -115,6 +115,9 @@ impl<'a> Layer<'_, 'a> {
         self.set_optional("teardown", &mut config.teardown, text);
         self.set_optional("serve", &mut config.serve, text);
         self.set_optional("notify", &mut config.notify, text);
+        if let Some(node) = self.fields.get("runner") {
+            config.runner = runner::read(self.reader, node);
+        }
     }
 
     fn read_paths(&mut self, config: &mut Config) {

@@ -109,6 +109,7 @@ pub(super) const CONFIG: &[Key] = &[
     key("rescue", Flag, "Give a stuck task a fresh attempt, and then a new plan. Default: false."),
     key("escalate", Either(&Text, &Keys(WORKER)), "The agent and model of that fresh attempt. Default: the task's own."),
     key("qa", Flag, "Run QA and rounds of fixes before the mission ends. Default: false."),
+    key("runner", Either(&Text, &Keys(RUNNER)), "Where attempts, checks and QA run. Default: local."),
     key("delegate", Keys(DELEGATE), "Defaults for one-off jobs and reviews."),
     key("limits", Keys(LIMITS), "Bounds on workers, time and money."),
 ];
@@ -135,6 +136,26 @@ pub(super) const REVIEWER: &[Key] = &[
 pub(super) const WORKER: &[Key] = &[
     key("agent", Text, "The agent. Default: the task's own."),
     key("model", Text, "Its model. Default: the task's own if the agent is the same, and else the agent's."),
+];
+
+#[rustfmt::skip]
+pub(super) const RUNNER: &[Key] = &[
+    key("kubernetes", Keys(KUBERNETES), "Run each attempt as a Job."),
+    key("ssh", List(&Either(&Text, &Keys(SSH_HOST))), "In place of `kubernetes`: the hosts to run on, as ssh takes their names."),
+];
+
+#[rustfmt::skip]
+pub(super) const KUBERNETES: &[Key] = &[
+    required("image", Text, "An image with sh, git, the agent and the project's tools."),
+    key("context", Text, "A context of kubectl. Default: the current one at the launch."),
+    key("namespace", Text, "Default: that of the context."),
+    key("pod", Text, "A file with a pod template, for resources, the choice of nodes and volumes."),
+];
+
+#[rustfmt::skip]
+pub(super) const SSH_HOST: &[Key] = &[
+    required("host", Text, "Its name, as ssh takes it."),
+    key("workers", Count, "Attempts at once on this host. Default: 4."),
 ];
 
 pub(super) const TIER_NAMES: &[&str] = &["flash", "code", "pro"];

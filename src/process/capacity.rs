@@ -59,6 +59,8 @@ impl Capacity {
     }
 }
 
+pub const OUT_OF_MEMORY: &str = "the system ran out of memory and killed a process";
+
 /// How many processes Linux has killed for lack of memory since it started.
 pub fn memory_kills() -> Option<u64> {
     counter(Path::new("/proc/vmstat"), "oom_kill ")

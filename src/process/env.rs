@@ -65,6 +65,18 @@ impl Env {
             .retain(|name, _| !name.to_str().is_some_and(&unwanted));
     }
 
+    /// Takes from `other` the variables that describe the terminal.
+    pub fn take_terminal_of(&mut self, other: &Self) {
+        let is_of_terminal = |name: &str| {
+            name.starts_with("TERM")
+                || ["COLORTERM", "NO_COLOR", "TMUX", "TMUX_PANE"].contains(&name)
+        };
+        self.remove_where(is_of_terminal);
+        for (name, value) in other.iter().filter(|(name, _)| is_of_terminal(name)) {
+            self.set(name, value);
+        }
+    }
+
     /// Puts `folder` first in a list of folders, such as `PATH`.
     pub fn prepend(&mut self, name: &str, folder: &Path) {
         let mut path = folder.as_os_str().to_owned();

@@ -182,7 +182,7 @@ impl Launcher {
 }
 
 /// A shell command that has ended.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct Ran {
     pub command: String,
     /// `None` if it ran out of time.

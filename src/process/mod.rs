@@ -16,7 +16,7 @@ mod short;
 mod spool;
 mod tree;
 
-pub use capacity::{Capacity, memory_kills};
+pub use capacity::{Capacity, OUT_OF_MEMORY, memory_kills};
 pub use detached::start_detached;
 pub use env::Env;
 pub use fence::Fence;

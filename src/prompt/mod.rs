@@ -4,4 +4,4 @@ pub mod promise;
 pub mod reply;
 mod templates;
 
-pub use templates::Templates;
+pub use templates::{FOLDER as TEMPLATE_FOLDER, Templates};

@@ -12,7 +12,7 @@ use crate::error::Problem;
 use crate::plan::Source;
 use crate::text;
 
-const FOLDER: &str = ".swarm/templates";
+pub const FOLDER: &str = ".swarm/templates";
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates");
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
 use super::{QaKind, QaResult};
@@ -11,7 +11,7 @@ use crate::plan::strict_object;
 /// Of the work, and as many again that are unrelated. More would be noise, and each may become work.
 const MOST_BUGS: usize = 20;
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct TesterAnswer {
     id: usize,
     pub result: QaResult,
@@ -21,7 +21,7 @@ pub struct TesterAnswer {
 }
 
 /// What the agent found besides the criteria.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Bug {
     #[serde(default, deserialize_with = "or_default")]
     pub kind: QaKind,
@@ -34,7 +34,7 @@ pub struct Bug {
     pub screenshots: Vec<String>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Answers {
     /// By the criterion's number, from 1.
     results: BTreeMap<usize, TesterAnswer>,
@@ -78,6 +78,11 @@ pub fn schema() -> Value {
 }
 
 impl Answers {
+    pub fn screenshots(&self) -> impl Iterator<Item = &String> {
+        let of_results = self.results.values().flat_map(|it| &it.screenshots);
+        of_results.chain(self.bugs.iter().flat_map(|it| &it.screenshots))
+    }
+
     /// Takes the rows that are well formed. A pass needs evidence, and of two rows for one
     /// criterion the worse one stands.
     pub fn add(&mut self, reply: &Value) {

@@ -12,6 +12,7 @@ mod round;
 mod target;
 mod test_scope;
 mod tester;
+mod trial;
 mod worktree;
 
 pub use app::App;
@@ -19,6 +20,7 @@ pub use browser::Browser;
 pub use criteria::criteria;
 pub use fixes::{Fixes, add_fixes};
 pub use report::{QaKind, QaReport, QaResult, QaRow, QaVerdict};
-pub use round::{NAME, interrupt, test};
+pub use round::{interrupt, test};
 pub use target::TestTarget;
+pub use trial::try_criteria;
 pub use worktree::AppWorktree;

@@ -8,22 +8,21 @@ use jiff::Timestamp;
 
 use super::answers::{Answers, schema};
 use crate::agent::{
-    Access, AgentModel, Allowance, Asker, Event, NoReply, Observer, Patience, QuotaRules,
-    RunRequest, Session, Usage,
+    Access, AgentModel, Allowance, Answered, Asker, Event, NoReply, Observer, Patience, Quota,
+    QuotaRules, RunRequest, Session, Usage,
 };
 use crate::error::Problem;
 use crate::model::EventKind;
-use crate::plan::Config;
 use crate::process::Launcher;
-use crate::state::{Meter, Project, Snapshot};
 use crate::text;
 use crate::worktree::Worktree;
 
 const ATTEMPTS: usize = 3;
 
 pub struct Tester<'a> {
-    project: &'a Project,
     worktree: &'a Worktree<'a>,
+    meter: &'a dyn Observer,
+    answered: Answered,
     pub launcher: Launcher,
     pub request: RunRequest,
     pub usage: Cell<Usage>,
@@ -32,20 +31,26 @@ pub struct Tester<'a> {
 }
 
 impl<'a> Tester<'a> {
-    pub fn new(project: &'a Project, worktree: &'a Worktree<'a>) -> Result<Self> {
+    pub fn new(
+        worktree: &'a Worktree<'a>,
+        meter: &'a dyn Observer,
+        answered: Answered,
+        known_quotas: Vec<Quota>,
+    ) -> Result<Self> {
         let request = RunRequest {
             prompt: "Go through every criterion, and give the results.".into(),
             // The agent has to run the app's commands.
             access: Access::Write,
             schema: Some(schema()),
-            known_quotas: project.known_quotas()?,
+            known_quotas,
             command_time: Some(worktree.check_time()?),
-            scratch: project.files.task_dir(worktree.name),
+            scratch: worktree.repository.folders.task_dir(worktree.name),
             ..RunRequest::default()
         };
         Ok(Self {
-            project,
             worktree,
+            meter,
+            answered,
             launcher: worktree.launcher()?,
             request,
             usage: Cell::default(),
@@ -82,13 +87,13 @@ impl<'a> Tester<'a> {
 
     fn session(&self) -> Result<Session> {
         let config = &self.worktree.revision.config;
-        let answered = Snapshot::read(self.project)?.answered;
+        let answered = &self.answered;
         let (first, stand_ins) = AgentModel::of_config(config)?;
-        let stand_ins = stand_ins.into_iter().map(|it| it.knowing(&answered));
+        let stand_ins = stand_ins.into_iter().map(|it| it.knowing(answered));
         let latest = Timestamp::now().checked_add(config.limits.task_time);
         let patience = Patience::Until(latest.unwrap_or(Timestamp::MAX));
         Ok(Session::new(
-            first.knowing(&answered),
+            first.knowing(answered),
             stand_ins.collect(),
             patience,
         ))
@@ -116,11 +121,7 @@ impl Observer for Tester<'_> {
                 let mut total = self.usage.get();
                 total += *usage;
                 self.usage.set(total);
-                // Stored at once, so that a round that is ended still counts.
-                let stored = self.project.files.qa_usage();
-                stored.update(|used| *used += *usage)?;
             }
-            Event::Quota(quota) => self.project.note_quota(&*self.project.mission()?, quota)?,
             Event::Tool {
                 detail,
                 edit: Some(_),
@@ -128,11 +129,11 @@ impl Observer for Tester<'_> {
             } => drop(self.edited.borrow_mut().insert(detail.clone())),
             _ => {}
         }
-        Ok(())
+        self.meter.take(event)
     }
 
     fn allowance(&self) -> Result<Allowance> {
-        Meter::with_config(self.project, &self.worktree.revision.config).allowance()
+        self.meter.allowance()
     }
 
     fn recovers(&self, news: String, _until: Option<Timestamp>) -> Result<()> {
@@ -141,15 +142,7 @@ impl Observer for Tester<'_> {
     }
 }
 
-/// Refuses once the mission has spent all that `config` allows.
-pub(super) fn ensure_allowance(project: &Project, config: &Config) -> Result<()> {
-    match Meter::with_config(project, config).allowance()? {
-        Allowance::UsedUp(reason) => Err(used_up(reason).into()),
-        _ => Ok(()),
-    }
-}
-
-fn used_up(reason: String) -> Problem {
+pub(super) fn used_up(reason: String) -> Problem {
     Problem::refused(reason)
         .hint("raise that limit in .swarm/config.yaml, and run the command again")
 }

@@ -8,6 +8,8 @@ use crate::cleanup::remove_scratch;
 use crate::error::Problem;
 use crate::git::Oid;
 use crate::model::Revision;
+use crate::site::calls::Caller;
+use crate::site::{Needs, Reach};
 use crate::spec::{base_tree, load_config};
 use crate::state::Project;
 use crate::store::Lock;
@@ -62,22 +64,32 @@ impl<'a> AppWorktree<'a> {
 
     /// Checks out `commit` afresh, and runs `setup`.
     pub async fn prepare(&self, commit: &Oid) -> Result<()> {
-        let worktree = &self.worktree;
-        self.clear().await?;
-        worktree.create(None, commit)?;
-        match worktree.set_up(worktree.copies()?).await? {
-            None => Ok(()),
-            Some(ran) => Err(Problem::refused(format!("setup: {}", ran.failure()))
-                .hint("correct `setup` in .swarm/config.yaml")
-                .into()),
-        }
+        prepare(&self.worktree, commit).await
     }
 
-    /// Ends all that runs here and removes the worktree, even one that a killed run left.
+    pub(super) fn caller(&self) -> Caller<'_> {
+        let (revision, name) = (&self.worktree.revision, self.worktree.name);
+        let reach = Reach::new(self.project, revision.clone(), name);
+        Caller::new(reach, Needs::of_qa(revision))
+    }
+
+    /// Ends all that runs here and removes the worktree or its site, even one that a killed run left.
     pub async fn clear(&self) -> Result<()> {
         let worktree = &self.worktree;
+        self.caller().remove(worktree).await?;
         remove_scratch(worktree).await?;
         remove_place_if_unused(&worktree.revision.layout.worktrees);
         Ok(())
+    }
+}
+
+pub(super) async fn prepare(worktree: &Worktree<'_>, commit: &Oid) -> Result<()> {
+    remove_scratch(worktree).await?;
+    worktree.create(None, commit)?;
+    match worktree.set_up(worktree.copies()?).await? {
+        None => Ok(()),
+        Some(ran) => Err(Problem::refused(format!("setup: {}", ran.failure()))
+            .hint("correct `setup` in .swarm/config.yaml")
+            .into()),
     }
 }

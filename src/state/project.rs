@@ -151,14 +151,7 @@ impl Project {
         let Some(mut env) = self.files.env().read()? else {
             return Ok(None);
         };
-        let is_of_terminal = |name: &str| {
-            name.starts_with("TERM")
-                || ["COLORTERM", "NO_COLOR", "TMUX", "TMUX_PANE"].contains(&name)
-        };
-        env.remove_where(is_of_terminal);
-        for (name, value) in self.env.iter().filter(|(name, _)| is_of_terminal(name)) {
-            env.set(name, value);
-        }
+        env.take_terminal_of(&self.env);
         Ok(Some(env))
     }
 

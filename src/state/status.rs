@@ -311,7 +311,10 @@ impl Resolver<'_> {
             Phase::TakenOver if alive => (State::Paused, "you have taken over".into()),
             Phase::Done(_) if !woken && task.slug.is_attempt() => return (State::Done, None),
             Phase::Done(verdict) if !woken => return self.done(verdict, status),
-            _ if alive => return (State::Working, record.repair.as_deref().map(repairing)),
+            _ if alive => {
+                let repair = || record.repair.as_deref().map(repairing);
+                return (State::Working, record.delay.clone().or_else(repair));
+            }
             phase if phase.is_under_way() => (State::Stalled, "its supervisor died".into()),
             _ => self
                 .dead_need(status)

@@ -2,10 +2,12 @@
 //! lock. It makes the assignment, passes on orders, stores reports and answers requests.
 
 mod claim;
+mod delivery;
 mod foundation;
 mod idle;
 mod link;
 mod relay;
+mod remote;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -14,14 +16,13 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 pub use idle::end_idle_task;
-pub use relay::Relay;
 
 use crate::attempt::{self, Assignment, Order, Start};
 use crate::model::{Budget, Event, EventKind, Phase, Record};
 use crate::plan::Slug;
 use crate::runner;
 use crate::state::{Awaits, Project, Snapshot, State};
-use crate::store::{Listener, Lock};
+use crate::store::Listener;
 use crate::worktree::{Host, NOTABLE_SIZE, Worktree, disk_usage};
 
 /// How often a supervisor looks at its inbox and the coordinator, unless it is woken.
@@ -29,7 +30,7 @@ const TICK: Duration = Duration::from_secs(1);
 
 const STAGED: &str = "it passes together with the other work";
 
-pub struct Supervisor {
+struct Supervisor {
     project: Rc<Project>,
     slug: Slug,
     /// Writes an event to the task's logs, and shows it.
@@ -41,10 +42,11 @@ pub struct Supervisor {
     assignment: RefCell<Option<Assignment>>,
     is_taken_over: Cell<Option<bool>>,
     knows_allowance: Cell<bool>,
-    _lock: Lock,
+    /// The id of the last report from its site.
+    last_report: RefCell<String>,
 }
 
-/// Runs an attempt in this process for as long as the task has work. `watcher` sees each event.
+/// Runs an attempt, in this process or on a site, for as long as the task has work. `watcher` sees each event.
 /// It returns at once if the task has a supervisor already.
 pub async fn supervise(
     project: &Rc<Project>,
@@ -55,27 +57,31 @@ pub async fn supervise(
         return Ok(());
     };
     let result = async {
-        let supervisor = Rc::new(Supervisor::new(project, slug, lock, watcher)?);
-        if let Some(start) = supervisor.begin()?
-            && let Some(Phase::Done(_)) = attempt::run(project, start, supervisor.clone()).await?
-        {
+        let supervisor = Rc::new(Supervisor::new(project, slug, watcher)?);
+        let passes = supervisor.record.borrow().passed.len();
+        if supervisor.runs_on_a_site()? {
+            supervisor.run_on_a_site().await?;
+        } else if let Some(mut start) = supervisor.begin()? {
+            if start.record.site.take().is_some() {
+                start.record.conversations.clear();
+            }
+            attempt::run(project, start, supervisor.clone()).await?;
+        }
+        let record = supervisor.record.borrow().clone();
+        if record.verdict().is_some() && record.passed.len() > passes {
             supervisor.await_the_queue().await?;
         }
         Ok(())
     };
     let result = result.await;
+    drop(lock);
     runner::wake_coordinator(project)?;
     result
 }
 
 impl Supervisor {
-    /// `lock` is the task's.
-    pub fn new(
-        project: &Rc<Project>,
-        slug: &Slug,
-        lock: Lock,
-        watcher: impl Fn(&Event) + 'static,
-    ) -> Result<Self> {
+    /// The caller holds the task's lock.
+    fn new(project: &Rc<Project>, slug: &Slug, watcher: impl Fn(&Event) + 'static) -> Result<Self> {
         let files = &project.files;
         Ok(Self {
             project: project.clone(),
@@ -86,12 +92,12 @@ impl Supervisor {
             assignment: RefCell::default(),
             is_taken_over: Cell::new(None),
             knows_allowance: Cell::new(false),
-            _lock: lock,
+            last_report: RefCell::default(),
         })
     }
 
     /// Opens a new epoch. `None` if the task has nothing to do.
-    pub fn begin(&self) -> Result<Option<Start>> {
+    fn begin(&self) -> Result<Option<Start>> {
         let snapshot = Snapshot::read_for(&self.project, &self.slug)?;
         let mission = &snapshot.mission;
         let (Some(status), Some(&round)) =
@@ -120,7 +126,7 @@ impl Supervisor {
         if !record.phase.is_under_way() && has(|order| matches!(order, Order::Message(_))) {
             record.budget = Budget::default();
         }
-        record.is_at_a_dead_end = false;
+        (record.is_at_a_dead_end, record.delay) = (false, None);
         let assignment = self.assign()?;
         record.agent = mission.agents_for(&assignment.task).next().map(Into::into);
         if is_fresh_attempt {

@@ -1,186 +1,162 @@
-//! Serves an attempt at the other end of a pipe.
+//! Speaks for the mission over one connection to an attempt's site.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
-use anyhow::{Result, bail};
-use tokio::io::{AsyncRead, AsyncWrite, BufReader};
+use anyhow::Result;
+use tokio::io::AsyncWrite;
 use tokio::sync::mpsc;
+use tokio::time::Instant;
 
 use super::Supervisor;
-use crate::attempt::remote::commits_of;
-use crate::attempt::remote::wire::{self, Frame, Sender, ToAttempt, ToMission};
-use crate::attempt::{Answer, Link, Order, Report, Start};
+use crate::attempt::remote::{ToAttempt, ToMission, commits_of};
+use crate::attempt::{Answer, Link, Order, Start};
 use crate::error::describe;
-use crate::git::{Oid, RefEdit, branch_ref};
-use crate::model::Phase;
+use crate::site::wire::{self, Frame, Sender};
+use crate::site::{Needs, Opened};
 
-/// It outlasts any one pipe.
-pub struct Relay<'a> {
-    supervisor: &'a Supervisor,
-    start: Start,
-    last_report: String,
+/// How often the logins are read again.
+const LOGIN_POLL: Duration = Duration::from_secs(15);
+
+/// Besides its own and its needs', a worker on a site can look up so many specs.
+const OTHER_SPECS: usize = 100;
+
+/// How a conversation has ended, short of a cut.
+pub(super) struct Idle {
+    pub failure: Option<String>,
 }
 
-impl<'a> Relay<'a> {
-    /// `start` comes from [`Supervisor::begin`].
-    pub fn new(supervisor: &'a Supervisor, start: Start) -> Self {
-        let last_report = String::new();
-        Self {
-            supervisor,
-            start,
-            last_report,
-        }
-    }
-
-    /// Returns when the pipe is gone.
-    pub async fn serve(
-        &mut self,
-        reader: impl AsyncRead + Unpin,
-        writer: impl AsyncWrite + Unpin,
-    ) -> Result<()> {
-        let (project, mut reader) = (&*self.supervisor.project, BufReader::new(reader));
+impl Supervisor {
+    /// Sends `start` if there is one, and serves the attempt until it is idle. `None` if the
+    /// connection was cut.
+    pub(super) async fn relay(
+        &self,
+        opened: &mut Opened,
+        needs: &Needs,
+        start: Option<Start>,
+    ) -> Result<Option<Idle>> {
+        let (project, connection) = (&*self.project, &mut opened.connection);
         // Reading goes on during a long write, so that the two sides never wait for each other.
         let (inlet, frames) = mpsc::unbounded_channel();
         let receiving = async {
             loop {
-                let _ = inlet.send(wire::receive(&mut reader, project).await?);
+                let frame = wire::receive(&mut connection.reader, &project.git).await;
+                let has_failed = frame.is_err();
+                let _ = inlet.send(frame);
+                if has_failed {
+                    std::future::pending::<()>().await;
+                }
             }
         };
-        let sender = Sender {
-            pipe: writer,
+        let mut sender = Sender {
+            pipe: &mut connection.writer,
             repository: project,
-            known: BTreeSet::new(),
+            known: &mut opened.known,
         };
-        let result: Result<()> = tokio::select! {
+        let is_first = !opened.greeting.has_started;
+        opened.greeting.has_started = true;
+        let conversation = async {
+            if let Some(start) = start {
+                self.send_start(&mut sender, start, is_first).await?;
+            } else {
+                // What was sent through an earlier connection may not have arrived.
+                self.assignment.take();
+            }
+            self.is_taken_over.set(None);
+            self.knows_allowance.set(false);
+            self.converse(&mut sender, needs, frames).await
+        };
+        wire::unless_cut(tokio::select! {
             biased;
-            result = self.converse(sender, frames) => result,
-            result = receiving => result,
-        };
-        result.or_else(|error| wire::is_cut(&error).then_some(()).ok_or(error))
+            result = conversation => result,
+            never = receiving => never,
+        })
+    }
+
+    /// A site that has had an attempt holds the task's branch, and its worktree.
+    async fn send_start(
+        &self,
+        sender: &mut Sender<'_, impl AsyncWrite + Unpin>,
+        start: Start,
+        is_first: bool,
+    ) -> Result<()> {
+        let revision = start.assignment.revision.clone();
+        let (staging, own) = (
+            revision.layout.staging(),
+            revision.layout.branch(&self.slug),
+        );
+        let mut branches = vec![revision.base.as_str(), &staging];
+        branches.extend(is_first.then_some(own.as_str()));
+        sender.send(self.specs()?).await?;
+        let commits = commits_of(&start.record);
+        (sender.send_with(ToAttempt::Start(start.into()), &branches, commits)).await
     }
 
     async fn converse(
-        &mut self,
-        mut sender: Sender<'_, impl AsyncWrite + Unpin>,
-        mut frames: mpsc::UnboundedReceiver<Frame<ToMission>>,
-    ) -> Result<()> {
-        let (supervisor, none) = (self.supervisor, BTreeSet::new);
-        let (base, own) = (
-            self.start.assignment.revision.base.clone(),
-            self.start
-                .assignment
-                .revision
-                .layout
-                .branch(&supervisor.slug),
-        );
-        let staging = self.start.assignment.revision.layout.staging();
-        let shared = [&*base, &staging];
-        let Some(ToMission::Hello {
-            version,
-            epoch,
-            has,
-        }) = frames.recv().await.map(|it| it.message)
-        else {
-            bail!("the attempt did not say hello");
-        };
-        sender.known = has;
-        let refusal = match epoch {
-            _ if version != wire::VERSION => Some("it runs another version of swarm"),
-            Some(epoch) if epoch != self.start.record.starts => Some("it has been replaced"),
-            Some(_) => None,
-            // Only the first attempt to report in has this epoch.
-            None if !self.last_report.is_empty() => Some("the task has an attempt already"),
-            None => {
-                let (start, all) = (self.start.clone(), [&*base, &staging, &own]);
-                let commits = commits_of(&start.record);
-                sender.send(self.specs()?, &[], none()).await?;
-                sender
-                    .send(ToAttempt::Start(start.into()), &all, commits)
-                    .await?;
-                None
-            }
-        };
-        if let Some(reason) = refusal {
-            return sender
-                .send(ToAttempt::Refused(reason.into()), &[], none())
-                .await;
-        }
-        // What was sent through an earlier pipe may not have arrived.
-        supervisor.assignment.take();
-        supervisor.is_taken_over.set(None);
+        &self,
+        sender: &mut Sender<'_, impl AsyncWrite + Unpin>,
+        needs: &Needs,
+        mut frames: mpsc::UnboundedReceiver<Result<Frame<ToMission>>>,
+    ) -> Result<Idle> {
+        let (project, none) = (&*self.project, BTreeSet::new);
+        let revision = project.mission()?.revision.clone();
+        let shared = [revision.base.as_str(), &revision.layout.staging()];
+        let (mut logins, mut logins_read) = (None, Instant::now());
         loop {
-            let orders = supervisor.orders()?;
+            let orders = self.orders()?;
             if orders.iter().any(|it| matches!(it.order, Order::Assign(_))) {
-                sender.send(self.specs()?, &[], none()).await?;
+                sender.send(self.specs()?).await?;
             }
             if !orders.is_empty() {
-                sender
-                    .send(ToAttempt::Orders(orders), &shared, none())
-                    .await?;
+                (sender.send_with(ToAttempt::Orders(orders), &shared, none())).await?;
+            }
+            if logins_read.elapsed() > LOGIN_POLL {
+                let latest = needs.logins(project, &revision)?;
+                if logins.as_ref() != Some(&latest) && !latest.files.is_empty() {
+                    sender.send(ToAttempt::Logins(latest.clone())).await?;
+                }
+                (logins, logins_read) = (Some(latest), Instant::now());
             }
             let frame = tokio::select! {
                 biased;
-                Some(frame) = frames.recv() => frame,
-                woken = supervisor.tick() => {
+                Some(frame) = frames.recv() => frame?,
+                woken = self.tick() => {
                     woken?;
                     continue;
                 }
             };
             match frame.message {
                 ToMission::Report(id, report) => {
-                    if id > self.last_report {
-                        self.store(report, frame.branches.get(&own))?;
-                        self.last_report.clone_from(&id);
+                    if id > *self.last_report.borrow() {
+                        self.take_from_site(report)?;
+                        self.last_report.replace(id.clone());
                     }
-                    sender.send(ToAttempt::Received(id), &[], none()).await?;
+                    sender.send(ToAttempt::Received(id)).await?;
                 }
                 ToMission::Request(id, request) => {
-                    let (answer, mut commits) = (supervisor.request(request).await, none());
+                    let (answer, mut commits) = (self.request(request).await, none());
                     if let Ok(Answer::Foundation(Some(built_on))) = &answer {
                         commits.insert(built_on.commit.clone());
                     }
                     let answer = ToAttempt::Answer(id, answer.map_err(|error| describe(&error)));
-                    sender.send(answer, &shared, commits).await?;
+                    sender.send_with(answer, &shared, commits).await?;
                 }
-                ToMission::Hello { .. } => bail!("the attempt said hello twice"),
+                ToMission::Idle(failure) => return Ok(Idle { failure }),
             }
         }
     }
 
+    /// All specs for each task would grow with the square of the plan.
     fn specs(&self) -> Result<ToAttempt> {
-        let (files, mission) = (
-            &self.supervisor.project.files,
-            self.supervisor.project.mission()?,
-        );
-        let slugs = mission.plan.tasks.iter().map(|task| &task.slug);
-        let specs = slugs.map(|slug| Ok((slug.clone(), files.brief(slug).read_or_default()?.spec)));
-        Ok(ToAttempt::Specs(specs.collect::<Result<_>>()?))
-    }
-
-    /// Of all refs, only the task's branch and its saved work follow the attempt's.
-    fn store(&self, mut report: Report, tip: Option<&Oid>) -> Result<()> {
-        let Supervisor { project, slug, .. } = self.supervisor;
-        if let Report::Checkpoint(record) = &mut report {
-            let (layout, branch) = (
-                &self.start.assignment.revision.layout,
-                self.start.assignment.revision.layout.branch(slug),
-            );
-            let kept = record.saved.iter().map(|saved| &saved.commit).chain(tip);
-            let kept = kept.chain(record.verdict().map(|verdict| &verdict.from));
-            let name = |it: &Oid| layout.saved_ref(&format!("{slug}/{}", it.short()));
-            let mut refs = Vec::from_iter(kept.map(|commit| (name(commit), commit)));
-            refs.extend(tip.map(|tip| (branch_ref(&branch), tip)));
-            refs.retain(|(name, commit)| {
-                project.repo.resolve(name).ok().flatten().as_ref() != Some(commit)
-            });
-            for (name, commit) in &refs {
-                (project.git).edit_refs("take an attempt's work", &[RefEdit::Set(name, commit)])?;
-            }
-            // A verdict from elsewhere is only a claim, so the queue inspects the changes again.
-            if let Phase::Done(verdict) = &mut record.phase {
-                verdict.is_inspected = false;
-            }
+        let (mission, own) = (self.project.mission()?, self.slug.task());
+        let plan = &mission.plan;
+        let needs = plan.task(&own).into_iter().flat_map(|task| &task.needs);
+        let others = plan.tasks.iter().take(OTHER_SPECS).map(|task| &task.slug);
+        let mut specs = BTreeMap::new();
+        for slug in needs.chain(others).chain([&own]) {
+            let spec = std::fs::read_to_string(self.project.files.spec(slug));
+            specs.insert(slug.clone(), spec.unwrap_or_default());
         }
-        self.supervisor.report(report)
+        Ok(ToAttempt::Specs(specs))
     }
 }

@@ -8,16 +8,25 @@ use serde::Serialize;
 
 use super::style::{ADDED, BOLD, DIM, HINT, PLAIN, REMOVED};
 use crate::git::{FileChange, Git, Oid, Saved};
+use crate::process::block_on;
+use crate::site::Site;
 use crate::state::{Project, Snapshot, Stale, TaskStatus};
 use crate::text;
-use crate::worktree::{Copied, Worktree, git_settings};
+use crate::worktree::{Worktree, look_at};
 
 pub struct Changes {
     pub from: Oid,
     /// The last commit.
     pub head: Oid,
-    /// git in the worktree, while the worktree may hold more than `head`.
-    unfinished: Option<Git>,
+    unfinished: Unfinished,
+}
+
+/// Where the work is that `head` does not hold.
+enum Unfinished {
+    Nowhere,
+    /// With git in that worktree.
+    InTheWorktree(Git),
+    InTheCommit(Oid),
 }
 
 impl Changes {
@@ -31,7 +40,7 @@ impl Changes {
             return Ok(Some(Self {
                 from: verdict.from.clone(),
                 head: merged.unwrap_or(&verdict.commit).clone(),
-                unfinished: None,
+                unfinished: Unfinished::Nowhere,
             }));
         }
         let tip = project.repo.tip(&snapshot.mission.layout.branch(slug))?;
@@ -40,13 +49,39 @@ impl Changes {
         };
         let resources = project.resources(slug.as_str(), |_| {})?;
         let worktree = Worktree::new(project, &resources)?;
-        // The task's supervisor would end the worktree's own git as a leftover, so use another.
-        let git = project.git.at(worktree.path());
-        let byproducts = git_settings::ignore_file(&project.files);
-        let git = git.with_setting("core.excludesFile", &byproducts.to_string_lossy());
+        let saved = task
+            .record
+            .saved
+            .as_ref()
+            .filter(|it| it.head == head && task.record.site.is_some());
         Ok(Some(Self {
             from: snapshot.branch(project, slug)?.origin(&head)?.from,
-            unfinished: worktree.exists()?.then_some(git),
+            unfinished: match saved {
+                _ if worktree.exists()? => Unfinished::InTheWorktree(worktree.onlookers_git()),
+                Some(saved) => Unfinished::InTheCommit(saved.commit.clone()),
+                None => Unfinished::Nowhere,
+            },
+            head,
+        }))
+    }
+
+    /// Like [`Self::of`], and asks a site for the turn that is in progress.
+    pub fn latest(
+        project: &Project,
+        snapshot: &Snapshot,
+        task: &TaskStatus,
+    ) -> Result<Option<Self>> {
+        let site = Site::file(&project.folders, task.slug.as_str()).read()?;
+        let site = site.filter(|_| task.record.phase.is_under_way() && task.record.delay.is_none());
+        let known = &task.record.forks;
+        let seen =
+            site.map(|site| block_on(site.look(project, known.get(..1).unwrap_or_default())));
+        let Some(Saved { head, commit, .. }) = seen.transpose()?.flatten() else {
+            return Self::of(project, snapshot, task);
+        };
+        Ok(Some(Self {
+            from: snapshot.branch(project, &task.slug)?.origin(&head)?.from,
+            unfinished: Unfinished::InTheCommit(commit),
             head,
         }))
     }
@@ -54,22 +89,21 @@ impl Changes {
     /// A commit that holds the uncommitted files too. The worker's index is not touched.
     pub fn with_uncommitted(&self) -> Result<Oid> {
         match &self.unfinished {
-            Some(git) => {
-                let copied = Copied::of(git.dir());
-                let saved = git.save_but("Work in progress", |file, bytes| {
-                    bytes > Saved::HUGE || copied.contains(&file.exact_path)
-                });
-                Ok(saved?.commit)
-            }
-            None => Ok(self.head.clone()),
+            Unfinished::InTheWorktree(git) => Ok(look_at(git)?.commit),
+            Unfinished::InTheCommit(commit) => Ok(commit.clone()),
+            Unfinished::Nowhere => Ok(self.head.clone()),
         }
     }
 
     /// Unlike [`Self::with_uncommitted`] it stores nothing, so it can be asked all night.
     pub fn count_files(&self, git: &Git) -> Result<usize> {
-        let committed = git.changes(&self.from, &self.head)?.into_iter();
+        let last = match &self.unfinished {
+            Unfinished::InTheCommit(commit) => commit,
+            _ => &self.head,
+        };
+        let committed = git.changes(&self.from, last)?.into_iter();
         let mut paths: BTreeSet<_> = committed.map(|change| change.path).collect();
-        if let Some(git) = &self.unfinished {
+        if let Unfinished::InTheWorktree(git) = &self.unfinished {
             paths.extend(git.status()?.into_iter().map(|dirt| dirt.path));
         }
         Ok(paths.len())

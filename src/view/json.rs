@@ -53,6 +53,7 @@ fn task(snapshot: &Snapshot, task: &Task, status: &TaskStatus) -> Value {
         "staged": status.staged,
         "branch": mission.layout.branch(slug),
         "worktree": mission.layout.worktree(slug.as_str()).to_string_lossy(),
+        "site": record.site,
         "commit": ledger.merged.get(slug).or(record.verdict().map(|verdict| &verdict.commit)),
         "pid": status.pid,
         "turns": record.turns,

@@ -132,7 +132,7 @@ pub fn cost(usage: Usage) -> Option<String> {
 }
 
 fn rows(project: &Project, snapshot: &Snapshot, width: usize) -> Result<String> {
-    let titles = ["TASK", "STATE", "TURNS", "TIME", "COST", "NOW"];
+    let titles = ["TASK", "STATE", "TURNS", "TIME", "COST", "WHERE", "NOW"];
     let mut rows = vec![titles.map(|title| (DIM, title.to_owned()))];
     for (task, status) in listed(snapshot) {
         let latest = latest_event(project, status)?;
@@ -147,6 +147,7 @@ fn rows(project: &Project, snapshot: &Snapshot, width: usize) -> Result<String> 
             (PLAIN, once_begun(record.turns.to_string())),
             (PLAIN, once_begun(text::duration(record.worked))),
             (PLAIN, cost(record.usage).unwrap_or_default()),
+            (DIM, record.site.clone().unwrap_or_default()),
             (PLAIN, activity(snapshot, task, status, latest.as_ref())),
         ]);
     }
@@ -175,7 +176,7 @@ pub fn aligned<const COLUMNS: usize>(rows: &[[Styled; COLUMNS]], width: usize) -
 /// The last event of a task that is at work.
 pub fn latest_event(project: &Project, task: &TaskStatus) -> Result<Option<Event>> {
     match task.state {
-        State::Working if task.awaits.is_none() => {
+        State::Working if task.awaits.is_none() && task.record.delay.is_none() => {
             transcript::latest(&project.files.transcript(task.slug.as_str()))
         }
         _ => Ok(None),

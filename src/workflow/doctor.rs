@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::Result;
 use bytesize::ByteSize;
@@ -12,17 +13,27 @@ use crate::error::Problem;
 use crate::fence::Policy;
 use crate::git::Git;
 use crate::install::{ClaudeFolder, plugin};
-use crate::plan::{BUILT_IN_AGENTS, COMMON_ACP_AGENTS, Config, MissionName, OwnAgent, Plan};
+use crate::merge::examine_site;
+use crate::model::Revision;
+use crate::plan::{
+    BUILT_IN_AGENTS, COMMON_ACP_AGENTS, Config, MissionName, OwnAgent, Plan, Runner,
+};
 use crate::process::{Env, Launcher, Owner, block_on};
 use crate::prompt::Templates;
 use crate::qa::Browser;
 use crate::runner::Tmux;
+use crate::site::calls::Caller;
+use crate::site::{Needs, Reach, SiteHost};
 use crate::spec::{CONFIG_FILE, Inputs, base_tree, load_config};
 use crate::state::Project;
 use crate::store::free_bytes;
 use crate::text;
+use crate::worktree::{Resources, Worktree};
 
 const OLDEST_TMUX: (u32, u32) = (3, 2);
+
+/// It allows for the pull of an image.
+const SITE_TIME: Duration = Duration::from_mins(3);
 
 /// Is given the name of each thing that was examined, and what was found.
 type Findings<'a> = &'a mut dyn FnMut(&str, Importance, Result<String>);
@@ -60,7 +71,8 @@ pub fn examine(dir: &Path, env: &Env, exe: &Path, name: &MissionName, report: Fi
     let own = config.agents.keys().map(String::as_str);
     let own = own.filter(|name| !BUILT_IN_AGENTS.contains(name));
     for name in BUILT_IN_AGENTS.into_iter().chain(own) {
-        let importance = required_if(used.iter().any(|used| *used == name));
+        let is_used = used.iter().any(|used| *used == name);
+        let importance = required_if(is_used && config.runner.is_none());
         report(name, importance, agent(name, &config, env, exe, root));
     }
     for (name, _) in COMMON_ACP_AGENTS {
@@ -93,6 +105,9 @@ pub fn examine(dir: &Path, env: &Env, exe: &Path, name: &MissionName, report: Fi
         let browser =
             Browser::find(env, root, config.fence).map(|found| found.program.display().to_string());
         report("browser", Importance::Optional, browser.map_err(Into::into));
+    }
+    if let Some(project) = &project {
+        runner(report, project, &config, plan.unwrap_or_default());
     }
     report("plugin", Importance::Optional, commands(env));
     report("disk", Importance::Required, disk(root, &config));
@@ -136,6 +151,63 @@ fn settings(
     let about = plan.map(|plan| text::count(plan.tasks.len(), "task"));
     report("plan", Importance::Required, about);
     (config, valid)
+}
+
+/// Makes a site in the cluster or on each host, as a launch would, and removes it again.
+fn runner(report: Findings, project: &Project, config: &Config, plan: Plan) {
+    let places = match &config.runner {
+        None => return,
+        Some(Runner::Kubernetes(cluster)) => vec![&cluster.image],
+        Some(Runner::Ssh(hosts)) => hosts.iter().map(|it| &it.host).collect(),
+    };
+    for place in places {
+        let examined = block_on(examine_a_site(project, config, &plan, place));
+        report("runner", Importance::Required, examined);
+    }
+}
+
+async fn examine_a_site(
+    project: &Project,
+    config: &Config,
+    plan: &Plan,
+    place: &str,
+) -> Result<String> {
+    const NAME: &str = "_doctor";
+    let mut repository = project.for_trial()?;
+    repository.use_folders(project.folders.for_doctor())?;
+    let _lock = project.folders.lock(NAME).take()?;
+    let revision = Revision {
+        launch: 1,
+        plan: plan.clone(),
+        config: config.clone(),
+        base: project.repo.current_branch()?.unwrap_or("HEAD".into()),
+        copied: Vec::new(),
+        private: Vec::new(),
+        stash: Vec::new(),
+        layout: repository.layout("doctor".into())?,
+    };
+    let agents = text::list(revision.agents_in_use(), 5);
+    let resources = Resources::new(&repository, NAME, repository.recorder(&revision, |_| {}));
+    let host = SiteHost {
+        revision: revision.into(),
+        base_run: Default::default(),
+        repository,
+    };
+    let worktree = Worktree::new(&host, &resources)?;
+    let reach = Reach::new(&host.repository, host.revision.clone(), NAME);
+    // A doctor that was interrupted has left its site on file.
+    reach.abandon().await?;
+    let caller = Caller::new(reach.on_host(place), Needs::of_checks());
+    let examined = tokio::time::timeout(SITE_TIME, examine_site(&caller, &worktree)).await;
+    caller.remove(&worktree).await?;
+    let late = || {
+        let cause = format!("{place} was not ready within {}", text::duration(SITE_TIME));
+        Problem::refused(cause).hint("`swarm launch` waits longer, and says what for")
+    };
+    let about = format!("{place} runs swarm, git and {agents}");
+    Ok([vec![about], examined.map_err(|_| late())??]
+        .concat()
+        .join("; "))
 }
 
 fn git(git: &Git) -> Result<String> {

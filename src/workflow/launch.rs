@@ -139,6 +139,7 @@ pub fn report_remarks(Remarks { notes, warnings }: &Remarks, reporter: &dyn Repo
 fn lack_of_a_browser(project: &Project, config: &Config, with_qa: bool) -> Option<String> {
     let agent = Agent::named(&config.agent, &config.agents).ok()?;
     ((config.qa || with_qa) && config.serve.is_some() && agent.takes_mcp()).then_some(())?;
+    config.runner.is_none().then_some(())?;
     let problem = Browser::find(&project.env, project.checkout().ok()?, config.fence).err()?;
     Some(format!(
         "QA will have no browser, and what it cannot try does not pass: {}",
@@ -244,6 +245,7 @@ fn has_begun(was: &TaskStatus, now: &Snapshot) -> bool {
     now.task(&was.slug).is_none_or(|task| {
         let is_new =
             task.record.starts > was.record.starts && task.record.phase != Phase::Preparing;
-        is_new || task.state == State::Paused || task.state.is_dead_end()
+        let waits = task.state == State::Paused || task.record.delay.is_some();
+        is_new || waits || task.state.is_dead_end()
     })
 }

@@ -33,7 +33,7 @@ pub(super) const INNER: &str = ".cache/";
 /// What test runners write among the packages at any run.
 const RUNNERS_OWN: &[&str] = &["__pycache__", ".cache", ".vite", ".vite-temp"];
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Caches {
     /// Keeps the caches that hold nothing stale.
     Keep,

@@ -3,12 +3,13 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use super::places::Place;
 use super::{Warm, Worktree};
 use crate::fence::{self, Role};
 use crate::model::{EventKind, QUEUE, Symptom};
-use crate::process::{Launcher, Ran, keeper, memory_kills};
+use crate::process::{Launcher, OUT_OF_MEMORY, Ran, keeper, memory_kills};
 use crate::results::{Results, failing_tests};
 use crate::shell::failed_entry;
 use crate::store::{Lock, LockFile};
@@ -19,12 +20,10 @@ const PLACE_POLL: Duration = Duration::from_millis(100);
 /// A shorter wait is not worth a line in the log.
 const NOTABLE_WAIT: Duration = Duration::from_millis(500);
 
-const OUT_OF_MEMORY: &str = "the system ran out of memory and killed a process";
-
 /// The clock that stamps files may be behind by this much.
 const FILE_CLOCK_LAG: Duration = Duration::from_millis(20);
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Checked {
     /// The command that failed, if one did.
     pub failure: Option<Ran>,
@@ -70,7 +69,7 @@ impl Checked {
 
 /// Whether a run repeats one that failed. Such a run has the machine to itself, and does
 /// not give way to other programs, so that nobody is blamed for the load.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum CheckKind {
     First,
     Retry,

@@ -91,6 +91,14 @@ impl Folders {
         }
     }
 
+    /// For the site that `doctor` tries.
+    pub fn for_doctor(&self) -> Self {
+        Self {
+            state: self.home.join("doctor"),
+            ..self.clone()
+        }
+    }
+
     /// The top folder, which only the user can enter.
     pub fn root(&self) -> &Path {
         &self.root

@@ -108,6 +108,12 @@ pub(super) fn write(
     write_atomically(&settings_file(&repository.folders), config.as_bytes())
 }
 
+/// The rules that the user has for all of their repositories.
+pub fn ignored_everywhere(repository: &Repository) -> Result<String> {
+    let setting = repository.git.settings(r"^core\.excludesfile$")?.pop();
+    users_ignores(setting.as_ref().map(|(_, file)| file), &repository.env)
+}
+
 fn users_ignores(setting: Option<&String>, env: &Env) -> Result<String> {
     let home = env.path("HOME").unwrap_or_default();
     let file = match setting {

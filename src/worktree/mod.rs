@@ -66,6 +66,7 @@ pub use places::room_for_workers;
 pub use ports::Ports;
 pub use repository::Repository;
 pub use runs::CheckRun;
+pub use saving::look_at;
 pub use surroundings::normalized;
 pub use surroundings::place::{make_place, place_for_worktrees, remove_place_if_unused};
 pub use warm::{Warm, WarmStore};

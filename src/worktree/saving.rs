@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use walkdir::WalkDir;
 
-use super::{Copied, Worktree};
-use crate::git::{Oid, PathStatus, RefEdit, Repo, Saved, StatusKind};
+use super::{Copied, Worktree, git_settings};
+use crate::git::{Git, Oid, PathStatus, RefEdit, Repo, Saved, StatusKind};
 use crate::store::{make_private_dir, optional, remove_trees};
 
 impl Worktree<'_> {
@@ -24,6 +24,13 @@ impl Worktree<'_> {
     /// Like [`Self::save`], but the commit holds each tracked file, whatever its size.
     pub fn save_before_overwriting(&self) -> Result<Option<Saved>> {
         self.save_with(true)
+    }
+
+    /// git for another process. The task's supervisor would end the worktree's own as a leftover.
+    pub fn onlookers_git(&self) -> Git {
+        let byproducts = git_settings::ignore_file(&self.repository.folders);
+        let git = self.repository.git.at(self.path());
+        git.with_setting("core.excludesFile", &byproducts.to_string_lossy())
     }
 
     fn save_with(&self, all_tracked: bool) -> Result<Option<Saved>> {
@@ -164,6 +171,14 @@ impl Worktree<'_> {
         let all = std::fs::read_dir(entries).ok()?.flatten();
         all.map(|entry| entry.path()).find(is_ours)
     }
+}
+
+/// The worktree of `git` as it is now, under no ref. Its worker may be running.
+pub fn look_at(git: &Git) -> Result<Saved> {
+    let copied = Copied::of(git.dir());
+    git.save_but("Work in progress", |file, bytes| {
+        bytes > Saved::HUGE || copied.contains(&file.exact_path)
+    })
 }
 
 /// Gives a file a second name, or copies it where the two are on different disks.

@@ -4,4 +4,3 @@
 mod support;
 
 mod machine;
-mod pipe;

@@ -100,7 +100,15 @@ pub fn account(env: &Env, dir: &Path) -> Result<Option<String>, Problem> {
     Ok(Some(text::one_line(&account, 80)))
 }
 
-pub(super) fn settings(env: &Env) -> Map<String, Value> {
+/// The subscription in Claude Code's own file, unless a variable names another account.
+pub fn stored_login(env: &Env) -> Option<Map<String, Value>> {
+    let file = home(env).filter(|_| exported_account(env).is_none())?;
+    let stored = fs_err::read(file.join(".credentials.json")).ok()?;
+    let stored: Value = serde_json::from_slice(&stored).ok()?;
+    stored["claudeAiOauth"].as_object().cloned()
+}
+
+pub fn settings(env: &Env) -> Map<String, Value> {
     let file = home(env).and_then(|home| fs_err::read(home.join("settings.json")).ok());
     let settings = file.and_then(|file| serde_json::from_slice(&file).ok());
     let mut settings: Map<String, Value> = settings.unwrap_or_default();

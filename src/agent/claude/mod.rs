@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-pub(super) use login::account;
+pub(super) use login::{account, settings as login_settings, stored_login};
 
 use login::home;
 

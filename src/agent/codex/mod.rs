@@ -21,7 +21,7 @@ const DATABASES: &str = "swarm-state";
 /// They would wait for ever, spend in another thread, or start turns by themselves.
 const UNSUPERVISED_FEATURES: [&str; 3] = ["unbounded_connection_retries", "multi_agent", "goals"];
 
-fn home(env: &Env) -> Option<PathBuf> {
+pub(super) fn home(env: &Env) -> Option<PathBuf> {
     env.folder("CODEX_HOME", ".codex")
 }
 

@@ -17,7 +17,7 @@ pub use linux::*;
 pub use macos::*;
 
 /// Has `command` start a session of its own, without a terminal.
-pub(super) fn own_session(command: &mut Command) {
+pub fn own_session(command: &mut Command) {
     // SAFETY: `setsid` is async-signal-safe.
     unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
 }

@@ -154,6 +154,11 @@ fn task(task: &TaskReport) -> Vec<String> {
         };
         facts.push(format!("Changed{note}: {paths}"));
     }
+    facts.extend(
+        task.site
+            .iter()
+            .map(|site| format!("Ran on {}", code(site))),
+    );
     let unreadable = task.unreadable.iter();
     facts.extend(unreadable.map(|why| format!("Its changes cannot be read: {}", first_line(why))));
     let warnings = task.warnings.iter();

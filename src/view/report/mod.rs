@@ -72,6 +72,7 @@ struct TaskReport {
     needs: Vec<Slug>,
     agent: Option<String>,
     turns: u32,
+    site: Option<String>,
     seconds: u64,
     cost_usd: Option<f64>,
     /// Dollars, or else tokens.
@@ -237,6 +238,7 @@ impl TaskReport {
             needs: task.needs.clone(),
             agent: record.agent.clone(),
             turns: record.turns,
+            site: record.site.clone(),
             seconds: record.worked.as_secs(),
             cost_usd: usage.cost_usd,
             cost: table::cost(usage),
