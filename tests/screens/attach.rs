@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
+use crate::support::Terminal;
 use crate::support::{Cli, Model, Sandbox, State, Step, assert_has, task, until};
-use crate::terminal::Terminal;
 
 /// The person types into the real interface, on the worker's conversation and inside its fence.
 fn take_over(cli: Cli, leave: &str) {

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use crate::assert_screen;
 use crate::support::{
     Cli, Model, Sandbox, State, Step, assert_has, assert_lacks, stays, task, until,
 };
-use crate::terminal::assert_screen;
 
 #[test]
 fn the_morning_after() {

@@ -1,7 +1,7 @@
 //! The workers' panes.
 
+use crate::assert_screen;
 use crate::support::{Sandbox, State, assert_has, task, until};
-use crate::terminal::assert_screen;
 
 fn until_titled(sb: &Sandbox, slug: &str, title: &str) {
     until(&format!("the title is {title}"), || {

@@ -25,6 +25,7 @@ mod sandbox;
 mod scripted;
 mod status;
 mod swarm;
+mod terminal;
 
 pub use clis::{Acp, Cli, old_claude, tool};
 pub use command::{Cmd, Output, Running};
@@ -36,3 +37,4 @@ pub use sandbox::Sandbox;
 pub use scripted::{qa_results, reply};
 pub use status::{State, Status, TaskStatus};
 pub use swarm::{MISSION, SWARM};
+pub use terminal::Terminal;

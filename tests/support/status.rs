@@ -25,6 +25,7 @@ pub struct TaskStatus {
     pub worktree: Option<PathBuf>,
     pub commit: Option<String>,
     pub pid: Option<u32>,
+    pub site: Option<String>,
     pub turns: u32,
     pub cost_usd: Option<f64>,
     #[serde(default)]

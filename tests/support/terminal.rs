@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::support::{SWARM, Sandbox, poll};
+use super::{SWARM, Sandbox, poll};
 
 pub struct Terminal {
     sb: Sandbox,
@@ -114,17 +114,4 @@ impl Drop for Terminal {
             eprintln!("===== the screen\n{}", self.sb.tmux(&capture).stdout);
         }
     }
-}
-
-/// Compares with a snapshot, without what differs from run to run.
-#[track_caller]
-pub fn assert_screen(name: &str, screen: &str) {
-    let filters = vec![
-        (r"\b[0-9a-f]{7,40}\b", "[commit]"),
-        (r"\d\d:\d\d:\d\d", "[clock]"),
-        (r" +(\d+m)?[\d.]+[sm]\b +", " [time] "),
-    ];
-    insta::with_settings!({ filters => filters, omit_expression => true, prepend_module_to_snapshot => false }, {
-        insta::assert_snapshot!(name, screen);
-    });
 }
