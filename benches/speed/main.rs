@@ -1,7 +1,7 @@
 //! Times swarm through its command line, beside plain git, worktrunk and workmux, in one run.
 //!
 //! ```text
-//! cargo bench                         every comparison but the last six
+//! cargo bench                         every comparison but the last seven
 //! cargo bench -- launch status        some of them
 //! cargo bench -- wide PATH/TO/REPO    every command, on a clone of that repository
 //! cargo bench -- mission [PROJECT…]   a whole mission on cargo, node, python or PATH/TO/CRATE
@@ -9,6 +9,7 @@
 //! cargo bench -- files FOLDER         `launch`, on a repository of the files in that folder
 //! cargo bench -- growth               the cost of each task, among 100 and among 1,000
 //! cargo bench -- fence                a cold build inside the fence, and outside
+//! cargo bench -- remote               1,000 tasks on simulated sites, 200 at once
 //! ```
 
 #[path = "../../tests/support/mod.rs"]
@@ -19,6 +20,7 @@ mod fixture;
 mod growing;
 mod landing;
 mod launching;
+mod remote;
 mod running;
 mod timing;
 mod wide;
@@ -41,6 +43,7 @@ fn main() {
         Some((mode, rest)) if mode == "mission" => return building::mission(rest),
         Some((mode, rest)) if mode == "night" => return building::second_night(rest),
         Some((mode, [])) if mode == "growth" => return growing::run(),
+        Some((mode, [])) if mode == "remote" => return remote::run(),
         Some((mode, [])) if mode == "fence" => return building::in_the_fence(),
         Some((mode, [folder])) if mode == "files" => return launching::launch_on_copy(folder),
         _ => {}

@@ -99,7 +99,7 @@ pub fn spec() {
     );
 }
 
-fn cpu_time(pids: &[u32]) -> Duration {
+pub fn cpu_time(pids: &[u32]) -> Duration {
     let pids: Vec<_> = pids.iter().copied().map(Pid::from_u32).collect();
     let mut system = System::new().unwrap();
     let details = ProcessRefreshKind::nothing().with_cpu().without_tasks();
