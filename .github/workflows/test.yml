@@ -22,4 +22,5 @@ jobs:
       # The tests of the fence make networks of their own.
       - if: runner.os == 'Linux'
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - run: .ci/run
+      # The cluster that .ci/run starts needs cgroup v1, which these runners lack.
+      - run: .ci/lint && tests/run
