@@ -13,6 +13,7 @@ mod demo;
 mod diff;
 mod doctor;
 mod drop;
+mod help;
 mod init;
 mod install;
 mod launch;
@@ -43,7 +44,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::error::{Kind, Problem};
 use crate::plan::{MissionName, Slug};
@@ -60,10 +61,12 @@ use context::Context;
     max_term_width = 100,
     after_help = "\
 Examples:
+  swarm                            see where things stand, and what to do next
   swarm demo                       see it work, with no account
   swarm init \"Add user accounts\"   plan a mission
   swarm launch --merge             start it, and land the work at the end
 
+For more on one command: swarm COMMAND --help
 Exit codes: 0 fine, 1 the work failed or was refused, 2 bad usage, plan or config."
 )]
 struct Cli {
@@ -79,7 +82,7 @@ struct Cli {
     )]
     name: Option<Slug>,
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
 }
 
 #[derive(Subcommand)]
@@ -126,7 +129,9 @@ pub fn main() -> ExitCode {
         Some(command) => command.run(),
         None => {
             completions::answer_the_shell();
-            Cli::try_parse().map_or_else(|error| Ok(refuse_usage(&error)), run)
+            let matches = help::with_groups(Cli::command()).try_get_matches();
+            let parsed = matches.and_then(|mut it| Cli::from_arg_matches_mut(&mut it));
+            parsed.map_or_else(|error| Ok(refuse_usage(&error)), run)
         }
     };
     ran.unwrap_or_else(|error| {
@@ -156,6 +161,9 @@ fn run(
     }: Cli,
 ) -> Result<ExitCode> {
     let context = &Context::new(folder.as_deref(), MissionName(name))?;
+    let Some(command) = command else {
+        return done(status::orient(context));
+    };
     // The process of a background job has nobody to tell about other jobs.
     let is_job = matches!(
         command,

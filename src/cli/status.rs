@@ -1,10 +1,13 @@
 use anyhow::Result;
 
 use super::Context;
+use crate::error::describe;
+use crate::git::Repo;
 use crate::runner;
 use crate::state::{Files, Project, Snapshot};
 use crate::text;
 use crate::view::{advise, json, machine, say, say_json, table};
+use crate::workflow::missions::{Listed, Stage, list};
 
 /// Show what each worker is doing, and what to run next
 #[derive(clap::Args)]
@@ -25,16 +28,40 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
     match Snapshot::read_if_any(&project)? {
         snapshot if args.json => show_json(&project, snapshot.as_ref()),
         Some(snapshot) => show(&project, &snapshot)?,
-        None if others.is_empty() => advise(
-            "No mission has been launched here. Start with: swarm init \"your mission\", then: swarm launch",
-        ),
-        None => say("This mission has not been launched."),
+        None => advise(first_step(&project, others.is_empty())?),
     }
     if !args.json && !others.is_empty() {
         let others = text::count(others.len(), "other mission");
         say(format!("This repository has {others}. See: swarm missions"));
     }
     Ok(())
+}
+
+/// What `swarm` alone says.
+pub fn orient(context: &Context) -> Result<()> {
+    match Repo::discover(&context.dir, &context.env) {
+        Ok(_) => run(context, &Args { json: false })?,
+        Err(error) => say(format!(
+            "{}\nTo see swarm at work, with no account: swarm demo\n\
+             To start a mission, in your project's folder: swarm init \"your mission\"",
+            describe(&error).lines().next().unwrap_or_default()
+        )),
+    }
+    say("For all commands: swarm --help");
+    Ok(())
+}
+
+fn first_step(project: &Project, is_only: bool) -> Result<String> {
+    let is_planned = |it: &Listed| it.name == *project.files.name() && it.state == Stage::Planned;
+    Ok(match list(project)?.into_iter().find(is_planned) {
+        Some(Listed { title, .. }) => format!(
+            "The mission \"{title}\" is planned in .swarm/plan.yaml. To start it: swarm launch"
+        ),
+        None if is_only => {
+            "No mission has been launched here. Start with: swarm init \"your mission\", then: swarm launch".into()
+        }
+        None => "This mission has no plan yet. Start with: swarm init \"your mission\"".into(),
+    })
 }
 
 pub fn show_json(project: &Project, snapshot: Option<&Snapshot>) {

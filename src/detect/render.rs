@@ -8,13 +8,15 @@ use crate::plan::Lines;
 const FINISHING: &str = "\
 rescue: true        # a stuck task gets a fresh attempt, and then a new plan
 # escalate: { agent: claude, model: opus }   # who makes that attempt
-qa: true            # QA and rounds of fixes before the mission ends";
+qa: true            # QA and rounds of fixes before the mission ends
+# secrets: [STRIPE_TEST_KEY]   # secret variables that agents and checks get; all others are withheld
+# network: [docs.rs]           # hosts that they may reach, besides package registries";
 
 const COMMON_LIMITS: &str = "\
 limits:
   reserve: 20%      # of a subscription's longest window, left for you
   # parallel: 8     # workers at once
-  # turns: 30       # for each task
+  # until: 07:00    # the time at which work stops
   # spend: 25       # US dollars for the whole mission; no cap, and no paid extra usage, unless set";
 
 impl Detected {

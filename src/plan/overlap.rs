@@ -79,11 +79,13 @@ impl<'a> Comparer<'a> {
                 };
                 let never = a.task.scope.never.iter().chain(&b.task.scope.never);
                 if let Some(path) = self.clash(in_a, in_b, never).map_err(too_intricate)? {
-                    let message = format!(
-                        "tasks `{a_slug}` and `{b_slug}` overlap: {} both match {}",
-                        both(),
-                        quoted(&path)
-                    );
+                    let (own, example) = (quoted(&in_a.to_string()), quoted(&path));
+                    let how = match in_a == in_b {
+                        true if own == example => format!("both may write {own}"),
+                        true => format!("both may write {own}, such as {example}"),
+                        false => format!("{} both match {example}", both()),
+                    };
+                    let message = format!("tasks `{a_slug}` and `{b_slug}` overlap: {how}");
                     let mistake = Mistake::new(b_span, message).related(a_span);
                     reader.note(mistake.hint(remedy(&path, a_slug, b_slug)));
                     break;

@@ -26,9 +26,11 @@ pub fn dependents(snapshot: &Snapshot, named: &[Slug]) -> Result<Vec<Slug>> {
         }
         if is_merged(slug) {
             let problem = Problem::refused(format!("{slug} is merged"));
-            return Err(problem
-                .hint("to take back the last merge: swarm undo")
-                .into());
+            let fix = match snapshot.ledger.pulls.of(slug) {
+                Some(pull) => format!("revert the pull request {} on GitHub", pull.name()),
+                None => "to take back the last merge: swarm undo".into(),
+            };
+            return Err(problem.hint(fix).into());
         }
     }
     let plan = &snapshot.mission.plan;

@@ -154,9 +154,9 @@ proptest! {
         let clashes = |path: &str| a.matches(path) && b.matches(path) && !never.matches(path) && !config.is_shared(path);
         match result {
             Ok(_) => prop_assert_eq!(short_paths().into_iter().find(|path| clashes(path)), None),
-            Err(problem) => match problem.message.split_once("both match `") {
+            Err(problem) => match problem.message.split_once(" overlap: ") {
                 Some((_, rest)) => {
-                    let path = rest.split('`').next().unwrap();
+                    let path = rest.lines().next().unwrap().rsplit('`').nth(1).unwrap();
                     prop_assert!(is_legal(path) && clashes(path), "{path}");
                 }
                 None => {

@@ -140,6 +140,9 @@ fn shared_and_never_take_paths_out_of_an_overlap() {
     plan(&rest("src/a")).unwrap();
     plan(&rest("['src/a/*', 'src/a/*/**']")).unwrap();
     assert_refused(plan(&rest("'src/a/*'")), &["both match `src/a/x/x`"]);
+    let same = ["a", "b"].map(|it| format!("{{ slug: {it}, goal: g, scope: {{ create: x.rs }} }}"));
+    let same = format!("mission: m\ntasks: [{}]", same.join(", "));
+    assert_refused(plan(&same), &["overlap: both may write `x.rs`\n"]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::support::Sandbox;
+use crate::support::{Sandbox, task};
 
 const UPDATE: &str = "INSTA_UPDATE=always cargo test --test screens reference";
 
@@ -12,15 +12,19 @@ fn sections(sb: &Sandbox, words: &[&str]) -> String {
     let lines: Vec<_> = help.lines().map(str::trim_end).collect();
     let name = [&["swarm"], words].concat().join(" ");
     let mut text = format!("\n## {name}\n\n```text\n{}\n```\n", lines.join("\n"));
-    let listed = lines
-        .iter()
-        .skip_while(|line| **line != "Commands:")
-        .skip(1);
-    for line in listed.take_while(|line| !line.is_empty()) {
+    let is_heading = |line: &str| line.ends_with(':') && !line.starts_with(' ');
+    let mut lists_commands = false;
+    for line in lines {
+        if is_heading(line) {
+            lists_commands = line == "Commands:"
+                || words.is_empty() && !["Options:", "Examples:"].contains(&line);
+        }
         // A description that wraps is indented further.
-        match line.split(' ').nth(2) {
-            Some("" | "help") | None => {}
-            Some(command) => text += &sections(sb, &[words, &[command]].concat()),
+        match line.strip_prefix("  ").and_then(|it| it.split(' ').next()) {
+            Some(command) if lists_commands && !["", "help"].contains(&command) => {
+                text += &sections(sb, &[words, &[command]].concat());
+            }
+            _ => {}
         }
     }
     text
@@ -39,4 +43,16 @@ fn the_command_reference_is_up_to_date() {
         std::fs::read_to_string(page).unwrap() == expected,
         "docs/commands.md is out of date. Run: {UPDATE}"
     );
+}
+
+#[test]
+fn swarm_alone_says_what_to_do_next() {
+    let outside = Sandbox::empty().swarm(&[]).ok();
+    outside.says("swarm demo").says("swarm --help");
+    let sb = Sandbox::new();
+    sb.swarm(&[]).ok().says("Start with: swarm init");
+    sb.plan([task("a")]);
+    sb.swarm(&[]).ok().says("To start it: swarm launch");
+    sb.run_to_end();
+    sb.swarm(&[]).ok().says("swarm merge");
 }

@@ -6,8 +6,9 @@ use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytesize::ByteSize;
 use serde_json::{Value, json};
-use tera::{Context, Tera};
+use tera::{Context, Kwargs, State, Tera};
 
+use super::markup::with_code_spans;
 use super::{MissionReport, TaskReport, chart, graph};
 use crate::git::Git;
 use crate::secrets::Secrets;
@@ -53,6 +54,9 @@ pub fn render(report: &MissionReport, git: &Git) -> Result<String> {
         "qa": report.qa.as_ref().map(quality),
     });
     let mut tera = Tera::new();
+    tera.register_filter("prose", |text: &str, _: Kwargs, _: &State| {
+        tera::Value::safe_string(&with_code_spans(text).unwrap_or_default())
+    });
     tera.add_raw_templates([
         ("page.css", include_str!("page.css")),
         ("page.html", include_str!("page.html")),

@@ -1,5 +1,6 @@
 //! The report as Markdown: readable in a terminal, and fit for a pull request.
 
+use super::markup::{code, escape, fenced, inline, paragraph, prose};
 use super::{MissionReport, TaskReport};
 use crate::view::evidence::{ShownReview, TaskEvidence};
 use crate::{qa, text};
@@ -7,14 +8,9 @@ use crate::{qa, text};
 /// The most files, and the most entries of one kind, that are listed for a task.
 const LISTED: usize = 12;
 
-/// The most of one text that goes on one line.
-const LINE: usize = 500;
-
-const OUTPUT_LINES: usize = 15;
-
 pub fn render(report: &MissionReport) -> String {
     let (title, rest) = report.title();
-    let mut blocks = vec![format!("# {}", inline(title)), inline(rest)];
+    let mut blocks = vec![format!("# {}", inline(title)), prose(rest)];
     blocks.push(inline(&report.byline()));
     blocks.extend(report.quota_lines.iter().map(|line| inline(line)));
     blocks.push("## Needs you".into());
@@ -59,7 +55,7 @@ pub(super) fn for_reviewers(tasks: &[TaskReport]) -> String {
             .iter()
             .map(|it| format!("It {}", paragraph(it)));
         let assumptions = task.assumptions.iter().map(|it| paragraph(it));
-        let mut blocks = Vec::from_iter(heading.into_iter().chain([paragraph(&task.goal)]));
+        let mut blocks = Vec::from_iter(heading.into_iter().chain([prose(&task.goal)]));
         blocks.extend(section("**Why this is a draft**", warnings));
         blocks.extend(section("**Assumptions**", assumptions));
         blocks.extend(evidence(&task.evidence));
@@ -171,7 +167,7 @@ fn task(task: &TaskReport) -> Vec<String> {
     }
     let mut blocks = vec![
         format!("### {} ({})", task.slug, task.standing),
-        inline(&task.goal),
+        prose(&task.goal),
     ];
     blocks.extend(attempts(task));
     blocks.extend(evidence(&task.evidence));
@@ -201,11 +197,8 @@ fn evidence(evidence: &TaskEvidence) -> Vec<String> {
 }
 
 fn quotation(title: &str, said: &str) -> Option<String> {
-    let line = |line: &str| match line.trim_start().strip_prefix("- ") {
-        Some(item) => format!("> - {}", paragraph(item)),
-        None => format!("> {}", paragraph(line)).trim_end().into(),
-    };
-    let lines: Vec<_> = said.lines().map(line).collect();
+    let quoted = |line: &str| format!("> {line}").trim_end().to_owned();
+    let lines = Vec::from_iter(prose(said).lines().map(quoted));
     (!lines.is_empty()).then(|| format!("**{title}**\n\n{}", lines.join("\n")))
 }
 
@@ -266,113 +259,4 @@ fn quality(qa: &qa::QaReport) -> [String; 3] {
         format!("{}, at {}.", qa.tally(), qa.commit.short()),
         bullets(rows),
     ]
-}
-
-fn inline(text: &str) -> String {
-    escaped_line(text, LINE)
-}
-
-/// Like [`inline`], with more room, since evidence is read to its end.
-fn paragraph(text: &str) -> String {
-    escaped_line(text, 8 * LINE)
-}
-
-/// One line in which only simple code spans keep their meaning.
-fn escaped_line(text: &str, width: usize) -> String {
-    let line = text::one_line(text, width);
-    let pieces: Vec<_> = line.split('`').collect();
-    // A backtick right after a word could become part of a link, and leave its span open.
-    let opens_cleanly = |(index, [before, span]): (usize, &[&str; 2])| {
-        let before = before.trim_end_matches('(');
-        !span.is_empty() && (before.ends_with(' ') || index == 0 && before.is_empty())
-    };
-    let (spans, last) = pieces.as_chunks();
-    let line = match last {
-        [last] if spans.iter().enumerate().all(opens_cleanly) => {
-            let spans = spans.iter();
-            let spans = spans.map(|[before, span]| format!("{}`{span}`", escape(before)));
-            spans.chain([escape(last)]).collect()
-        }
-        _ => escape(&line),
-    };
-    // What would start a list, a heading or a rule.
-    let after_digits = line.trim_start_matches(|c: char| c.is_ascii_digit());
-    match line.split_at(line.len() - after_digits.len()) {
-        ("", rest) if rest.starts_with(['#', '-', '+', '=', '>']) => format!("\\{rest}"),
-        (digits, rest)
-            if !digits.is_empty() && (rest.starts_with(". ") || rest.starts_with(") ")) =>
-        {
-            format!("{digits}\\{rest}")
-        }
-        _ => line,
-    }
-}
-
-fn escape(text: &str) -> String {
-    let (mut escaped, mut previous) = (String::new(), ' ');
-    let mut chars = text.chars().peekable();
-    while let Some(c) = chars.next() {
-        let next = chars.peek().copied().unwrap_or(' ');
-        let in_a_word = previous.is_alphanumeric() && next.is_alphanumeric();
-        if "\\`*[]<~&|".contains(c) || c == '_' && !in_a_word {
-            escaped.push('\\');
-        }
-        escaped.push(c);
-        // In a pull request these would notify someone, or close an issue. A backslash does not
-        // stop that, but an invisible word joiner does.
-        if c == '@' && !previous.is_alphanumeric() || c == '#' && next.is_ascii_digit() {
-            escaped.push('\u{2060}');
-        }
-        previous = c;
-    }
-    escaped
-}
-
-/// More backticks than `text` has in a row, and at least `least`.
-fn ticks(text: &str, least: usize) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    "`".repeat(least.max(longest + 1))
-}
-
-fn code(text: &str) -> String {
-    let text = text::one_line(text, LINE);
-    let (ticks, pad) = (ticks(&text, 1), if text.contains('`') { " " } else { "" });
-    format!("{ticks}{pad}{text}{pad}{ticks}")
-}
-
-/// The end of a command's output.
-fn fenced(output: &str) -> Option<String> {
-    let lines = output.trim_matches('\n').lines();
-    let skipped = lines.clone().count().saturating_sub(OUTPUT_LINES);
-    let shown: Vec<_> = lines
-        .skip(skipped)
-        .map(|line| text::head(line, LINE))
-        .collect();
-    let (fence, cut) = (ticks(output, 3), if skipped > 0 { "…\n" } else { "" });
-    (!shown.is_empty()).then(|| format!("{fence}text\n{cut}{}\n{fence}", shown.join("\n")))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn text_stays_text() {
-        for (text, expected) in [
-            (
-                "`a<b>` and (`c`) in snake_case",
-                "`a<b>` and (`c`) in snake_case",
-            ),
-            ("<img src=x> ![a](b)", r"\<img src=x> !\[a\](b)"),
-            ("http://a.b/`<b>`", r"http://a.b/\`\<b>\`"),
-            ("odd ` tick _x_", r"odd \` tick \_x\_"),
-            ("# title\n\n- item", r"\# title - item"),
-            ("1. first", r"1\. first"),
-            ("@team fixes #4, a@b", "@\u{2060}team fixes #\u{2060}4, a@b"),
-        ] {
-            assert_eq!(inline(text), expected);
-        }
-        assert_eq!(code("a`b"), "`` a`b ``");
-        assert_eq!(fenced("```\n<b>").unwrap(), "````text\n```\n<b>\n````");
-    }
 }

@@ -5,6 +5,7 @@ mod course;
 mod graph;
 pub mod html;
 pub mod markdown;
+mod markup;
 mod timeline;
 
 use std::time::Duration;
