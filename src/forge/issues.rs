@@ -8,7 +8,6 @@ use serde_json::Value;
 
 use super::api::encoded;
 use super::{Address, Api, Comment};
-use crate::plan::Requirement;
 
 /// What `--from` can name.
 #[derive(Debug, PartialEq)]
@@ -62,8 +61,8 @@ impl IssueAddress {
     }
 
     /// The issue that a requirement stands for, if it starts with an address.
-    pub fn of(requirement: &Requirement) -> Option<Self> {
-        Self::parse(requirement.text.split_whitespace().next()?)
+    pub fn of(requirement: &str) -> Option<Self> {
+        Self::parse(requirement.split_whitespace().next()?)
     }
 
     /// The short form, as written in the repository `from`.

@@ -98,7 +98,7 @@ pub async fn propose(
     let is_of_issues = |plan: &&Plan| {
         plan.requirements
             .iter()
-            .any(|it| IssueAddress::of(it).is_some())
+            .any(|it| IssueAddress::of(&it.text).is_some())
     };
     let validate = |answer| {
         let proposal = Proposal::from_answer(answer)?;

@@ -124,7 +124,7 @@ impl Round<'_, '_> {
         let stack = std::iter::successors(Some(pull), |it| self.pull_from(it.below.as_ref()?));
         let held = Vec::from_iter(stack.take(self.pulls().len() + 1).flat_map(|it| &it.slugs));
         let line = |requirement: &Requirement| {
-            let (issue, tasks) = (IssueAddress::of(requirement)?, &requirement.tasks);
+            let (issue, tasks) = (IssueAddress::of(&requirement.text)?, &requirement.tasks);
             (pull.slugs.iter()).find(|slug| tasks.contains(&slug.to_string()))?;
             let is_in =
                 |slug: &Slug| held.contains(&slug) || self.queue.ledger.merged.contains_key(slug);

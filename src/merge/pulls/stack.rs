@@ -287,7 +287,7 @@ fn is_general(error: &anyhow::Error) -> bool {
 /// ones in a line with `slugs`.
 fn fellows(plan: &Plan, slugs: &[Slug], is_open: impl Fn(&Slug) -> bool) -> BTreeSet<Slug> {
     let tasks = plan.tasks.iter().filter(|it| is_open(&it.slug));
-    let issues = (plan.requirements.iter()).filter(|it| IssueAddress::of(it).is_some());
+    let issues = (plan.requirements.iter()).filter(|it| IssueAddress::of(&it.text).is_some());
     let of_issues = issues.map(|it| it.tasks.iter().flat_map(|name| name.parse()).collect());
     let groups = tasks.map(|it| it.needs.clone()).chain(of_issues);
     let line = |mut group: Vec<Slug>| {

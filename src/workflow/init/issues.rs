@@ -83,7 +83,7 @@ fn taken_here(project: &Project) -> HashSet<String> {
     let all = all.flat_map(|files| [files.past(), vec![files]].concat());
     let missions = all.filter_map(|files| files.mission().read().ok()?);
     let requirements = missions.flat_map(|it| it.plan.requirements.clone());
-    let issues = requirements.filter_map(|it| IssueAddress::of(&it));
+    let issues = requirements.filter_map(|it| IssueAddress::of(&it.text));
     issues.map(|it| it.mark()).collect()
 }
 
