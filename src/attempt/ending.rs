@@ -78,7 +78,7 @@ pub fn conclude(
         record.forks.dedup();
         (record.repair, record.fence_hint) = (None, None);
     } else if record.owns_branch {
-        // The worktree stays either way, so a failure here loses nothing.
+        // The worktree is saved again before it is removed, so a failure here loses nothing.
         match (worktree.take_over(branch)).and_then(|()| worktree.save_turn()) {
             Ok(saved) => record.saved = saved.or(record.saved.take()),
             Err(error) => recorder.note(

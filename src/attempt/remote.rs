@@ -372,7 +372,8 @@ impl Link for RemoteAttempt {
 
 /// The objects that a record names, and that both sides need.
 pub fn commits_of(record: &Record) -> BTreeSet<Oid> {
-    let saved = (record.saved.iter()).flat_map(|it| it.staged.iter().chain([&it.commit]));
+    let saved = (record.saved.iter())
+        .flat_map(|it| it.staged.iter().chain(&it.merging).chain([&it.commit]));
     let verdict = record.verdict().into_iter();
     let verdict = verdict.flat_map(|it| [&it.commit, &it.from]);
     let all = record.forks.iter().chain(saved).chain(verdict);

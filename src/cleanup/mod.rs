@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 pub use dropping::{plan_drop, take_out};
+pub use kept::omitted;
 pub use outside_git::{IgnoredPath, OutsideGit};
 pub use scratch::remove_scratch;
 pub use survey::{Removal, Removals, survey};

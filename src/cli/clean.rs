@@ -96,6 +96,7 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
         ));
     }
 
+    super::stop::name_sites_out_of_reach(&project, &[])?;
     let tasks = text::count(survey.tasks.len(), "task");
     advise(format!(
         "Removed the worktrees and branches of {tasks}. To bring them back: swarm undo"

@@ -65,6 +65,7 @@ pub async fn ask_and_drop(project: &Project, names: &[String], yes: bool) -> Res
     advise(format!(
         "Dropped {all}.{kept} To take that back: swarm undo"
     ));
+    super::stop::name_sites_out_of_reach(project, &slugs)?;
     // A running swarm stages by itself.
     if Snapshot::read(project)?.coordinator.is_none() {
         stage_the_rest(

@@ -12,7 +12,7 @@ use super::attach;
 use crate::git::Oid;
 use crate::process::{Env, block_on};
 use crate::remote::visit::{self, Visit};
-use crate::remote::{self, pipe};
+use crate::remote::{self, pipe, remains};
 use crate::site::{self, BUILD, CONNECT, SERVE, SiteFolder, VISIT};
 use crate::view::say;
 use crate::worktree::Worktree;
@@ -39,6 +39,10 @@ pub enum Purpose {
         #[arg(value_parser = Oid::parse)]
         known: Vec<Oid>,
     },
+    Remains {
+        #[arg(value_parser = Oid::parse)]
+        known: Vec<Oid>,
+    },
     Agent,
     Shell,
     Remove,
@@ -56,12 +60,7 @@ impl Command {
             }
             Self::Connect { site } => {
                 let folder = SiteFolder::from_argument(&site, &std::env::current_dir()?)?;
-                let own = [
-                    File::from(std::io::stdin().as_fd().try_clone_to_owned()?),
-                    File::from(std::io::stdout().as_fd().try_clone_to_owned()?),
-                    File::from(std::io::stderr().as_fd().try_clone_to_owned()?),
-                ];
-                return pipe::connect(&folder, &env, &exe, own);
+                return pipe::connect(&folder, &env, &exe, own_pipes()?);
             }
             Self::Serve { folder } => {
                 let folder = SiteFolder::open(&folder)?.context("the site is gone")?;
@@ -74,8 +73,13 @@ impl Command {
             Purpose::Show { known } => {
                 let visit = Visit::open(folder, &exe)?;
                 block_on(visit.show(tokio::io::stdout(), known))?;
-                // `kubectl exec` may lose the output of a process that exits before it is read.
-                Ok(std::io::copy(&mut std::io::stdin(), &mut std::io::sink()).map(drop)?)
+                stay_until_read()
+            }
+            Purpose::Remains { known } => {
+                let [_, output, errors] = own_pipes()?;
+                pipe::start_heartbeat(errors, None)?;
+                block_on(remains::send(folder, (&env, &exe), known, output))?;
+                stay_until_read()
             }
             Purpose::Agent | Purpose::Shell => {
                 let mut visit = Visit::open(folder, &exe)?;
@@ -87,4 +91,17 @@ impl Command {
             }
         }
     }
+}
+
+fn own_pipes() -> Result<[File; 3]> {
+    Ok([
+        File::from(std::io::stdin().as_fd().try_clone_to_owned()?),
+        File::from(std::io::stdout().as_fd().try_clone_to_owned()?),
+        File::from(std::io::stderr().as_fd().try_clone_to_owned()?),
+    ])
+}
+
+/// `kubectl exec` may lose the output of a process that exits before it is read.
+fn stay_until_read() -> Result<()> {
+    Ok(std::io::copy(&mut std::io::stdin(), &mut std::io::sink()).map(drop)?)
 }

@@ -1,10 +1,13 @@
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::Context;
 use crate::coordinator::stop::stop;
+use crate::plan::Slug;
 use crate::qa;
-use crate::site::Site;
-use crate::state::{FollowUp, Snapshot};
+use crate::site::{Site, remove_abandoned};
+use crate::state::{FollowUp, Project, Snapshot};
 use crate::text;
 use crate::view::{advise, say, warn};
 
@@ -24,7 +27,8 @@ pub async fn run(context: &Context, args: &Args) -> Result<()> {
     let project = context.project()?;
     if project.mission_if_any()?.is_none() && args.slugs.is_empty() {
         say("No mission has been launched here.");
-        return Ok(());
+        remove_abandoned(&project).await?;
+        return name_sites_out_of_reach(&project, &[]);
     }
     let only = project.slugs(&args.slugs)?;
     let lock = project.files.command_lock().take()?;
@@ -43,18 +47,27 @@ pub async fn run(context: &Context, args: &Args) -> Result<()> {
             text::list(stopped, 10)
         )),
     }
-    for slug in &stopped {
-        if let Some(site) = Site::file(&project.folders, slug.as_str()).read()? {
-            warn(&format!(
-                "{site} is out of reach, so {slug} may work on there within its limits. To stop it \
-                 once that answers, and fetch its work: swarm stop"
-            ));
-        }
-    }
+    name_sites_out_of_reach(&project, &stopped)?;
     if !unlanded.is_empty() {
         advise(format!(
             "The earlier --merge will not land {}. To ask again: swarm launch --merge",
             text::list(unlanded, 10)
+        ));
+    }
+    Ok(())
+}
+
+/// Those of the `stopped` tasks, and those that are waiting to be removed.
+pub fn name_sites_out_of_reach(project: &Project, stopped: &[Slug]) -> Result<()> {
+    let mut sites = Site::abandoned(&project.folders)?;
+    for slug in stopped {
+        sites.extend(Site::file(&project.folders, slug.as_str()).read()?);
+    }
+    let names = text::list(BTreeSet::from_iter(sites.iter().map(Site::to_string)), 5);
+    if !names.is_empty() {
+        warn(&format!(
+            "{names} is out of reach, so a worker may go on there within its limits. Once that \
+             answers, this ends the worker and fetches its work: swarm stop"
         ));
     }
     Ok(())

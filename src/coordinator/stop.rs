@@ -10,7 +10,7 @@ use crate::merge::Queue;
 use crate::model::{Phase, QA, QUEUE};
 use crate::plan::Slug;
 use crate::runner;
-use crate::site::{Reach, Site};
+use crate::site::{Reach, Site, remove_abandoned};
 use crate::state::{Mission, Project, Snapshot, State};
 use crate::store::{Lock, LockFile};
 use crate::supervisor::end_idle_task;
@@ -95,6 +95,7 @@ pub async fn stop(project: &Project, only: &[Slug], _held: &Lock) -> Result<Vec<
     if only.is_empty() {
         release_queue(project).await?;
         release_qa(project).await?;
+        release_former_tasks(project).await?;
         project.remove_transient()?;
         end_session(project)?;
     } else {
@@ -135,6 +136,7 @@ pub(super) async fn tear_down_leftovers(project: &Project) -> Result<()> {
             end_idle_task(project, slug, &lock, None).await?;
         }
     }
+    release_former_tasks(project).await?;
     if !is_due(QUEUE) && mission.config.runner.is_none() {
         return Ok(());
     }
@@ -163,4 +165,20 @@ async fn release_qa(project: &Project) -> Result<()> {
             .await?;
     }
     Ok(())
+}
+
+/// Removes the sites that were out of reach when their tasks were dropped, or moved to other sites.
+async fn release_former_tasks(project: &Project) -> Result<()> {
+    let mission = project.mission()?;
+    for (name, site) in Site::all(&project.folders)? {
+        if name
+            .parse()
+            .is_ok_and(|slug| !mission.rounds.contains_key(&slug))
+            && let Some(_lock) = project.files.task_lock(&name).try_take()?
+        {
+            site.put_off_removal(&project.folders)?;
+            Site::file(&project.folders, &name).remove()?;
+        }
+    }
+    remove_abandoned(project).await
 }

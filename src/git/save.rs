@@ -21,6 +21,9 @@ pub struct Saved {
     pub commit: Oid,
     /// The tree that was staged, if there was a whole one.
     pub staged: Option<Oid>,
+    /// What was being merged, if a merge was half done.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub merging: Option<Oid>,
     /// Untracked repositories, which a commit cannot hold.
     pub left_out: Vec<String>,
     /// The uncommitted files that were not to go into git or could not, with when each was written.
@@ -40,6 +43,7 @@ impl Saved {
             head,
             commit,
             staged: None,
+            merging: None,
             left_out: Vec::new(),
             omitted: BTreeMap::new(),
         }
@@ -97,6 +101,7 @@ impl Git {
 
         let repo = Repo::open(self.dir())?;
         let git_dir = repo.git_dir()?;
+        saved.merging = repo.resolve("MERGE_HEAD")?;
         let scratch = tempfile::tempdir_in(&git_dir)?;
         let (index, copy) = (git_dir.join("index"), scratch.path().join("index"));
         if let Some(about) = optional(fs_err::metadata(&index))? {
@@ -158,7 +163,13 @@ impl Git {
             self.force_checkout(&saved.head)?;
         }
         self.with_access(|| self.call("read-tree --reset -u").arg(&saved.commit))?;
-        let staged = saved.staged.as_ref().unwrap_or(&saved.head);
+        let (mut staged, repo) = (saved.staged.as_ref(), Repo::open(self.dir())?);
+        if let Some(other) = saved.merging.as_ref().filter(|it| repo.has_object(it)) {
+            fs_err::write(repo.git_dir()?.join("MERGE_HEAD"), format!("{other}\n"))?;
+            // An index with conflicts cannot be saved. Their markers are in the files.
+            staged.get_or_insert(&saved.commit);
+        }
+        let staged = staged.unwrap_or(&saved.head);
         self.call("read-tree --reset").arg(staged).run()
     }
 }

@@ -97,7 +97,10 @@ pub async fn examine_site(caller: &Caller<'_>, worktree: &Worktree<'_>) -> Resul
 impl<'a> Queue<'a> {
     /// `None` if the checks run on this machine.
     pub(super) fn caller(project: &'a Project, worktree: &Worktree<'a>) -> Option<Caller<'a>> {
-        let reach = Reach::new(project, worktree.revision.clone(), worktree.name);
+        let mut reach = Reach::new(project, worktree.revision.clone(), worktree.name);
+        if !matches!(project.files.coordinator_lock().holder(), Ok(Some(_))) {
+            reach = reach.for_one_command();
+        }
         (worktree.revision.config.runner.as_ref()).map(|_| Caller::new(reach, Needs::of_checks()))
     }
 

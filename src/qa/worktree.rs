@@ -69,7 +69,7 @@ impl<'a> AppWorktree<'a> {
 
     pub(super) fn caller(&self) -> Caller<'_> {
         let (revision, name) = (&self.worktree.revision, self.worktree.name);
-        let reach = Reach::new(self.project, revision.clone(), name);
+        let reach = Reach::new(self.project, revision.clone(), name).for_one_command();
         Caller::new(reach, Needs::of_qa(revision))
     }
 

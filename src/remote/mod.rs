@@ -1,6 +1,7 @@
 //! What runs on a site: its one process, which outlasts any connection.
 
 pub mod pipe;
+pub mod remains;
 pub mod visit;
 
 use std::cell::RefCell;
@@ -58,7 +59,7 @@ pub async fn serve(folder: SiteFolder, mut env: Env, exe: &Path) -> Result<()> {
     }
     env.remove_where(|name| name.starts_with("SSH_"));
     // Another site may be going at this moment.
-    let _ = folder.remove_unused(exe);
+    let _ = folder.remove_unused(exe).await;
     // It holds the count of kills for want of memory, from when this process began.
     let life = JsonFile::<Option<u64>>::new(folder.file("life.json"));
     let trouble = life.read()?.map(|kills| match memory_kills() > kills {
@@ -78,7 +79,12 @@ pub async fn serve(folder: SiteFolder, mut env: Env, exe: &Path) -> Result<()> {
         () = server.stay_in_touch(callers) => {}
     }
     life.remove()?;
-    server.folder.close(exe).await
+    server.folder.close(exe).await?;
+    if !server.folder.is_host {
+        // That ends the pod's main process.
+        write_atomically(&server.folder.root.join("ended"), b"")?;
+    }
+    Ok(())
 }
 
 fn listen(folder: &SiteFolder) -> Result<mpsc::Receiver<BufReader<UnixStream>>> {
@@ -140,8 +146,10 @@ impl Server {
             }
         };
         let lock = timeout(MIRROR_TIME, lock).await.ok().transpose()?;
+        let [mirrored, has] = folder.known_commits(repository)?;
         let greeting = Greeting {
-            has: folder.known_commits(repository)?,
+            has,
+            mirrored,
             copies: folder.copies().read()?,
             has_started: self.attempt.has_started(),
             trouble: self.trouble.take(),

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -20,22 +20,25 @@ const START_TIME: Duration = Duration::from_mins(6);
 /// The user's shell profile runs in this time, before the process takes its lock.
 const PROFILE_TIME: Duration = Duration::from_secs(30);
 
+/// Shows the mission that the link is alive, and renews the file `heard` to show that to a pod.
+pub fn start_heartbeat(mut errors: File, heard: Option<PathBuf>) -> Result<()> {
+    thread::Builder::new().spawn(move || {
+        while errors.write_all(b"\n").is_ok() {
+            let _ = heard.as_ref().map(File::create);
+            thread::sleep(HEARTBEAT);
+        }
+    })?;
+    Ok(())
+}
+
 /// Returns when either side has closed.
 pub fn connect(
     folder: &SiteFolder,
     env: &Env,
     exe: &Path,
-    [input, mut output, mut errors]: [File; 3],
+    [input, mut output, errors]: [File; 3],
 ) -> Result<()> {
-    let heard = folder.root.join("heard");
-    let is_pod = !folder.is_host;
-    thread::Builder::new().spawn(move || {
-        while errors.write_all(b"\n").is_ok() {
-            // That keeps the pod's main process from ending.
-            let _ = is_pod.then(|| File::create(&heard));
-            thread::sleep(HEARTBEAT);
-        }
-    })?;
+    start_heartbeat(errors, (!folder.is_host).then(|| folder.root.join("heard")))?;
     let socket = reach(folder, env, exe)?;
     output.write_all(READY.as_bytes())?;
     let (closed, first_closed) = mpsc::channel();

@@ -13,6 +13,7 @@ use crate::attempt::remote::RemoteAttempt;
 use crate::git::Oid;
 use crate::site::wire::Sender;
 use crate::site::{READY, SiteFolder, SiteHost};
+use crate::store::Lock;
 use crate::worktree::{Resources, Worktree, look_at};
 
 /// The attempt of a site, as another process sees it.
@@ -55,13 +56,18 @@ impl Visit {
     }
 }
 
-pub async fn remove(folder: &SiteFolder, exe: &Path) -> Result<()> {
+/// Ends the site's own process, and keeps another from starting.
+pub(super) fn seize(folder: &SiteFolder) -> Result<Option<Lock>> {
     let holder = folder.lock().holder()?;
     if let Some(holder) = holder.and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
         // It may have exited this very moment.
         let _ = kill_process(holder, Signal::KILL);
     }
-    let _lock = folder.lock().take_within(Duration::from_secs(30))?;
+    folder.lock().take_within(Duration::from_secs(30))
+}
+
+pub async fn remove(folder: &SiteFolder, exe: &Path) -> Result<()> {
+    let _lock = seize(folder)?;
     folder.close(exe).await?;
     folder.remove()
 }

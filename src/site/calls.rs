@@ -101,7 +101,7 @@ impl<'a> Caller<'a> {
                                 ..problem
                             })?);
                         }
-                        continue;
+                        format!("the connection to {} was cut", opened.site)
                     }
                 },
                 Err(Lost(cause)) => {
@@ -111,8 +111,9 @@ impl<'a> Caller<'a> {
             };
             losses += 1;
             if losses >= MOST_LOSSES {
-                let problem =
-                    Problem::refused(format!("{cause}, for the {losses}th time in a row"));
+                let problem = Problem::refused(format!(
+                    "{cause}. That has happened {losses} times in a row"
+                ));
                 return Err(problem.hint("swarm doctor").into());
             }
             recorder.note(EventKind::Notice, cause);

@@ -127,6 +127,11 @@ impl SiteFolder {
         JsonFile::new(self.private().join("env.json"))
     }
 
+    /// Whether it has its logins, and has not been closed since.
+    pub fn is_open(&self) -> bool {
+        self.stored_env().path().exists()
+    }
+
     fn stored_revision(&self) -> JsonFile<Rc<Revision>> {
         JsonFile::new(self.file("revision.json"))
     }
@@ -176,14 +181,14 @@ impl SiteFolder {
         Repository::new(Repo::open(&self.checkout())?, env, exe.into())
     }
 
-    pub fn known_commits(&self, repository: &Repository) -> Result<BTreeSet<Oid>> {
-        let mut commits = BTreeSet::new();
-        for repo in [&Repo::open(&self.cache("mirror.git"))?, &repository.repo] {
-            for branch in repo.branches()? {
-                commits.extend(repo.tip(&branch)?);
-            }
-        }
-        Ok(commits)
+    /// The tips of the branches in the mirror, and of those in `repository`.
+    pub fn known_commits(&self, repository: &Repository) -> Result<[BTreeSet<Oid>; 2]> {
+        let tips = |repo: &Repo| {
+            let branches = repo.refs_in("refs/heads")?;
+            anyhow::Ok(branches.into_iter().map(|(_, tip)| tip).collect())
+        };
+        let mirror = Repo::open(&self.cache("mirror.git"))?;
+        Ok([tips(&mirror)?, tips(&repository.repo)?])
     }
 
     /// Takes in what has come with `frame`, whose commits are in the mirror.
@@ -207,6 +212,10 @@ impl SiteFolder {
                 .run();
         }
         frame.follow_branches(repository)?;
+        let tags = opening.tags.iter().map(|(name, it)| RefEdit::Set(name, it));
+        if !opening.tags.is_empty() {
+            (repository.git).edit_refs("follow the mission", &Vec::from_iter(tags))?;
+        }
         let (name, email) = &opening.identity;
         let (name, email) = (config_value(name), config_value(email));
         let identity = format!("[user]\nname = {name}\nemail = {email}\n");
@@ -337,14 +346,24 @@ impl SiteFolder {
         remove_trees(&[&self.file("")])
     }
 
-    /// Removes the programs and sites that missions have left here long ago.
-    pub fn remove_unused(&self, exe: &Path) -> Result<()> {
+    /// Closes the sites whose processes have died unnoticed, as in a restart of the host. Removes
+    /// the programs and sites that missions have left here long ago.
+    pub async fn remove_unused(&self, exe: &Path) -> Result<()> {
+        let age = |folder: &Path| folder.metadata().ok()?.modified().ok()?.elapsed().ok();
+        for folder in paths_in(&self.root.join("sites"))? {
+            if let Ok(Some(other)) = Self::open(&folder)
+                && other.name != self.name
+                && age(&other.private()) > Some(other.patience)
+                && let Some(_lock) = other.lock().try_take()?
+            {
+                other.close(exe).await?;
+            }
+        }
         let all = ["bin", "sites", "private"].map(|it| paths_in(&self.root.join(it)));
         for folder in all.into_iter().flatten().flatten() {
-            let age = folder.metadata()?.modified()?.elapsed();
             if exe.starts_with(&folder) || folder.ends_with(&self.name) {
                 std::fs::File::open(folder)?.set_modified(std::time::SystemTime::now())?;
-            } else if age.is_ok_and(|age| age > UNUSED) {
+            } else if age(&folder) > Some(UNUSED) {
                 remove_trees(&[&folder])?;
             }
         }

@@ -15,7 +15,7 @@ use crate::worktree::Repository;
 /// The hidden subcommands that print the version, join a pipe to the site's process, and run that.
 pub const BUILD: &str = "__build";
 pub const CONNECT: &str = "__connect";
-pub const SERVE: &str = "__serve";
+pub const SERVE: &str = "__site";
 
 const UPLOAD_TIME: Duration = Duration::from_mins(15);
 

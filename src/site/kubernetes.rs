@@ -179,6 +179,15 @@ impl Job {
         })
     }
 
+    /// False also if the cluster does not say.
+    pub async fn is_running(&self, env: &Env) -> Result<bool> {
+        let Some((pod, _)) = &self.pod else {
+            return Ok(false);
+        };
+        let pod = self.ask(env, &["get", "pod", pod, "-ojson"], b"").await?;
+        Ok(pod.is_ok_and(|it| obstacle_of(&it, Timestamp::now()).is_none()))
+    }
+
     /// The cluster then deletes the pod, which may take until a lost node is back.
     pub async fn delete(&self, env: &Env, name: &str) -> Result<Result<(), String>> {
         let words = ["delete", "job", name, "--ignore-not-found", "--wait=false"];

@@ -88,13 +88,13 @@ pub(super) fn job(name: &str, image: &str, template: &Value, patience: Duration)
     })
 }
 
-/// It keeps the pod alive for as long as a connection renews the file `heard`.
+/// It keeps the pod alive for as long as a connection renews the file `heard`, and no `ended` appears.
 fn main_process(patience: Duration) -> String {
     // swarm's own process gives up first, and runs `teardown`.
     let patience = patience + (patience / 4).min(Duration::from_mins(3));
     let (first, later) = (FIRST_PATIENCE.min(patience).as_secs(), patience.as_secs());
     format!(
-        "trap exit TERM; left={first}; while [ $left -gt 0 ]; do sleep 5 & wait $!; \
+        "trap exit TERM; left={first}; while [ $left -gt 0 -a ! -e {ROOT}/ended ]; do sleep 5 & wait $!; \
          left=$((left - 5)); if rm {ROOT}/heard 2>/dev/null; then left={later}; fi; done"
     )
 }

@@ -11,6 +11,7 @@ mod install;
 mod kubernetes;
 mod manifest;
 mod reach;
+mod removal;
 mod ssh;
 mod supplies;
 pub mod wire;
@@ -27,12 +28,13 @@ pub use folder::{SiteFolder, SiteHost};
 pub use install::{BUILD, CONNECT, SERVE, build};
 pub use kubernetes::pin;
 pub use reach::{Lost, Opened, Reach, Waits};
+pub use removal::{Remains, remove_abandoned};
 pub use supplies::{Knowledge, Needs, Opening, Purpose};
 
 use crate::git::{Oid, Saved};
 use crate::model::Revision;
 use crate::process::Env;
-use crate::store::JsonFile;
+use crate::store::{JsonFile, paths_in};
 use crate::worktree::{Folders, Repository};
 use kubernetes::Job;
 
@@ -50,6 +52,11 @@ pub struct Site {
     location: Location,
     /// The `swarm` program there, once it has been found or brought.
     program: Option<String>,
+    /// A digest of the `runner` that it was made for.
+    runner: String,
+    has_teardown: bool,
+    /// `None` if it is no attempt's.
+    keeping: Option<removal::Keeping>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -73,6 +80,20 @@ impl Site {
     /// `name` is that of the worktree whose work the site does. The holder of its lock writes this.
     pub fn file(folders: &Folders, name: &str) -> JsonFile<Self> {
         JsonFile::new(folders.task_dir(name).join("site.json"))
+    }
+
+    /// The mission's sites that are on file, each with the name of its worktree.
+    pub fn all(folders: &Folders) -> Result<Vec<(String, Self)>> {
+        let mut all = Vec::new();
+        for folder in paths_in(&folders.task_dir(""))? {
+            let name = folder.file_name().unwrap_or_default().to_string_lossy();
+            all.extend(
+                Self::file(folders, &name)
+                    .read()?
+                    .map(|it| (name.into(), it)),
+            );
+        }
+        Ok(all)
     }
 
     pub fn may_hold_work(&self) -> bool {

@@ -8,8 +8,9 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::time::{Instant, sleep};
 
-use super::connection::{Connection, output};
+use super::connection::Connection;
 use super::kubernetes::{Job, pin};
+use super::removal::Keeping;
 use super::supplies::{Needs, Opening, Purpose};
 use super::wire::{self, Greeting, Sender};
 use super::{Location, Obstacle, Site, SiteFolder, patience, ssh};
@@ -29,9 +30,6 @@ const NOTABLE_WAIT: Duration = Duration::from_secs(2);
 
 /// A host that is silent for this long, while another answers, counts as lost.
 const HOST_GRACE: Duration = Duration::from_mins(2);
-
-/// It allows for a `teardown`.
-const REMOVAL_TIME: Duration = Duration::from_mins(5);
 
 /// Why a site is gone.
 pub struct Lost(pub String);
@@ -53,6 +51,8 @@ pub struct Reach<'a> {
     file: JsonFile<Site>,
     /// The host must be this one.
     host: Option<String>,
+    /// The site ends after this long without a connection, or after its [`patience`].
+    longest_absence: Duration,
     /// An attempt holds one of its host's places.
     place: RefCell<Option<Lock>>,
     /// Those that did not answer when they were last tried.
@@ -74,6 +74,7 @@ impl<'a> Reach<'a> {
         Self {
             file: Site::file(&repository.folders, name),
             host: None,
+            longest_absence: Duration::MAX,
             place: RefCell::default(),
             silent_hosts: RefCell::default(),
             repository,
@@ -85,6 +86,12 @@ impl<'a> Reach<'a> {
     pub fn on_host(self, host: &str) -> Self {
         let host = Some(host.into());
         Self { host, ..self }
+    }
+
+    /// For a command that the user may interrupt, after which nobody would remove the site.
+    pub fn for_one_command(mut self) -> Self {
+        self.longest_absence = Duration::from_mins(5);
+        self
     }
 
     pub fn site(&self) -> Result<Option<Site>> {
@@ -122,6 +129,9 @@ impl<'a> Reach<'a> {
                 Waits::Never => true,
             };
             if gives_up || waited > patience(&self.revision) {
+                if !gives_up {
+                    self.abandon().await?;
+                }
                 let since = (!gives_up).then(|| format!("after {}, ", text::duration(waited)));
                 let problem = Problem::refused(since.unwrap_or_default() + &why);
                 return Err(problem.hint(fix.unwrap_or("swarm doctor".into())).into());
@@ -141,6 +151,11 @@ impl<'a> Reach<'a> {
         waits: Waits,
         waited: Duration,
     ) -> Result<Result<Opened, (String, Obstacle)>> {
+        // An attempt stays with its work. A check must run where the config now says.
+        let runner = self.runner()?;
+        if needs.purpose != Purpose::Attempt && self.site()?.is_some_and(|it| it.runner != runner) {
+            self.abandon().await?;
+        }
         let Some(mut site) = self.stored_or_new(needs.purpose)? else {
             let names = text::list(self.hosts().iter().map(|it| &it.host), 5);
             let obstacle = Obstacle::Waiting(format!("a free place on {names}"));
@@ -180,6 +195,10 @@ impl<'a> Reach<'a> {
         };
         let stuck = Obstacle::Stuck(format!("it is out of reach: {why}"), fix);
         Ok(Err((site.to_string(), obstacle.unwrap_or(stuck))))
+    }
+
+    fn runner(&self) -> Result<String> {
+        digest(serde_json::to_vec(&self.revision.config.runner)?)
     }
 
     fn hosts(&self) -> Vec<&SshHost> {
@@ -229,10 +248,18 @@ impl<'a> Reach<'a> {
         };
         let word = self.name.to_lowercase().replace(['_', '.'], "-");
         let unique = uuid::Uuid::new_v4().as_fields().0;
+        let name = format!("swarm-{:.36}-{unique:08x}", word.trim_matches('-'));
+        let layout = &self.revision.layout;
         let site = Site {
-            name: format!("swarm-{:.36}-{unique:08x}", word.trim_matches('-')),
-            location,
+            keeping: needs_a_place.then(|| Keeping {
+                refs: layout.saved_ref(self.name),
+                archive: layout.kept_dir().join(format!("{name}.tar")),
+            }),
+            has_teardown: self.revision.config.teardown.is_some(),
+            runner: self.runner()?,
             program: None,
+            location,
+            name,
         };
         self.file.write(&site)?;
         Ok(Some(site))
@@ -271,6 +298,10 @@ impl<'a> Reach<'a> {
         if site.program.is_none() {
             // Nothing has been sent there, so the next try may take another host.
             self.forget()?;
+        } else if is_late && self.hosts().iter().all(|it| it.host != host) {
+            return Ok(Some(Obstacle::Lost(format!(
+                "it has left the config: {why}"
+            ))));
         } else if is_late {
             for other in self.hosts().iter().filter(|it| it.host != host) {
                 if ssh::answers(&self.repository.env, &other.host).await? {
@@ -290,7 +321,7 @@ impl<'a> Reach<'a> {
             name: site.name.clone(),
             repository: digest(format!("{:?} {shallow:?}", repository.common_dir))?,
             is_host: matches!(site.location, Location::Host(_)),
-            patience: patience(&self.revision),
+            patience: patience(&self.revision).min(self.longest_absence),
         };
         let connected = site.connect(repository, &folder).await?;
         if *site != before {
@@ -303,7 +334,7 @@ impl<'a> Reach<'a> {
         let supplied = async {
             let frame = wire::receive(&mut connection.reader, &repository.git).await?;
             let greeting: Greeting = frame.message;
-            let (has, mut known) = (greeting.copies.as_deref(), greeting.has.clone());
+            let (has, mut known) = (greeting.copies.as_deref(), greeting.mirrored.clone());
             let opening = Opening::gather(repository, &self.revision, needs, has)?;
             let mut sender = Sender {
                 pipe: &mut connection.writer,
@@ -311,7 +342,9 @@ impl<'a> Reach<'a> {
                 known: &mut known,
             };
             let base = [self.revision.base.as_str()];
-            sender.send_with(opening, &base, BTreeSet::new()).await?;
+            let tags = opening.tags.values().cloned().collect();
+            sender.send_with(opening, &base, tags).await?;
+            known.extend(greeting.has.iter().cloned());
             Ok((greeting, known))
         };
         Ok(match wire::unless_cut(supplied.await)? {
@@ -328,41 +361,27 @@ impl<'a> Reach<'a> {
     /// Removes the site, if there is one, with all that it holds. If it cannot be reached, it stays
     /// on file for another try, and the reason is returned.
     pub async fn remove(&self) -> Result<Result<(), String>> {
-        let (env, Some(site)) = (&self.repository.env, self.site()?) else {
+        let Some(site) = self.site()? else {
             return Ok(Ok(()));
         };
-        let is_host = matches!(site.location, Location::Host(_));
-        let mut removed = Ok(());
-        if is_host || self.revision.config.teardown.is_some() {
-            let limit = match self.revision.config.teardown {
-                Some(_) => REMOVAL_TIME,
-                None => REMOVAL_TIME / 5,
-            };
-            if let Some(command) = site.visit(env, &["remove"], false)? {
-                removed = output(command, b"", limit).await?.map(drop);
-            }
-        }
-        if let Location::Job(job) = &site.location {
-            removed = job.delete(env, &site.name).await?;
-        }
+        let removed = site.remove(&self.repository.env).await?;
         if removed.is_ok() {
             self.forget()?;
         }
-        Ok(removed.map_err(|why| {
-            let time = text::duration(patience(&self.revision));
-            format!("{site} could not be removed, and ends by itself within {time}: {why}")
-        }))
+        Ok(removed.map_err(|why| format!("{site} could not be removed yet: {why}")))
     }
 
-    /// For a site that is lost. One that cannot be removed ends by itself.
+    /// For a site that is lost, or no longer wanted. What cannot be removed now is tried again later.
     pub async fn abandon(&self) -> Result<()> {
-        let site = self.site()?;
-        match site.as_ref().map(|site| (site, &site.location)) {
-            Some((site, Location::Job(job))) => {
-                let _ = job.delete(&self.repository.env, &site.name).await?;
+        if let Some(site) = self.site()? {
+            let is_gone = match &site.location {
+                Location::Job(job) => job.delete(&self.repository.env, &site.name).await?.is_ok(),
+                Location::Host(host) if self.silent_hosts.borrow().contains(host) => false,
+                Location::Host(_) => site.empty_and_remove(self.repository).await.is_ok(),
+            };
+            if !is_gone {
+                site.put_off_removal(&self.repository.folders)?;
             }
-            Some((_, Location::Host(host))) if self.silent_hosts.borrow().contains(host) => {}
-            _ => drop(self.remove().await?),
         }
         self.forget()
     }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::wire::Bytes;
 use crate::agent::{Agent, PortableLogins};
 use crate::error::Problem;
+use crate::git::Oid;
 use crate::model::Revision;
 use crate::plan::{Reviewer, Task};
 use crate::prompt::TEMPLATE_FOLDER;
@@ -18,6 +19,7 @@ use crate::store::{digest, optional, paths_in, write_atomically};
 use crate::worktree::{Copies, Folders, Repository, git_settings};
 
 const MOST_COPIED: u64 = 100_000_000;
+const MOST_TAGS: usize = 100;
 
 /// Enough for the latest base. A site that lacks a result runs that check itself.
 const MOST_RUNS: usize = 20;
@@ -34,12 +36,21 @@ pub struct Needs {
     pub purpose: Purpose,
     /// Each with its model.
     agents: Vec<(String, Option<String>)>,
+    /// The attempt is only to stop, and hand in its work.
+    pub is_recall: bool,
 }
 
 impl Needs {
+    fn new(purpose: Purpose, agents: Vec<(String, Option<String>)>) -> Self {
+        Self {
+            purpose,
+            agents,
+            is_recall: false,
+        }
+    }
+
     pub fn of_checks() -> Self {
-        let (purpose, agents) = (Purpose::Checks, Vec::new());
-        Self { purpose, agents }
+        Self::new(Purpose::Checks, Vec::new())
     }
 
     /// A task that has left the plan needs no login.
@@ -52,16 +63,14 @@ impl Needs {
         if let Reviewer::Named { agent, model } = &revision.config.reviewer {
             agents.push((agent.clone(), model.clone()));
         }
-        let purpose = Purpose::Attempt;
-        Self { purpose, agents }
+        Self::new(Purpose::Attempt, agents)
     }
 
     pub fn of_qa(revision: &Revision) -> Self {
         let config = &revision.config;
         let mut agents = vec![(config.agent.clone(), config.model.clone())];
         agents.extend(config.fallback.iter().map(|name| (name.clone(), None)));
-        let purpose = Purpose::Qa;
-        Self { purpose, agents }
+        Self::new(Purpose::Qa, agents)
     }
 
     /// As they are now, with the variables under `secrets`.
@@ -87,6 +96,8 @@ pub struct Opening {
     pub(super) knowledge: Knowledge,
     /// `None` if the site has them already.
     pub(super) files: Option<Files>,
+    /// By their full names. Builds often take their version from one.
+    pub(super) tags: BTreeMap<String, Oid>,
     /// The user's name and address in commits.
     pub(super) identity: (String, String),
     /// What the user ignores outside any commit.
@@ -105,7 +116,8 @@ pub(super) struct Files {
 }
 
 impl Opening {
-    /// `has` is the digest of the files that the site has.
+    /// `has` is the digest of the files that the site has. One that is only to hand in its work
+    /// gets none, so that nothing about them can be in the way.
     pub(super) fn gather(
         repository: &Repository,
         revision: &Revision,
@@ -117,11 +129,22 @@ impl Opening {
             anyhow::Ok(bytes.map(|it| String::from_utf8_lossy(&it).into_owned()))
         };
         let everywhere = git_settings::ignored_everywhere(repository)?;
+        let files = match needs.is_recall {
+            true => None,
+            false => Files::gather(repository, revision, has)?,
+        };
+        let tags = match files {
+            Some(_) => {
+                (repository.git).latest_tags(&repository.base_tip(&revision.base)?, MOST_TAGS)?
+            }
+            None => BTreeMap::new(),
+        };
         Ok(Self {
             purpose: needs.purpose,
             logins: needs.logins(repository, revision)?,
             knowledge: Knowledge::of(&repository.folders)?,
-            files: Files::gather(repository, revision, has)?,
+            files,
+            tags,
             identity: repository.git.user()?,
             ignored: everywhere + "\n" + &text("info/exclude")?.unwrap_or_default(),
             shallow: text("shallow")?,

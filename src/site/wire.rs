@@ -23,6 +23,8 @@ const LARGEST_PACK: u64 = 8 << 30;
 pub struct Greeting {
     /// Commits that it has, with all their history.
     pub has: BTreeSet<Oid>,
+    /// Those that its mirror has. The opening's commits go there, and can lean on no others.
+    pub mirrored: BTreeSet<Oid>,
     /// The digest of the `copy` files that it has.
     pub copies: Option<String>,
     /// Whether it has been given an attempt.
@@ -119,6 +121,16 @@ impl<W: AsyncWrite + Unpin> Sender<'_, W> {
         };
         Ok(written.await.or(Err(Cut))?)
     }
+}
+
+/// A whole frame, for a sender that has no repository.
+pub fn without_commits(message: impl Serialize) -> Result<String> {
+    let (branches, pack_bytes) = (BTreeMap::new(), 0);
+    Ok(serde_json::to_string(&Frame {
+        message,
+        branches,
+        pack_bytes,
+    })? + "\n")
 }
 
 /// The next frame, once `git` has its commits. A frame that is cut short changes nothing.

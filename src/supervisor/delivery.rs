@@ -4,9 +4,11 @@
 use anyhow::Result;
 
 use super::Supervisor;
+use crate::attempt::remote::commits_of;
 use crate::attempt::{Link, Report};
 use crate::git::{Oid, RefEdit, branch_ref};
 use crate::model::{Event, EventKind, Phase, Record, Verdict};
+use crate::site::Site;
 use crate::state::Snapshot;
 use crate::text;
 use crate::worktree::Host;
@@ -26,6 +28,7 @@ impl Supervisor {
         (record.delay, record.disk_bytes) = (None, 0);
         // The user may have sent these to a task that was stopped while its site was out of reach.
         let unknown = earlier.messages.iter().skip(record.messages.len());
+        let has_missed = unknown.len() > 0;
         record.messages.extend(unknown.cloned());
 
         let claim = record.verdict().cloned();
@@ -44,6 +47,7 @@ impl Supervisor {
         if let Some(claim) = claim {
             record.phase = match earlier.verdict().filter(|it| it.commit == claim.commit) {
                 Some(known) => Phase::Done(known.clone()),
+                None if has_missed => Phase::Stopped("it has yet to read your message".into()),
                 None => self.inspect(&record, claim)?,
             };
             if record.verdict().is_none() {
@@ -57,6 +61,28 @@ impl Supervisor {
             (Some(fork), None) => self.move_branch(&fork),
             _ => Ok(()),
         }
+    }
+
+    /// Fetches what no checkpoint has held, before `site` is removed.
+    pub(super) async fn take_remains(&self, site: &Site) -> Result<()> {
+        let (project, record) = (&*self.project, self.record.borrow().clone());
+        let known = Vec::from_iter(commits_of(&record));
+        let remains = site.fetch_remains(project, &known).await?;
+        if let Some(tip) = remains
+            .tip
+            .filter(|_| record.owns_branch && record.saved.is_some())
+        {
+            self.move_branch(&tip)?;
+        }
+        if let Some(archive) = site.archive().filter(|_| remains.archive_bytes > 0) {
+            let files = text::plain(&text::list(remains.files.iter().map(|it| it.display()), 5));
+            let news = format!(
+                "git cannot save {files}. That is kept in {}",
+                archive.display()
+            );
+            self.note(EventKind::Notice, &news)?;
+        }
+        Ok(())
     }
 
     /// Scope and content are judged here again, and the queue runs the checks on a site of its own.
@@ -86,7 +112,7 @@ impl Supervisor {
         )
     }
 
-    fn branch(&self) -> Result<String> {
+    pub(super) fn branch(&self) -> Result<String> {
         Ok(self.project.mission()?.layout.branch(&self.slug))
     }
 

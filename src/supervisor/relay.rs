@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::Result;
+use serde::Serialize;
 use tokio::io::AsyncWrite;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
@@ -20,6 +21,7 @@ const LOGIN_POLL: Duration = Duration::from_secs(15);
 
 /// Besides its own and its needs', a worker on a site can look up so many specs.
 const OTHER_SPECS: usize = 100;
+const OTHER_BRANCHES: usize = 50;
 
 /// How a conversation has ended, short of a cut.
 pub(super) struct Idle {
@@ -87,6 +89,8 @@ impl Supervisor {
         );
         let mut branches = vec![revision.base.as_str(), &staging];
         branches.extend(is_first.then_some(own.as_str()));
+        let named = self.branches_named_in(&(&start.assignment.brief, &start.record.messages))?;
+        branches.extend(named.iter().map(String::as_str));
         sender.send(self.specs()?).await?;
         let commits = commits_of(&start.record);
         (sender.send_with(ToAttempt::Start(start.into()), &branches, commits)).await
@@ -108,7 +112,9 @@ impl Supervisor {
                 sender.send(self.specs()?).await?;
             }
             if !orders.is_empty() {
-                (sender.send_with(ToAttempt::Orders(orders), &shared, none())).await?;
+                let named = self.branches_named_in(&orders)?;
+                let branches = Vec::from_iter(named.iter().map(String::as_str).chain(shared));
+                (sender.send_with(ToAttempt::Orders(orders), &branches, none())).await?;
             }
             if logins_read.elapsed() > LOGIN_POLL {
                 let latest = needs.logins(project, &revision)?;
@@ -144,6 +150,20 @@ impl Supervisor {
                 ToMission::Idle(failure) => return Ok(Idle { failure }),
             }
         }
+    }
+
+    /// The other workers' branches that the agent is told of, and so may want to look at.
+    fn branches_named_in(&self, told: &impl Serialize) -> Result<BTreeSet<String>> {
+        let (text, own) = (serde_json::to_string(told)?, self.branch()?);
+        let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"/@-.".contains(c));
+        let names = words.map(|it| it.trim_end_matches('.'));
+        let names = names.filter(|it| it.starts_with("worker/") && *it != own);
+        let exists = |name: &&str| matches!(self.project.repo.tip(name), Ok(Some(_)));
+        Ok(names
+            .filter(exists)
+            .take(OTHER_BRANCHES)
+            .map(Into::into)
+            .collect())
     }
 
     /// All specs for each task would grow with the square of the plan.

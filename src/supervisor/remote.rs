@@ -75,7 +75,7 @@ impl Supervisor {
             if let Contact::Troubled(cause) | Contact::Lost(cause) = &contact {
                 losses += 1;
                 self.note(EventKind::Crashed, cause)?;
-                if losses >= MOST_LOSSES && record.phase.is_under_way() {
+                if losses >= MOST_LOSSES {
                     drop(opened);
                     reach.abandon().await?;
                     let why = format!("{cause}. That has happened {losses} times in a row");
@@ -132,7 +132,10 @@ impl Supervisor {
                 }
                 Ok(Err(Lost(cause))) => Contact::Lost(cause),
                 Err(error) if Problem::within(&error).is_some() => {
-                    reach.abandon().await?;
+                    // The cause may lie here, so a site with work stays until that is fetched.
+                    if !reach.site()?.is_some_and(|it| it.may_hold_work()) {
+                        reach.abandon().await?;
+                    }
                     return self.end_here(Phase::Failed(describe(&error)));
                 }
                 Err(error) => return Err(error),
@@ -221,7 +224,8 @@ impl Supervisor {
     /// Stops the attempt on the task's site, takes in its work, and removes the site. One that is out
     /// of reach stays on file, so that the next launch can fetch its work.
     pub(super) async fn recall(&self) -> Result<()> {
-        let (reach, needs) = self.reach()?;
+        let (reach, mut needs) = self.reach()?;
+        needs.is_recall = true;
         let Some(site) = reach.site()? else {
             return Ok(());
         };
@@ -230,6 +234,7 @@ impl Supervisor {
         let stop = Order::Stop { reason, round };
         let recalled = async {
             match reach.open(&needs, Waits::Never, &|_| Ok(())).await? {
+                Err(Lost(_)) => reach.abandon().await.map(|()| true),
                 Ok(mut opened) if opened.greeting.has_started => {
                     inbox.post(&stop)?;
                     anyhow::Ok(self.relay(&mut opened, &needs, None).await?.is_some())
@@ -249,14 +254,22 @@ impl Supervisor {
         self.note(EventKind::Waiting, &news)
     }
 
+    /// The work of a task that is done is all in its verdict.
     async fn remove_site(&self, reach: &Reach<'_>) -> Result<()> {
+        let is_done = self.record.borrow().verdict().is_some();
+        if let Some(site) = reach.site()?.filter(|_| !is_done)
+            && let Err(error) = self.take_remains(&site).await
+        {
+            let why = format!("{site} stays, since it has not handed in all its work: {error:#}");
+            return self.note(EventKind::Notice, &why);
+        }
         match reach.remove().await? {
             Ok(()) => Ok(drop(self.last_report.take())),
             Err(why) => self.note(EventKind::Notice, &why),
         }
     }
 
-    fn note(&self, kind: EventKind, text: &str) -> Result<()> {
+    pub(super) fn note(&self, kind: EventKind, text: &str) -> Result<()> {
         (self.log)(&Event::now(kind, &self.project.secrets()?.hide(text)));
         Ok(())
     }

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use crate::cleanup::{self, Removal, Removals, Saves};
 use crate::coordinator::stop::{end_session, stop};
+use crate::site::Site;
 use crate::state::{Project, Snapshot};
 use crate::worktree::WarmStore;
 
@@ -29,6 +30,10 @@ pub async fn carry_out(project: &Project, shown: &mut Removals, was_asked: bool)
     let lock = project.files.command_lock().take()?;
     if shown.retires {
         stop(project, &[], &lock).await?;
+        for (name, site) in Site::all(&project.folders)? {
+            site.put_off_removal(&project.folders)?;
+            Site::file(&project.folders, &name).remove()?;
+        }
     }
     // Tasks and people may have written files while the question stood.
     if was_asked || shown.retires {

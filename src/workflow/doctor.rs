@@ -197,7 +197,7 @@ async fn examine_a_site(
     let reach = Reach::new(&host.repository, host.revision.clone(), NAME);
     // A doctor that was interrupted has left its site on file.
     reach.abandon().await?;
-    let caller = Caller::new(reach.on_host(place), Needs::of_checks());
+    let caller = Caller::new(reach.on_host(place).for_one_command(), Needs::of_checks());
     let examined = tokio::time::timeout(SITE_TIME, examine_site(&caller, &worktree)).await;
     caller.remove(&worktree).await?;
     let late = || {

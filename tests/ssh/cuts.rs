@@ -157,3 +157,79 @@ fn a_verdict_from_a_site_is_inspected_again() {
         .because("README.md");
     assert!(sb.refs("refs/heads/swarm").is_empty());
 }
+
+#[test]
+fn a_base_that_moves_around_a_cut_leaves_the_mirror_whole() {
+    let sb = Sandbox::new();
+    let host = sb.host("one");
+    sb.sh("git tag -am First v1.0");
+    sb.commit_check("git describe | grep -q ^v1.0");
+    sb.config("check: sh test.sh\nrunner: { ssh: [one] }");
+    sb.plan([task("a")]);
+    sb.agent("a", &["hold one; finish", "finish"]);
+    sb.launch();
+    sb.until_held("one");
+    sb.commit(&[("first.txt", "1")]);
+    sb.swarm(&["send", "a", "This brings the new base"]).ok();
+    let site = host.site("a").at("repository");
+    until("the site has it", || site.rev("main") == sb.rev("main"));
+    host.cut();
+    sb.commit(&[("second.txt", "2")]);
+    host.mend();
+    until("the site has that", || site.rev("main") == sb.rev("main"));
+    host.home
+        .sh("git -C .local/share/swarm/cache/*/mirror.git fsck");
+    sb.release("one");
+    sb.wait().ok();
+}
+
+#[test]
+fn work_that_missed_a_message_is_not_done_and_a_dropped_task_is_fetched_later() {
+    let sb = Sandbox::new();
+    let host = sb.host("one");
+    sb.commit_check("[ $SWARM_TASK = _queue ] || note gate");
+    sb.config("check: sh test.sh\nrunner: { ssh: [one] }");
+    sb.plan([task("a"), task("b")]);
+    sb.agent("a", &["hold one; finish", "promise"]);
+    sb.agent("b", &["hold one; put b/late.txt late-b; hold two"]);
+    sb.launch();
+    until("both run", || sb.noted("one.held").len() == 2);
+    host.cut();
+    sb.swarm(&["send", "a", "Mind this"]).ok();
+    sb.swarm(&["stop"]).ok();
+    sb.swarm(&["drop", "b", "--yes"])
+        .ok()
+        .says("one is out of reach");
+    sb.release("one");
+    let agent = sb.until_held("two");
+    let start = || host.site("a").read("start.json");
+    until("a has passed its gate", || start().contains("\"done\""));
+
+    host.mend();
+    sb.run_to_end();
+    assert_has(&sb.prompt("a", 2), "Mind this");
+    assert_has(&sb.sh("git log -p --glob='refs/swarm/*'"), "+late-b");
+    assert!(!alive(agent));
+    host.assert_tidy();
+}
+
+#[test]
+fn a_check_moves_with_the_config_and_is_not_cut_short_for_ever() {
+    let sb = Sandbox::new();
+    let (_one, two) = (sb.host("one"), sb.host("two"));
+    sb.commit_check("[ $HOST = one ] || hold check");
+    sb.config("check: sh test.sh\nrunner: { ssh: [one] }");
+    sb.plan([task("a")]);
+    sb.agent("a", &["hold a"]);
+    sb.launch();
+    sb.config("check: sh test.sh\nrunner: { ssh: [two] }");
+    let launch = sb.spawn_swarm(&["launch"]);
+    for run in 1..=5 {
+        until("the check runs", || sb.noted("check.held").len() == run);
+        two.drop_connections();
+    }
+    launch
+        .wait()
+        .refused()
+        .says("was cut. That has happened 5 times");
+}

@@ -83,6 +83,10 @@ impl Host {
     /// Closes every connection, and refuses new ones.
     pub fn cut(&self) {
         self.server.write("down", "");
+        self.drop_connections();
+    }
+
+    pub fn drop_connections(&self) {
         let noted = std::fs::read_to_string(self.server.path("connections")).unwrap_or_default();
         let is_ours = |pid: &u32| {
             let status = std::fs::read_to_string(format!("/proc/{pid}/comm"));

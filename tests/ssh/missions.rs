@@ -140,3 +140,43 @@ fn diff_attach_send_and_stop_reach_the_worktree_on_the_host() {
     assert_eq!(sb.show("swarm/staging", "a/by-hand"), "one");
     host.assert_tidy();
 }
+
+#[test]
+fn a_stop_keeps_what_no_save_holds_and_an_open_merge_goes_on() {
+    let sb = Sandbox::new();
+    let host = sb.host("one");
+    sb.config("check: sh test.sh\nrunner: { ssh: [one] }");
+    sb.plan([task("a"), task("b").modify("README.md")]);
+    let scatter = "put a/stashed in-stash; git stash -qu; work; git checkout -q --detach HEAD~1
+        git init -q a/nested; put a/nested/file; head -c 11000000 /dev/zero >a/large; hold a";
+    sb.agent("a", &[scatter, "give_up Enough"]);
+    let open = "put README.md mine; commit; hold b";
+    let settle = "put README.md both; git commit -qam Merge; note parents \"$(git log -1 --format=%p)\"; promise";
+    sb.agent(
+        "b",
+        &[open, "git merge main || true", "hold merging", settle],
+    );
+    sb.launch();
+    sb.until_held("a");
+    sb.until_held("b");
+    sb.commit(&[("README.md", "theirs\n")]);
+    sb.swarm(&["send", "b", "Merge the base"]).ok();
+    let site = host.site("b").at("repository");
+    until("the site has it", || site.rev("main") == sb.rev("main"));
+    sb.release("b");
+    sb.until_held("merging");
+    sb.swarm(&["stop"]).ok();
+    host.assert_tidy();
+
+    assert!(sb.has_file("worker/a", "a/work.txt"));
+    assert_has(&sb.sh("git log -p --glob='refs/swarm/*'"), "+in-stash");
+    let kept = sb.sh("tar tf ../repo.worktrees/_kept/*/swarm-a-*.tar");
+    assert!(
+        kept.contains("a/nested/file") && kept.contains("a/large"),
+        "{kept}"
+    );
+    sb.swarm(&["logs", "a"]).ok().says("That is kept in");
+    sb.swarm(&["launch", "b"]).ok();
+    sb.until_staged("b");
+    assert_has(&sb.note("parents"), " ");
+}
