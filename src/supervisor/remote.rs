@@ -263,10 +263,11 @@ impl Supervisor {
             let why = format!("{site} stays, since it has not handed in all its work: {error:#}");
             return self.note(EventKind::Notice, &why);
         }
-        match reach.remove().await? {
-            Ok(()) => Ok(drop(self.last_report.take())),
-            Err(why) => self.note(EventKind::Notice, &why),
+        if let Err(why) = reach.remove().await? {
+            return self.note(EventKind::Notice, &why);
         }
+        self.last_report.take();
+        Ok(())
     }
 
     pub(super) fn note(&self, kind: EventKind, text: &str) -> Result<()> {
