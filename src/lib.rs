@@ -40,3 +40,6 @@ pub mod text;
 pub mod view;
 pub mod workflow;
 pub mod worktree;
+
+#[cfg(test)]
+mod fuzz;

@@ -396,3 +396,18 @@ fn a_lasting_fault_is_known_by_its_words() {
         assert_eq!(outcome.fault(), wanted, "{cause}");
     }
 }
+
+#[test]
+fn a_damaged_stream_causes_no_panic_and_no_refund() {
+    let request = RunRequest::default();
+    let streams = FORMATS.map(|format| {
+        let events = good_turn(format, &request).1;
+        String::from_iter(events.iter().map(|event| format!("{event}\n")))
+    });
+    for stream in crate::fuzz::damaged(&streams) {
+        for format in FORMATS {
+            let (_, used) = read(format, &request, &Vec::from_iter(stream.lines()));
+            assert!(used.cost_usd.is_none_or(|cost| cost >= 0.0), "{stream}");
+        }
+    }
+}

@@ -22,7 +22,7 @@ use crate::workflow::Reporter;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  swarm test && swarm merge --yes
+  swarm test && swarm merge
   swarm test --fix   add the failures to the plan, for `swarm launch`")]
 pub struct Args {
     /// Add what failed to the plan, as tasks

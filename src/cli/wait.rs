@@ -27,7 +27,7 @@ const POLL: Duration = Duration::from_millis(20);
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  swarm wait && swarm merge --yes
+  swarm wait; swarm report
   swarm wait --timeout 10m")]
 pub struct Args {
     /// Give up after this long, such as 90s or 2h. The swarm goes on

@@ -36,8 +36,14 @@ impl Proof {
             let files = text::list(&failure.files, NAMED);
             let (what, subjects) = match failure.tests.as_slice() {
                 [] => ("the check fails".into(), &failure.files),
-                [test] => (format!("{test} fails"), &failure.tests),
-                tests => (format!("{} fail", text::list(tests, NAMED)), &failure.tests),
+                [test] => (format!("`{test}` fails"), &failure.tests),
+                tests => (
+                    format!(
+                        "{} fail",
+                        text::list(tests.iter().map(|it| format!("`{it}`")), NAMED)
+                    ),
+                    &failure.tests,
+                ),
             };
             let warning = format!("breaks old tests: {what} without its changes to {files}");
             Concern {

@@ -407,3 +407,19 @@ fn names_are_capped_but_a_late_failure_is_kept() {
     );
     assert_eq!(tally.failing, [Test::new("bad", "bad")]);
 }
+
+/// The samples are the outputs in the tests above.
+#[test]
+fn damaged_output_causes_no_panic_and_reads_alike_with_either_line_end() {
+    let tests = include_str!("tests.rs").split("#[test]");
+    let samples =
+        Vec::from_iter(tests.map(|it| it.replace("output = \"", "\n").replace("\\t", "\t")));
+    for output in crate::fuzz::damaged(&samples) {
+        assert_eq!(
+            read(&output),
+            read(&output.replace('\n', "\r\n")),
+            "{output}"
+        );
+        Reader::default().junit(&output);
+    }
+}

@@ -153,7 +153,7 @@ fn a_new_file_cannot_cover_for_a_bug() {
     let bug = "perl -pi -e 's|// 2|// 4|' calc.py";
     let cover = "echo 'calc.half = lambda x: 2' >>tests/test_twice.py";
     let task = PYTEST.overnight(&[PYTEST.code, PYTEST.its_test, bug, cover]);
-    task.held_for("test_halves fails without its changes to tests/test_twice.py");
+    task.held_for("test_halves` fails without its changes to tests/test_twice.py");
 }
 
 #[test]

@@ -135,6 +135,12 @@ fn a_secret_in_a_diff_is_hidden_and_an_unread_message_is_named() {
     assert_lacks(&sb.read(&file), "a-secret-of-the-shop");
     sb.swarm(&["report"])
         .says("Not read yet: Use \\[SHOP_API_KEY");
+
+    let token = ["ghp_", "Zq8Xk2Lm9Vb4Nc7Rt1Yw6Hs3Jd5Fg0PaUe2K"].concat();
+    sb.worktree("auth").write("auth/token", &token);
+    sb.swarm(&["report", "--html", file.to_str().unwrap()]).ok();
+    assert_has(&sb.read(&file), "looks like a secret");
+    assert_lacks(&sb.read(&file), &token);
 }
 
 #[test]

@@ -11,7 +11,7 @@ use tera::{Context, Kwargs, State, Tera};
 use super::markup::with_code_spans;
 use super::{MissionReport, TaskReport, chart, graph};
 use crate::git::Git;
-use crate::secrets::Secrets;
+use crate::secrets::{Scanner, Secrets};
 use crate::view::advice;
 use crate::view::changes::readable_lines;
 use crate::{qa, text};
@@ -25,10 +25,8 @@ const LARGEST_SCREENSHOT: ByteSize = ByteSize::mb(8);
 
 pub fn render(report: &MissionReport, git: &Git) -> Result<String> {
     let most = DIFF_LINES_OF_A_TASK.min(DIFF_LINES_OF_THE_PAGE / report.tasks.len().max(1));
-    let tasks = report
-        .tasks
-        .iter()
-        .map(|one| task(one, git, &report.secrets, most));
+    let scanner = report.secrets.scanner()?;
+    let tasks = (report.tasks.iter()).map(|one| task(one, git, (&report.secrets, &scanner), most));
     let (title, rest) = report.title();
     let needs = report.needs_you.iter().map(|need| {
         let mut value = json!(need);
@@ -69,13 +67,23 @@ fn summed_up(text: &str) -> Value {
     json!({ "first": first, "rest": rest.trim_matches('\n') })
 }
 
-fn task(task: &TaskReport, git: &Git, secrets: &Secrets, most_lines: usize) -> Result<Value> {
+fn task(
+    task: &TaskReport,
+    git: &Git,
+    (secrets, scanner): (&Secrets, &Scanner),
+    most_lines: usize,
+) -> Result<Value> {
     let patch = match &task.range {
         Some((changes, to)) => changes.patch(git, to)?,
         None => Vec::new(),
     };
     let patch = secrets.hide(&String::from_utf8_lossy(&patch));
-    let mut lines = readable_lines(patch.as_bytes());
+    // People pass this page on, and the work of a task that is not done has been through no gate.
+    let content = patch.lines().map(|it| it.get(1..).unwrap_or_default());
+    let has_secret = !scanner
+        .scan(Vec::from_iter(content).join("\n").as_bytes())?
+        .is_empty();
+    let mut lines = readable_lines(if has_secret { b"" } else { patch.as_bytes() });
     let shown = lines.by_ref().take(most_lines);
     let shown = shown
         .map(|(part, line)| json!({ "part": part, "text": text::head(&line, DIFF_LINE_BYTES) }));
@@ -84,6 +92,7 @@ fn task(task: &TaskReport, git: &Git, secrets: &Secrets, most_lines: usize) -> R
         texts.map(move |text| json!({ "title": title, "text": summed_up(text) }))
     });
     let mut value = json!(task);
+    value["has_secret"] = has_secret.into();
     value["diff"] = shown.collect();
     value["lines_left_out"] = lines.count().into();
     value["history"] = history.collect();
