@@ -102,6 +102,10 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
 /// Replaces `path` with a shell script. There is no moment at which it cannot be run.
 pub fn write_script(path: &Path, body: &str) -> Result<()> {
     let script = format!("#!/bin/sh\n{body}\n");
+    let is_runnable = rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
+    if is_runnable && std::fs::read(path).is_ok_and(|old| old == script.as_bytes()) {
+        return Ok(());
+    }
     replace(path, script.as_bytes(), Some(Permissions::from_mode(0o700)))
 }
 
@@ -131,7 +135,8 @@ fn replace(path: &Path, bytes: &[u8], permissions: Option<Permissions>) -> Resul
             file.as_file().set_permissions(permissions)?;
         }
         file.as_file().sync_data()?;
-        file.persist(path)?;
+        // Linux refuses to run a file that is still open for writing, so it is closed first.
+        file.into_temp_path().persist(path)?;
         Ok(())
     };
     write().with_context(|| format!("cannot write {}", path.display()))
