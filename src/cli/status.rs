@@ -55,7 +55,7 @@ fn first_step(project: &Project, is_only: bool) -> Result<String> {
     let is_planned = |it: &Listed| it.name == *project.files.name() && it.state == Stage::Planned;
     Ok(match list(project)?.into_iter().find(is_planned) {
         Some(Listed { title, .. }) => format!(
-            "The mission \"{title}\" is planned in .swarm/plan.yaml. To start it: swarm launch"
+            "No mission has been launched here yet. \"{title}\" is planned in .swarm/plan.yaml. To start it: swarm launch"
         ),
         None if is_only => {
             "No mission has been launched here. Start with: swarm init \"your mission\", then: swarm launch".into()
