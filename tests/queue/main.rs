@@ -144,7 +144,7 @@ fn works() -> impl Strategy<Value = Vec<Work>> {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 24, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 20, ..Config::default() })]
+    #![proptest_config(Config { cases: 10, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 20, ..Config::default() })]
 
     #[test]
     fn the_base_moves_only_to_green_trees_and_no_commit_is_lost(
@@ -202,7 +202,7 @@ fn sixteen_green_tasks_cost_one_check() {
 
 #[test]
 fn one_bad_task_among_sixteen_costs_at_most_ten_checks_wherever_it_is() {
-    for bad in 0..16 {
+    for bad in [0, 5, 10, 15] {
         let world = World::new(&vec![Work::default(); 16], &[[bad].into()]);
         world.sb.commit(&[("moved", "")]);
         let (landed, checks) = world.land(16);

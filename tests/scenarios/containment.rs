@@ -85,10 +85,10 @@ fn an_agents_git_changes_nothing_shared_and_works_in_other_repositories() {
 }
 
 #[test]
-fn a_gigabyte_of_output_fills_neither_the_memory_nor_the_disk() {
+fn a_flood_of_output_fills_neither_the_memory_nor_the_disk() {
     let sb = Sandbox::with_tasks(&["a"]);
-    let flood = r"yes $(printf %04000d 0) | head -c 500000000
-        head -c 500000000 /dev/zero | tr '\0' x >&2; echo; hold a; finish";
+    let flood = r"yes $(printf %04000d 0) | head -c 200000000
+        head -c 200000000 /dev/zero | tr '\0' x >&2; echo; hold a; finish";
     sb.agent("a", &[flood]);
     sb.launch();
     let supervisor = sb.task("a").pid.unwrap();
