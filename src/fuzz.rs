@@ -30,7 +30,7 @@ pub fn damaged(samples: &[String]) -> impl Iterator<Item = String> {
     let seconds = std::env::var("FUZZ_SECONDS").ok();
     let end = seconds.map(|it| Instant::now() + Duration::from_secs(it.parse().unwrap()));
     let goes_on = move |seed: &u64| end.map_or(*seed < USUAL_COUNT, |end| Instant::now() < end);
-    (0..).take_while(goes_on).map(|seed| {
+    (0..).take_while(goes_on).map(move |seed| {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut text = random.choice(samples).unwrap().clone();
         for _ in 0..random.usize(1..8) {

@@ -379,3 +379,36 @@ pub fn commits_of(record: &Record) -> BTreeSet<Oid> {
     let all = record.forks.iter().chain(saved).chain(verdict);
     all.cloned().collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::git::Git;
+    use crate::model::{Event, EventKind};
+    use crate::site::wire::{receive, without_commits};
+
+    #[test]
+    fn a_damaged_frame_is_an_error_or_a_message_that_can_be_sent_again() {
+        let report = |report| ToMission::Report("1".into(), report);
+        let samples = [
+            report(Report::Checkpoint(Box::default())),
+            report(Report::Evidence(Box::default())),
+            report(Report::Event(Event::now(EventKind::Notice, "text"))),
+            ToMission::Request(1, Request::Claim(vec!["a/b".into()])),
+            ToMission::Idle(None),
+        ];
+        let samples = samples.map(|message| without_commits(message).unwrap());
+        let folder = tempfile::tempdir().unwrap();
+        let git = Git::new(folder.path(), &Default::default());
+        let read_all = async {
+            for bytes in crate::fuzz::damaged(&samples) {
+                if let Ok(frame) = receive::<ToMission>(&mut bytes.as_bytes(), &git).await {
+                    let again = without_commits(frame.message)?;
+                    receive::<ToMission>(&mut again.as_bytes(), &git).await?;
+                }
+            }
+            Ok(())
+        };
+        crate::process::block_on(read_all).unwrap();
+    }
+}

@@ -162,36 +162,3 @@ pub fn unless_cut<T>(result: Result<T>) -> Result<Option<T>> {
         result => result.map(Some),
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::attempt::remote::ToMission;
-    use crate::attempt::{Report, Request};
-    use crate::model::{Event, EventKind};
-
-    #[test]
-    fn a_damaged_frame_is_an_error_or_a_message_that_can_be_sent_again() {
-        let report = |report| ToMission::Report("1".into(), report);
-        let samples = [
-            report(Report::Checkpoint(Box::default())),
-            report(Report::Evidence(Box::default())),
-            report(Report::Event(Event::now(EventKind::Notice, "text"))),
-            ToMission::Request(1, Request::Claim(vec!["a/b".into()])),
-            ToMission::Idle(None),
-        ];
-        let samples = samples.map(|message| without_commits(message).unwrap());
-        let folder = tempfile::tempdir().unwrap();
-        let git = Git::new(folder.path(), &Default::default());
-        let read_all = async {
-            for bytes in crate::fuzz::damaged(&samples) {
-                if let Ok(frame) = receive::<ToMission>(&mut bytes.as_bytes(), &git).await {
-                    let again = without_commits(frame.message)?;
-                    receive::<ToMission>(&mut again.as_bytes(), &git).await?;
-                }
-            }
-            Ok(())
-        };
-        crate::process::block_on(read_all).unwrap();
-    }
-}
