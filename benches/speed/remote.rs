@@ -13,7 +13,7 @@ const TASKS: usize = 1000;
 const AT_ONCE: usize = 200;
 
 const SSH: &str = r#"while [ "$1" != -- ]; do shift; done; shift 2
-cd "$NOTES/../host" && exec env -i HOME="$PWD" PATH="$PATH" NOTES="$NOTES" TMPDIR="$TMPDIR" sh -c "$*""#;
+cd "$HOME/../host" && exec env -i HOME="$PWD" PATH="$PATH" NOTES="$NOTES" TMPDIR="$TMPDIR" sh -c "$*""#;
 
 pub fn run() {
     let sb = Sandbox::new();
