@@ -2,9 +2,9 @@
 
 use anyhow::{Result, bail};
 
-use super::instructions::FOR_THE_USER;
 use super::{Assignment, Attempt};
 use crate::model::{DeadEnd, EventKind, Phase, Record};
+use crate::prompt::reply::FOR_THE_USER;
 use crate::secrets::is_secret_variable;
 use crate::worktree::{Worktree, disk_usage};
 

@@ -8,13 +8,11 @@ use crate::git::{Commit, Oid};
 use crate::model::{Brief, DeadEnd, Layout, Record};
 use crate::plan::Task;
 use crate::prompt::promise::{Promise, disarm};
+use crate::prompt::reply::FOR_THE_USER;
 use crate::text;
 
 /// The most commits that a new conversation is told of.
 const COMMITS_SHOWN: usize = 20;
-
-/// How a blocked worker marks what only the user can supply.
-pub const FOR_THE_USER: &str = "FOR THE USER:";
 
 /// A fresh attempt hears of this many before it, and this much of each.
 const DEAD_ENDS_SHOWN: usize = 3;
@@ -135,7 +133,7 @@ pub fn fresh_start(commits: &[Commit], origin: &Oid, record: &Record) -> Result<
     Ok(format!(
         "You make a fresh attempt at this task. Your instructions say why the earlier one ended. \
          Whatever work it left is in the worktree: see `git status` and `git diff {origin}`. \
-         Attempts that competed left theirs on the branches that your instructions name. Judge \
+         If your instructions name branches of other attempts, those hold more. Judge \
          that first. Build on it if it is sound. If not, start clean with \
          `git reset --hard {origin} && git clean -fd`, which loses nothing, since swarm has saved it.\n{}",
         earlier_work(commits, record)?

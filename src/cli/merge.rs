@@ -122,6 +122,11 @@ pub async fn run(context: &Context, args: &Args) -> Result<ExitCode> {
     if let Some(reason) = snapshot.qa_failure() {
         say(table::detail("QA has not passed", WARN, &reason));
     }
+    if snapshot.is_qa_on_an_older_base() {
+        let why =
+            format!("{base} has moved since. To test it again first: swarm launch --test --merge");
+        say(table::detail("QA has not seen what would land", WARN, &why));
+    }
     let tasks = text::count(candidates.len(), "task");
     if args.dry_run && forge.is_some() {
         say(format!("Would push {tasks}, as pull requests for {base}."));

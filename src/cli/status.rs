@@ -4,7 +4,7 @@ use super::Context;
 use crate::error::describe;
 use crate::git::Repo;
 use crate::runner;
-use crate::state::{Files, Project, Snapshot};
+use crate::state::{Project, Snapshot};
 use crate::text;
 use crate::view::{advise, json, machine, say, say_json, table};
 use crate::workflow::missions::{Listed, Stage, list};
@@ -23,12 +23,11 @@ pub struct Args {
 
 pub fn run(context: &Context, args: &Args) -> Result<()> {
     let project = context.project()?;
-    let mut others = Vec::from_iter(project.files.of_all_missions().into_iter().map(Files));
-    others.retain(|it| it.name() != project.files.name() && it.mission().path().exists());
+    let others = project.other_missions();
     match Snapshot::read_if_any(&project)? {
         snapshot if args.json => show_json(&project, snapshot.as_ref()),
         Some(snapshot) => show(&project, &snapshot)?,
-        None => advise(first_step(&project, others.is_empty())?),
+        None => advise(first_step(&project)?),
     }
     if !args.json && !others.is_empty() {
         let others = text::count(others.len(), "other mission");
@@ -51,16 +50,15 @@ pub fn orient(context: &Context) -> Result<()> {
     Ok(())
 }
 
-fn first_step(project: &Project, is_only: bool) -> Result<String> {
+fn first_step(project: &Project) -> Result<String> {
     let is_planned = |it: &Listed| it.name == *project.files.name() && it.state == Stage::Planned;
     Ok(match list(project)?.into_iter().find(is_planned) {
         Some(Listed { title, .. }) => format!(
             "No mission has been launched here yet. \"{title}\" is planned in .swarm/plan.yaml. To start it: swarm launch"
         ),
-        None if is_only => {
-            "No mission has been launched here. Start with: swarm init \"your mission\", then: swarm launch".into()
-        }
-        None => "This mission has no plan yet. Start with: swarm init \"your mission\"".into(),
+        None if project.has_other_missions() => "This mission has no new plan. Start with: swarm init \"your mission\". \
+            To see the others and the past ones: swarm missions".into(),
+        None => "No mission has been launched here. Start with: swarm init \"your mission\", then: swarm launch".into(),
     })
 }
 

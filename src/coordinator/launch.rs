@@ -247,7 +247,7 @@ fn store_brief(
             .to_owned();
         if !new.is_empty() {
             news += &format!(
-                " These lines are new:\n{}",
+                "\nThese lines are new:\n{}",
                 text::head(&new.join("\n"), 2000)
             );
         }

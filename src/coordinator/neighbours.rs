@@ -47,8 +47,8 @@ pub(super) fn overlaps(project: &Project, mission: &Mission, tasks: &[&Task]) ->
                 ours.scope.allows(it) && theirs.scope.allows(it) && !mission.config.is_shared(it)
             })?;
             Some(format!(
-                "{} and its {} can both write {path}",
-                ours.slug, theirs.slug
+                "its task {} can write {path}, as can {} here",
+                theirs.slug, ours.slug
             ))
         });
         let clashes = text::list(clashes, 5);

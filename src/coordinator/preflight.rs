@@ -207,7 +207,7 @@ pub fn remark_on_landing(
     let base = &mission.base;
     if mission.is_base_remote {
         return remarks.notes.push(match mission.opens_pulls {
-            Some(_) => format!("pull requests are armed: proven work is pushed, and offered for {base}"),
+            Some(_) => format!("proven work will be pushed, as pull requests for {base}"),
             None => "open pull requests are kept up to date, and no other is opened until you run `swarm merge --pr`".into(),
         });
     }
@@ -220,14 +220,14 @@ pub fn remark_on_landing(
     let (left_out, covered): (Vec<_>, Vec<_>) =
         (tasks.iter().map(|task| &task.slug)).partition(|slug| is_left_out(slug));
     let is_asked = mission.merge_at_end || landing != Landing::Unasked;
-    let armed = format!("landing is armed: proven work goes onto {base} at the end");
+    let lands = format!("proven work will land on {base} at the end");
     remarks.notes.push(match left_out.is_empty() {
-        true if is_asked => armed,
+        true if is_asked => lands,
         false if is_asked && !covered.is_empty() => format!(
-            "{armed}, but not {}, which you stopped or left out. To land all: swarm launch --merge",
+            "{lands}, but not {}, which you stopped or left out. To land all: swarm launch --merge",
             text::list(left_out, 10)
         ),
-        _ => format!("landing is not armed: {base} stays as it is until you run `swarm merge`"),
+        _ => format!("{base} stays as it is until you run `swarm merge`"),
     });
 }
 

@@ -85,7 +85,8 @@ impl Run<'_> {
         let basis = |snapshot: &Snapshot| {
             let mut criteria = qa::criteria(&snapshot.mission.plan, &snapshot.follow_ups);
             criteria.retain(|it| target.tasks.contains(&it.task));
-            (snapshot.qa_subject(), criteria)
+            let base = (snapshot.base_tip.clone()).filter(|_| snapshot.mission.is_to_land());
+            (snapshot.qa_subject(), base, criteria)
         };
         let (outcome, edit) = match () {
             () if basis(&now) != basis(&self.snapshot) => (QaOutcome::Discarded, None),
@@ -100,6 +101,7 @@ impl Run<'_> {
         };
         let failures = (report.rows.iter()).filter(|row| row.result == QaResult::Fail);
         let round = QaRound {
+            base: self.snapshot.base_tip.clone(),
             tally: report.tally(),
             failures: failures
                 .map(|it| (it.task.clone(), it.criterion.clone()))

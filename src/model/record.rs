@@ -222,6 +222,9 @@ impl Verdict {
 }
 
 impl Record {
+    /// Ends an assumption that a message may have settled, until the agent states it again.
+    pub const OUTDATED: &str = " (assumed before a later message)";
+
     pub fn verdict(&self) -> Option<&Verdict> {
         match &self.phase {
             Phase::Done(verdict) => Some(verdict),
@@ -237,6 +240,11 @@ impl Record {
     /// A message from the user. The turn that answers it is not the agent's to pay for.
     pub fn take_message(&mut self, text: String) {
         self.messages.push(text);
+        for assumed in &mut self.assumptions {
+            if !assumed.ends_with(Self::OUTDATED) {
+                *assumed += Self::OUTDATED;
+            }
+        }
         self.budget.turns = self.budget.turns.saturating_sub(1);
         (self.budget.stuck_turns, self.budget.same_refusals) = (0, 0);
     }

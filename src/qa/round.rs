@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use rustix::process::{Pid, Signal, kill_process};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::criteria::{Criterion, criteria, owner};
 use super::tester::used_up;
@@ -22,6 +22,7 @@ use crate::store::{make_private_dir, optional};
 use crate::text;
 
 const EVIDENCE_BYTES: usize = 2000;
+const MESSAGES_OF_A_TASK: usize = 10;
 const SCREENSHOTS_PER_ROW: usize = 8;
 
 /// Returns the report, and warnings for the user. The caller clears `place` afterwards, also
@@ -133,6 +134,7 @@ async fn find_out(
         values: json!({
             "mission": plan.mission,
             "base": worktree.revision.base,
+            "messages": messages(snapshot, target),
             "absent": absent.collect::<Vec<_>>(),
             "criteria": numbered.collect::<Vec<_>>(),
             "context": spec::context(project.checkout()?, &worktree.revision.plan)?,
@@ -151,6 +153,22 @@ async fn find_out(
     };
     let call = (&trial, Some(&target.commit));
     place.caller().call(worktree, call, &meter, waits).await
+}
+
+/// The latest of what the user has told the workers of the tested tasks.
+fn messages(snapshot: &Snapshot, target: &TestTarget) -> Vec<Value> {
+    let tasks = target.tasks.iter().filter_map(|slug| snapshot.task(slug));
+    let all = tasks.flat_map(|task| {
+        let latest = task
+            .record
+            .messages
+            .iter()
+            .rev()
+            .take(MESSAGES_OF_A_TASK)
+            .rev();
+        latest.map(|it| json!({ "task": task.slug, "text": text::ends(it, EVIDENCE_BYTES * 2) }))
+    });
+    all.collect()
 }
 
 /// Counts what QA uses against the mission's limits, with the cap of this config.

@@ -87,6 +87,8 @@ pub struct QaRound {
     pub run: u32,
     /// The digest of the work and of what it was held to.
     pub subject: String,
+    /// Where the base was.
+    pub base: Option<Oid>,
     /// Such as "3 passed, 1 failed". Empty if QA gave no results.
     pub tally: String,
     /// Each criterion that failed, with its task.

@@ -107,8 +107,23 @@ impl Project {
         Ok(known.as_ref().map(|(_, mission)| mission.clone()))
     }
 
+    /// Those with other names that have been launched.
+    pub fn other_missions(&self) -> Vec<Files> {
+        let mut others = Vec::from_iter(self.files.of_all_missions().into_iter().map(Files));
+        others.retain(|it| it.name() != self.files.name() && it.mission().path().exists());
+        others
+    }
+
+    pub fn has_other_missions(&self) -> bool {
+        !self.other_missions().is_empty() || !self.files.past().is_empty()
+    }
+
     pub fn mission(&self) -> Result<Rc<Mission>> {
-        let problem = || Problem::refused("no mission has been launched here").hint("swarm launch");
+        let problem = || match self.has_other_missions() {
+            true => Problem::refused("this mission has not been launched")
+                .hint("to see the others and the past ones: swarm missions"),
+            false => Problem::refused("no mission has been launched here").hint("swarm launch"),
+        };
         Ok(self.mission_if_any()?.ok_or_else(problem)?)
     }
 
@@ -167,7 +182,15 @@ impl Project {
             );
             return Err(Problem::invalid(cause).hint(hint).into());
         }
-        Ok(mission.plan.find(name)?.slug.clone())
+        let found = mission.plan.find(name).map_err(|problem| {
+            let has_it = |it: &Files| matches!(it.mission().read(), Ok(Some(other)) if other.plan.find(name).is_ok());
+            match self.other_missions().iter().find(|it| has_it(it)).map(|it| it.name().as_str()) {
+                Some(Some(other)) => problem.hint(format!("another mission has it: add --mission {other}")),
+                Some(None) => problem.hint("another mission has it: leave out --mission"),
+                None => problem,
+            }
+        });
+        Ok(found?.slug.clone())
     }
 
     pub fn slugs(&self, names: &[String]) -> Result<Vec<Slug>> {

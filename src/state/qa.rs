@@ -58,7 +58,11 @@ impl Snapshot {
     /// The newest results for the work as it is now, be they the swarm's or those of `swarm test`.
     fn deciding_qa_round(&self) -> Option<&QaRound> {
         let subject = self.qa_subject();
-        let applies = |it: &&QaRound| it.subject == subject && it.outcome != QaOutcome::Discarded;
+        // The base counts only where the work is to land, since only the tested files may.
+        let is_on_base = |it: &QaRound| !self.mission.is_to_land() || it.base == self.base_tip;
+        let applies = |it: &&QaRound| {
+            it.subject == subject && is_on_base(it) && it.outcome != QaOutcome::Discarded
+        };
         let has_passed = |it: &QaRound| matches!(it.outcome, QaOutcome::Passed(_));
         let own = self.follow_ups.qa_rounds.iter().rfind(applies);
         let manual = self.manual_qa.as_ref().filter(applies);
@@ -122,13 +126,21 @@ impl Snapshot {
             at: Timestamp::now(),
             run: self.mission.run,
             subject: self.qa_subject(),
+            base: self.base_tip.clone(),
             tally: String::new(),
             failures: Vec::new(),
             outcome,
         }
     }
 
-    /// The base counts only where the work is to land, since only the tested files may.
+    /// Whether the work has passed, but on a base that has moved since.
+    pub fn is_qa_on_an_older_base(&self) -> bool {
+        matches!(self.qa_standing(), QaStanding::Passed(_))
+            && self
+                .deciding_qa_round()
+                .is_some_and(|it| it.base != self.base_tip)
+    }
+
     pub fn qa_subject(&self) -> String {
         let (plan, mut tasks) = (&self.mission.plan, self.tasks_for_qa());
         tasks.sort_by(|one, other| one.slug.cmp(&other.slug));
@@ -136,8 +148,7 @@ impl Snapshot {
             let criteria = plan.task(&it.slug).map(|task| task.criteria());
             (&it.slug, &it.commit, criteria)
         });
-        let base = self.base_tip.as_ref().filter(|_| self.mission.is_to_land());
-        let subject = serde_json::json!([plan.mission, base, Vec::from_iter(tasks)]);
+        let subject = serde_json::json!([plan.mission, Vec::from_iter(tasks)]);
         digest(subject.to_string()).unwrap_or_default()
     }
 }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use std::time::{Duration, SystemTime};
+
 use anstyle::Style;
 use anyhow::Result;
 use unicode_width::UnicodeWidthStr;
@@ -99,6 +101,9 @@ pub fn follow_up(snapshot: &Snapshot) -> Option<String> {
             Some(format!("QA round {round}"))
         }
         Some(other) => Some(other.to_string()),
+        None if snapshot.is_qa_on_an_older_base() => {
+            Some(format!("QA passed before {} moved", snapshot.mission.base))
+        }
         None => matches!(snapshot.qa_standing(), QaStanding::Passed(_)).then(|| "QA passed".into()),
     }
 }
@@ -145,7 +150,10 @@ fn rows(project: &Project, snapshot: &Snapshot, width: usize) -> Result<String> 
             (BOLD, task.slug.to_string()),
             (style::of_state(status.state), status.state.to_string()),
             (PLAIN, once_begun(record.turns.to_string())),
-            (PLAIN, once_begun(text::duration(record.worked))),
+            (
+                PLAIN,
+                once_begun(text::duration(worked(status, clocked(project, status)))),
+            ),
             (PLAIN, cost(record.usage).unwrap_or_default()),
             (DIM, record.site.clone().unwrap_or_default()),
             (PLAIN, activity(snapshot, task, status, latest.as_ref())),
@@ -171,6 +179,26 @@ pub fn aligned<const COLUMNS: usize>(rows: &[[Styled; COLUMNS]], width: usize) -
         cells.collect::<String>() + &paint(*style, text::one_line(last, room))
     });
     lines.collect::<Vec<_>>().join("\n")
+}
+
+/// When the time in the record was noted, if the task's clock has run on since.
+pub fn clocked(project: &Project, task: &TaskStatus) -> Option<SystemTime> {
+    let is_running = task.state == State::Working && task.pid.is_some();
+    (is_running && task.record.delay.is_none()).then_some(())?;
+    project
+        .files
+        .record(&task.slug)
+        .path()
+        .metadata()
+        .ok()?
+        .modified()
+        .ok()
+}
+
+/// How long the task has worked. This goes on growing while the agent is silent.
+pub fn worked(task: &TaskStatus, clocked: Option<SystemTime>) -> Duration {
+    let since = clocked.and_then(|time| time.elapsed().ok());
+    task.record.worked.saturating_add(since.unwrap_or_default())
 }
 
 /// The last event of a task that is at work.
@@ -302,7 +330,16 @@ fn next_steps(snapshot: &Snapshot, session: Option<&str>) -> Vec<(String, String
     let count =
         |wanted: fn(&TaskStatus) -> bool| snapshot.tasks.iter().filter(|task| wanted(task)).count();
     let tasks = |number| text::count(number, "task");
-    let done = count(|task| task.state == State::Done);
+    let has_conflict = |slug| {
+        snapshot
+            .task(slug)
+            .is_some_and(|it| it.state == State::Conflict)
+    };
+    let can_land = |task: &&TaskStatus| {
+        let planned = snapshot.mission.plan.task(&task.slug);
+        task.state == State::Done && !planned.is_some_and(|it| it.needs.iter().any(has_conflict))
+    };
+    let done = snapshot.tasks.iter().filter(can_land).count();
     let unfinished = count(|task| !task.staged);
     let dead = count(|task| task.state.is_dead_end());
     let is_running = snapshot.is_running();
@@ -320,7 +357,11 @@ fn next_steps(snapshot: &Snapshot, session: Option<&str>) -> Vec<(String, String
         }
         step("swarm wait", "return when nothing is left to run");
     }
-    let has_output = |task: &&TaskStatus| matches!(task.state, State::Failed | State::Conflict);
+    let has_output = |task: &&TaskStatus| match task.state {
+        // A clash at a landing is in no log of the task's.
+        State::Conflict => task.clash.as_ref().is_some_and(|it| it.on_staging),
+        state => state == State::Failed,
+    };
     if let Some(task) = snapshot.tasks.iter().find(has_output) {
         step(
             &format!("swarm logs {}", task.slug),

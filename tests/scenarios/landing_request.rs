@@ -15,7 +15,7 @@ fn running(tasks: impl IntoIterator<Item = Task>, launch: &[&str]) -> Sandbox {
     sb.plan([task("a")].into_iter().chain(tasks));
     sb.agent("a", &["hold a; finish"]);
     sb.agent("slow", &["hold slow; finish"]);
-    sb.swarm(launch).ok().says("landing is armed");
+    sb.swarm(launch).ok().says("will land on main");
     sb.until_held("a");
     sb
 }
@@ -34,7 +34,7 @@ fn a_stopped_task_and_its_dependants_stay_staged_after_they_are_resumed() {
     );
     sb.until_held("slow");
     sb.swarm(&["stop", "slow"]).ok().says("will not land slow");
-    sb.launch().says("landing is armed").says("but not slow");
+    sb.launch().says("will land on main").says("but not slow");
     finish(&sb);
     assert_eq!(landed(&sb), ["a"]);
     sb.merge();
@@ -70,7 +70,7 @@ fn a_new_request_covers_a_stopped_task_and_a_plain_launch_keeps_it() {
     sb.swarm(&["stop", "slow"]).ok();
     sb.swarm(&["launch", "--merge"]).ok().never_says("but not");
     sb.tasks(&["a", "slow", "new"]);
-    sb.launch().says("landing is armed").never_says("but not");
+    sb.launch().says("will land on main").never_says("but not");
     finish(&sb);
     sb.assert_all_merged();
 }
@@ -79,7 +79,7 @@ fn a_new_request_covers_a_stopped_task_and_a_plain_launch_keeps_it() {
 fn stopping_the_swarm_ends_the_request() {
     let sb = running([], &["launch", "--merge"]);
     sb.swarm(&["stop"]).ok();
-    sb.launch().says("landing is not armed");
+    sb.launch().says("main stays as it is");
     finish(&sb);
     assert_eq!(landed(&sb), [""; 0]);
 }
@@ -93,7 +93,7 @@ fn run_does_not_land_a_task_that_was_stopped_meanwhile() {
     sb.until_staged("b");
     sb.swarm(&["stop", "b"]).ok();
     sb.release("a");
-    run.wait().exits(1).says("landing is armed");
+    run.wait().exits(1).says("will land on main");
     assert_eq!(landed(&sb), ["a"]);
 }
 

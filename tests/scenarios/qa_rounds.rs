@@ -160,3 +160,28 @@ fn the_deadline_ends_a_round_and_nothing_lands() {
     assert!(!alive(tester));
     sb.task("a").is(State::Done);
 }
+
+#[test]
+fn qa_hears_the_users_messages_and_its_pass_is_tied_to_the_base_that_it_saw() {
+    let sb = with_qa("", &["One"]);
+    let first = "echo 'ASSUMPTION: Round down.'; echo 'ASSUMPTION: Use cents.'; hold a";
+    sb.agent("a", &[first, "echo 'ASSUMPTION: Use cents.'; finish"]);
+    sb.swarm(&["launch", "--merge"]).ok();
+    sb.until_held("a");
+    until("both are known", || sb.task("a").assumptions.len() == 2);
+    sb.swarm(&["send", "a", "Round up"]).ok();
+    until("the first is marked", || {
+        sb.task("a").assumptions[0].contains("before")
+    });
+    sb.release("a");
+    sb.wait().ok();
+    assert_has(&sb.prompt("_qa", 1), "To `a`: Round up");
+    let assumed = ["Round down. (assumed before a later message)", "Use cents."];
+    assert_eq!(sb.task("a").assumptions, assumed);
+
+    sb.swarm(&["undo"]).ok();
+    sb.swarm(&["status"]).says("QA passed").never_says("moved");
+    sb.commit(&[("mine.txt", "mine")]);
+    sb.swarm(&["status"]).says("QA passed before main moved");
+    sb.merge().says("QA has not seen what would land");
+}

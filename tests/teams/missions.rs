@@ -23,7 +23,7 @@ fn two_missions_with_the_same_slug_work_at_once_and_land_in_turn() {
     sb.does("launch --merge").never_says("Zebra");
     sb.until_held("both");
     sb.does("launch --mission night --merge")
-        .says("a and its a can both write a/")
+        .says("its task a can write a/")
         .says("swarm wait --mission night");
     until("both are at work", || sb.noted("branches").len() == 2);
     assert_eq!(sb.tmux_sessions(), ["swarm", "swarm-night"]);

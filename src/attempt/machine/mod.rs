@@ -327,6 +327,7 @@ impl Machine {
 
     fn assume(&mut self, assumed: String) {
         let known = &mut self.record.assumptions;
+        known.retain(|it| it.strip_suffix(Record::OUTDATED) != Some(&assumed));
         // An agent that prints line by line has so far shown only the start of this assumption.
         known.retain(|start| (assumed.strip_prefix(start)).is_none_or(|it| !it.starts_with(' ')));
         if known.len() < MOST_ASSUMPTIONS && !known.iter().any(|it| it.starts_with(&assumed)) {

@@ -9,6 +9,9 @@ pub use assumptions::assumptions;
 
 use crate::text::{self, Tail};
 
+/// How a blocked worker marks what only the user can supply.
+pub const FOR_THE_USER: &str = "FOR THE USER:";
+
 const SUMMARY_BYTES: usize = 3000;
 
 /// The worker's own word on its task.
@@ -53,11 +56,21 @@ impl Account {
         }
     }
 
-    /// For a worker that gives up. The first line is what a table has room for: the criterion that
-    /// is not met, or else the last paragraph, which is where an agent says why.
+    /// For a worker that gives up. The first line is what a table has room for: the question for
+    /// the user, the criterion that is not met, or else the last paragraph, which is where an agent says why.
     pub fn why_blocked(&self) -> String {
         let summary = &self.summary;
-        if let Some(unmet) = self.criteria.iter().find(|it| !it.met) {
+        let question = summary.rfind(FOR_THE_USER).and_then(|at| summary.get(at..));
+        if let Some(question) = question.filter(|it| it != summary) {
+            let before = summary.strip_suffix(question).unwrap_or_default();
+            let before = before.trim_end_matches(['*', '-', '#', ' ', '\n']);
+            return format!("{}\n\nBefore that, it said:\n{before}", question.trim());
+        }
+        if let Some(unmet) = self
+            .criteria
+            .iter()
+            .find(|it| !it.met && question.is_none())
+        {
             let criterion = text::one_line(&unmet.criterion, 200);
             let why = format!("not met: {criterion}\n{}\n\n{summary}", unmet.evidence);
             return why.trim_end().into();

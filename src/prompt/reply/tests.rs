@@ -121,6 +121,10 @@ fn the_reason_for_giving_up_opens_with_the_cause_and_not_with_the_closing_lines(
             "Stuck.\n\nCRITERION 1: NOT MET - no key",
             "not met: It pays",
         ),
+        (
+            "CRITERION 1: NOT MET - no key\n\nStuck.\n\nFOR THE USER: Which key?",
+            "FOR THE USER: Which key?",
+        ),
         ("", "the agent gave no reason"),
     ] {
         let account = Account::read(&format!("{said}\n\n{closing}"), &["It pays".into()]);

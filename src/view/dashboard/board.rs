@@ -75,14 +75,11 @@ impl Fingerprint {
 
 impl Board {
     pub fn read(project: &Project) -> Result<Self> {
-        let (files, snapshot) = (&project.files, Snapshot::read(project)?);
+        let snapshot = Snapshot::read(project)?;
         let mut rows = Vec::new();
         for (task, status) in table::listed(&snapshot) {
             let latest = table::latest_event(project, status)?;
-            let noted_at = || modified(files.record(&task.slug).path().into());
-            let clocked = (status.state == State::Working && status.pid.is_some())
-                .then(noted_at)
-                .flatten();
+            let clocked = table::clocked(project, status);
             let activity = table::activity(&snapshot, task, status, latest.as_ref());
             rows.push(Row {
                 activity,
@@ -125,10 +122,8 @@ impl Board {
 }
 
 impl Row {
-    /// How long the task has worked. This goes on growing while the agent is silent.
     pub fn worked(&self, task: &TaskStatus) -> Duration {
-        let since = self.clocked.and_then(|time| time.elapsed().ok());
-        task.record.worked.saturating_add(since.unwrap_or_default())
+        table::worked(task, self.clocked)
     }
 }
 
