@@ -240,13 +240,17 @@ impl Record {
     /// A message from the user. The turn that answers it is not the agent's to pay for.
     pub fn take_message(&mut self, text: String) {
         self.messages.push(text);
-        for assumed in &mut self.assumptions {
-            if !assumed.ends_with(Self::OUTDATED) {
-                *assumed += Self::OUTDATED;
-            }
-        }
         self.budget.turns = self.budget.turns.saturating_sub(1);
         (self.budget.stuck_turns, self.budget.same_refusals) = (0, 0);
+    }
+
+    /// The agent has been given all messages.
+    pub fn mark_messages_read(&mut self) {
+        if self.messages_read < self.messages.len() {
+            let open = self.assumptions.iter_mut();
+            (open.filter(|it| !it.ends_with(Self::OUTDATED))).for_each(|it| *it += Self::OUTDATED);
+        }
+        self.messages_read = self.messages.len();
     }
 
     /// The dead ends since a launch last gave the task fresh limits.

@@ -98,7 +98,14 @@ impl Snapshot {
     pub fn qa_failure(&self) -> Option<String> {
         match self.qa_standing() {
             QaStanding::NotPassed(reason) => Some(reason),
-            QaStanding::Due => Some("the work as it is now has not been tested".into()),
+            QaStanding::Due => Some(match &self.manual_qa {
+                Some(round)
+                    if round.subject == self.qa_subject() && round.base == self.base_tip =>
+                {
+                    round.to_string()
+                }
+                _ => "the work as it is now has not been tested".into(),
+            }),
             QaStanding::Unasked | QaStanding::Passed(_) => None,
         }
     }

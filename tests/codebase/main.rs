@@ -78,7 +78,8 @@ fn imports_point_down_the_table() {
     let layers = layers();
     for (depth, layer) in layers.iter().enumerate() {
         for (place, line) in code_of(layer) {
-            for module in imports(&line) {
+            // Only tests can import `fuzz`.
+            for module in imports(&line).filter(|it| *it != "fuzz") {
                 let is_below = layers[depth..].iter().any(|it| module_of(it) == module);
                 assert!(is_below, "{place} imports `{module}`, which is above it");
             }

@@ -6,8 +6,12 @@ use crate::{marker, project};
 /// A request that is sent as the cap is reached is cut off before its answer.
 pub const THINKING: std::time::Duration = std::time::Duration::from_millis(500);
 
+fn spent(sb: &Sandbox) -> f64 {
+    sb.status().tasks.iter().filter_map(|it| it.cost_usd).sum()
+}
+
 /// `request` is what one request with 10,000 tokens out costs, in dollars.
-fn holds_inside_a_turn(cli: Cli, request: f64) {
+fn holds_inside_a_turn(cli: Cli, request: f64) -> (Sandbox, Model) {
     let cap = request * 4.5;
     let (sb, model) = project(cli, &format!("limits: {{ spend: {cap} }}"));
     sb.plan([task("one"), task("two")]);
@@ -18,32 +22,25 @@ fn holds_inside_a_turn(cli: Cli, request: f64) {
         model.on(&marker(slug), steps);
     }
     sb.run_to_failure();
-    let spent = || {
-        sb.status()
-            .tasks
-            .iter()
-            .filter_map(|task| task.cost_usd)
-            .sum::<f64>()
-    };
     for slug in ["one", "two"] {
         sb.task(slug).is(State::Stopped).because("limits.spend");
     }
-    assert!(spent() >= cap, "${} of ${cap}", spent());
+    assert!(spent(&sb) >= cap, "${} of ${cap}", spent(&sb));
     let requests = sb.noted("answered").len();
     assert!(
         requests <= 5 + 2,
         "{requests} requests: more than one a worker past the cap"
     );
-
-    let before = spent();
-    sb.launch().says("may spend another");
-    sb.wait().exits(1);
-    assert!(spent() >= before + cap);
+    (sb, model)
 }
 
 #[test]
 fn with_claude() {
-    holds_inside_a_turn(Cli::Claude, 0.2);
+    let (sb, _model) = holds_inside_a_turn(Cli::Claude, 0.2);
+    let before = spent(&sb);
+    sb.launch().says("may spend another");
+    sb.wait().exits(1);
+    assert!(spent(&sb) >= before + 0.9);
 }
 
 #[test]

@@ -48,7 +48,7 @@ fn a_refactoring_needs_no_new_test_but_keeps_the_old_ones() {
         sb.overnight(work)
     };
     refactor("perl -pi -e 's|/ 2|>> 1|' lib.sh").landed_in(1);
-    refactor(BENT).held_for("tests/half.sh fails");
+    refactor(BENT).held_for("tests/half.sh` fails");
 }
 
 #[test]
@@ -130,7 +130,7 @@ fn a_task_cannot_bend_the_test_of_its_need_and_waits_with_a_held_one() {
     let bent = r"perl -pi -e 's|\* 2|* 3|; s|= 4|= 6|' lib.sh tests/twice.sh; commit; promise";
     sb.agent("b", &[bent]);
     sb.overnight(&format!("{CODE}; {ITS_TEST}")).landed_in(1);
-    sb.task("b").held_for("tests/twice.sh fails");
+    sb.task("b").held_for("tests/twice.sh` fails");
     sb.task("c").is(State::Done);
     sb.swarm(&["report"]).says("c builds on work that is held");
 }

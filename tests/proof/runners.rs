@@ -110,7 +110,7 @@ const CARGO: Project = Project {
 #[test]
 fn a_doctest_counts_as_an_old_test_and_as_a_new_one() {
     let bent = r"perl -pi -e 's|x / 2|x.div_ceil(2)|; s|\(1\), 0|(1), 1|' src/half.rs";
-    CARGO.overnight(&[bent]).held_for("half::half fails");
+    CARGO.overnight(&[bent]).held_for("half::half` fails");
     let documented = r"printf '/// ```\n/// calc::one();\n/// ```\npub fn one() {}\n' >>src/lib.rs";
     CARGO.overnight(&[documented]).landed_in(1);
 }

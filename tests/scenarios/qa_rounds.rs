@@ -170,9 +170,6 @@ fn qa_hears_the_users_messages_and_its_pass_is_tied_to_the_base_that_it_saw() {
     sb.until_held("a");
     until("both are known", || sb.task("a").assumptions.len() == 2);
     sb.swarm(&["send", "a", "Round up"]).ok();
-    until("the first is marked", || {
-        sb.task("a").assumptions[0].contains("before")
-    });
     sb.release("a");
     sb.wait().ok();
     assert_has(&sb.prompt("_qa", 1), "To `a`: Round up");

@@ -176,7 +176,8 @@ impl Machine {
             Input::TurnStarted => {
                 record.turns += 1;
                 record.budget.turns += 1;
-                (record.promised, record.messages_read) = (false, record.messages.len());
+                record.promised = false;
+                record.mark_messages_read();
                 let title = format!("turn {} with {}", record.turns, record.agent_name());
                 self.note(EventKind::Turn, title);
             }
@@ -210,7 +211,7 @@ impl Machine {
                 record.fence_hint = Some(hint.clone());
                 self.note(EventKind::Notice, hint);
             }
-            Input::MessagesGiven => record.messages_read = record.messages.len(),
+            Input::MessagesGiven => record.mark_messages_read(),
             Input::Replied(reply) => self.take_reply(reply),
             Input::Failed(setback) => self.meet_setback(setback),
             Input::Slept => self.retry_after = None,
